@@ -1,0 +1,78 @@
+//! The layout of the offload section table, which describes one instrumented module.
+//!
+//! Kernels add to *cells*. Every cell exists once in each *slot*, so that waves do not queue on
+//! one cache line. A reader sums each cell over the slots, then turns cells into the profile's
+//! *counters*: the first [`Table::direct_count`] cells are the counters of the same index, and
+//! each [`Term`] adds a multiple of a cell to a counter. All arithmetic is modulo 2^64, and all
+//! integers are little-endian.
+
+use zerocopy::little_endian::{U16, U32, U64};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
+
+/// A table's symbol is this, then an identifier of its module.
+pub const SYMBOL_PREFIX: &str = "__llvm_offload_prf_";
+
+/// The first eight bytes of a table.
+pub const MAGIC: u64 = u64::from_le_bytes(*b"\xffgpupgo\0");
+
+/// The format version that the plugin writes.
+pub const VERSION: u64 = 1;
+
+/// The table itself. Addresses are the device's, and are 0 where the matching size is.
+#[derive(Clone, Copy, Debug, Default, FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct Table {
+    pub magic: U64,
+    pub version: U64,
+    /// LLVM's version word: the raw profile version in the low half, its flags in the high half.
+    pub profile_version: U64,
+    /// Lanes in a wave.
+    pub wave_size: U64,
+    /// How many copies of the cells there are.
+    pub slot_count: U64,
+    /// Bytes from one slot to the next.
+    pub slot_stride: U64,
+    /// The address of slot 0.
+    pub cells: U64,
+    /// The 64-bit cells in one slot.
+    pub cell_count: U64,
+    /// How many leading cells are the counters of the same index.
+    pub direct_count: U64,
+    /// The counters of all records together.
+    pub counter_count: U64,
+    /// The address of an array of [`Term`].
+    pub terms: U64,
+    pub term_count: U64,
+    /// The address of an array of [`Record`].
+    pub records: U64,
+    pub record_count: U64,
+    /// The address of the functions' names, as [`crate::names`] encodes them.
+    pub names: U64,
+    pub names_size: U64,
+    /// The address of the MC/DC bitmaps, which have no slots: each record's bytes, in order.
+    pub bitmaps: U64,
+    pub bitmaps_size: U64,
+}
+
+/// One function. Its counters follow those of the record before it.
+#[derive(Clone, Copy, Debug, Default, FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct Record {
+    /// [`crate::names::name_ref`] of the function's profile name.
+    pub name_ref: U64,
+    pub function_hash: U64,
+    pub counter_count: U32,
+    pub bitmap_size: U32,
+    /// Value sites of each of LLVM's three kinds. A profile declares them, empty.
+    pub value_sites: [U16; 3],
+    pub reserved: U16,
+}
+
+/// `counters[counter] += factor * cells[cell]`.
+#[derive(Clone, Copy, Debug, Default, FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct Term {
+    pub counter: U32,
+    pub cell: U32,
+    pub factor: U32,
+}

@@ -1,0 +1,1 @@
+//! What the passes decide, with no LLVM.

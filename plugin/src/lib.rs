@@ -1,0 +1,1 @@
+//! The passes, built for one version of LLVM.

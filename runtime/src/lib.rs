@@ -1,0 +1,1 @@
+//! Gathers GPU counters and writes profiles.

@@ -1,0 +1,1 @@
+//! An HSA runtime over simulated GPUs.

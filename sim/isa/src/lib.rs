@@ -1,0 +1,1 @@
+//! A wave-level interpreter of AMDGPU code.

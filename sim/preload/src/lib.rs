@@ -1,0 +1,1 @@
+//! Brings the simulator into a process.
