@@ -1,1 +1,18 @@
-//! A wave-level interpreter of AMDGPU code.
+//! A wave-level interpreter of AMDGPU code. It models results and counts instructions; it does not model time.
+//!
+//! - [`Processor`] is one kind of GPU, such as gfx1100.
+//! - [`AddressSpace`] is the caller's map from device addresses to host memory.
+//! - [`Code`] is one loaded code object, and keeps its decoded instructions.
+//! - [`Code::run`] executes one [`Dispatch`] and returns its [`Stats`] or a [`Fault`].
+
+mod address_space;
+mod code;
+mod dispatch;
+mod fault;
+mod processor;
+
+pub use address_space::{AddressSpace, PRIVATE_APERTURE, Region, SHARED_APERTURE};
+pub use code::Code;
+pub use dispatch::{Dispatch, Stats};
+pub use fault::{Fault, FaultKind};
+pub use processor::{Processor, ProcessorError};
