@@ -1,1 +1,36 @@
-//! End-to-end tests.
+//! The harness of the end-to-end tests: [`Build`] a program with real clang, [`Run`] it under the
+//! real HIP runtime, and read its [`Profile`] and [`Coverage`] with LLVM's own tools.
+//!
+//! ```no_run
+//! use gpupgo_tests::{Build, Mode, Scratch};
+//!
+//! let scratch = Scratch::new("example");
+//! let program = Build::new(["saxpy.hip"]).ours(Mode::Coverage).link(&scratch.path("saxpy"));
+//! let outcome = program.run().succeed();
+//! assert_eq!(outcome.profile("gfx1100").counts("saxpy"), [128, 100]);
+//! ```
+//!
+//! Whatever goes wrong is a panic that shows the command and its output. The harness uses none of
+//! the project's crates, so that a fault in a reader cannot hide one in a writer.
+
+#![forbid(unsafe_code)]
+
+mod build;
+mod coverage;
+mod process;
+mod profile;
+mod run;
+mod scratch;
+mod stats;
+pub mod tools;
+
+pub use build::{Build, Instrumentation, Mode, Program};
+pub use coverage::Coverage;
+pub use process::{Invocation, Output};
+pub use profile::{Profile, Record};
+pub use run::{Outcome, Run};
+pub use scratch::Scratch;
+pub use stats::{KernelStats, Stats};
+
+/// The simulated GPUs: one with waves of 32 lanes, one with 64.
+pub const ARCHES: [&str; 2] = ["gfx1100", "gfx942"];

@@ -1,0 +1,269 @@
+//! Compiles and links HIP programs with real clang.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use crate::process::{Invocation, text};
+use crate::run::Run;
+use crate::scratch::{file_name, files_under, recreate_dir};
+use crate::tools;
+
+/// Who places the counters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// `-fprofile-generate`: LLVM, in the IR.
+    Generate,
+    /// `-fprofile-instr-generate`: the front end.
+    FrontEnd,
+    /// The front end, with `-fcoverage-mapping`.
+    Coverage,
+}
+
+impl Mode {
+    pub fn flags(self) -> &'static [&'static str] {
+        match self {
+            Self::Generate => &["-fprofile-generate"],
+            Self::FrontEnd => &["-fprofile-instr-generate"],
+            Self::Coverage => &["-fprofile-instr-generate", "-fcoverage-mapping"],
+        }
+    }
+}
+
+/// Who lowers the counters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Instrumentation {
+    Plain,
+    /// Stock clang, with atomic updates. `stock_counters.h` writes the device's profile.
+    Stock(Mode),
+    /// The plugin.
+    Ours(Mode),
+}
+
+/// A recipe. It starts as a plain -O2 build for gfx1100, without the runtime.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Build {
+    sources: Vec<PathBuf>,
+    instrumentation: Instrumentation,
+    level: String,
+    arches: Vec<String>,
+    flags: Vec<String>,
+    link_args: Vec<String>,
+    options: Option<String>,
+}
+
+impl Build {
+    /// Sources are relative to `tests/programs`, or absolute. All are compiled as HIP.
+    pub fn new(sources: impl IntoIterator<Item: AsRef<Path>>) -> Self {
+        Self {
+            sources: sources.into_iter().map(tools::program).collect(),
+            instrumentation: Instrumentation::Plain,
+            level: "2".to_owned(),
+            arches: vec!["gfx1100".to_owned()],
+            flags: Vec::new(),
+            link_args: Vec::new(),
+            options: None,
+        }
+    }
+
+    pub fn instrumentation(mut self, instrumentation: Instrumentation) -> Self {
+        self.instrumentation = instrumentation;
+        self
+    }
+
+    pub fn plain(self) -> Self {
+        self.instrumentation(Instrumentation::Plain)
+    }
+
+    pub fn stock(self, mode: Mode) -> Self {
+        self.instrumentation(Instrumentation::Stock(mode))
+    }
+
+    pub fn ours(self, mode: Mode) -> Self {
+        self.instrumentation(Instrumentation::Ours(mode))
+    }
+
+    /// What follows `-O`: 0 to 3, `'s'` or `'z'`.
+    pub fn opt(mut self, level: impl ToString) -> Self {
+        self.level = level.to_string();
+        self
+    }
+
+    pub fn arch(self, arch: &str) -> Self {
+        self.arches(&[arch])
+    }
+
+    pub fn arches(mut self, arches: &[&str]) -> Self {
+        self.arches = arches.iter().map(text).collect();
+        self
+    }
+
+    pub fn rdc(self) -> Self {
+        self.flag("-fgpu-rdc")
+    }
+
+    /// Makes a shared library.
+    pub fn shared(self) -> Self {
+        self.flag("-fPIC").link_arg("-shared")
+    }
+
+    /// Leaves out HIP's headers, for a program that includes only `gpu.h`. They take most of the
+    /// time of a compile.
+    pub fn bare(self) -> Self {
+        self.flags(["-nogpuinc", "-DGPU_BARE"])
+    }
+
+    pub fn flag(self, flag: impl AsRef<OsStr>) -> Self {
+        self.flags([flag])
+    }
+
+    /// Flags for compiling and for linking.
+    pub fn flags(mut self, flags: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        self.flags.extend(flags.into_iter().map(text));
+        self
+    }
+
+    /// An argument for linking. They keep their order, after the sources and before HIP's library.
+    pub fn link_arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.link_args.push(text(arg));
+        self
+    }
+
+    /// Links `libgpupgo_rt.so` at this point among the link arguments.
+    pub fn link_runtime(self) -> Self {
+        let dir = text(tools::products_dir());
+        self.link_arg(format!("-L{dir}"))
+            .link_arg(format!("-Wl,-rpath,{dir}"))
+            .link_arg("-Wl,--push-state,--no-as-needed,-lgpupgo_rt,--pop-state")
+    }
+
+    /// Sets `GPUPGO_OPTIONS` for the compiler.
+    pub fn options(mut self, options: &str) -> Self {
+        self.options = Some(options.to_owned());
+        self
+    }
+
+    /// The compiler with its flags and sources, for a test that adds its own action and output.
+    pub fn compiler(&self) -> Invocation {
+        let mut clang = Invocation::new(tools::llvm("clang++"))
+            .arg(format!("-O{}", self.level))
+            .args(self.arches.iter().map(|a| format!("--offload-arch={a}")))
+            .arg(format!("--rocm-path={}", text(tools::rocm())))
+            .arg(format!("-I{}", text(tools::program("include"))))
+            .args(self.instrumentation_flags())
+            .args(&self.flags);
+        if let Some(options) = &self.options {
+            clang = clang.env("GPUPGO_OPTIONS", options);
+        }
+        clang
+            .args(self.sources.first().map(|_| "-xhip"))
+            .args(&self.sources)
+    }
+
+    /// The one command that compiles and links.
+    pub fn linker(&self, output: &Path) -> Invocation {
+        let libraries = text(tools::rocm().join("lib"));
+        let stock = matches!(self.instrumentation, Instrumentation::Stock(_));
+        let has_files = self.link_args.iter().any(|arg| !arg.starts_with('-'));
+        self.compiler()
+            .args(has_files.then_some("-xnone"))
+            .args(&self.link_args)
+            .args(stock.then_some("-Wl,--wrap=main"))
+            .arg(format!("-L{libraries}"))
+            .arg(format!("-Wl,-rpath,{libraries}"))
+            .args(["-lamdhip64", "-o"])
+            .arg(output)
+    }
+
+    /// Builds an executable or a shared library.
+    pub fn link(&self, output: &Path) -> Program {
+        self.linker(output).succeed();
+        self.program_at(output)
+    }
+
+    /// The program that this recipe has already left at `path`.
+    pub fn program_at(&self, path: &Path) -> Program {
+        Program {
+            path: path.to_owned(),
+            arches: self.arches.clone(),
+            instrumentation: self.instrumentation,
+        }
+    }
+
+    /// Compiles the one source to an object file, to be given to [`Build::link_arg`].
+    pub fn object(&self, output: &Path) -> PathBuf {
+        self.compiler().args(["-c", "-o"]).arg(output).succeed();
+        output.to_owned()
+    }
+
+    /// Compiles the one source, for one processor, to an ELF code object for `hipModuleLoad`.
+    pub fn code_object(&self, output: &Path) -> PathBuf {
+        self.compiler()
+            .args(["--offload-device-only", "--no-gpu-bundle-output", "-o"])
+            .arg(output)
+            .succeed();
+        output.to_owned()
+    }
+
+    fn instrumentation_flags(&self) -> Vec<String> {
+        let (mode, lowering) = match self.instrumentation {
+            Instrumentation::Plain => return Vec::new(),
+            Instrumentation::Stock(mode) => (
+                mode,
+                vec![
+                    "-fprofile-update=atomic".to_owned(),
+                    // The device has no library for value profiling.
+                    "-mllvm=-disable-vp".to_owned(),
+                    format!("-DSTOCK_IR_MODE={}", u8::from(mode == Mode::Generate)),
+                    "-include".to_owned(),
+                    "stock_counters.h".to_owned(),
+                ],
+            ),
+            Instrumentation::Ours(mode) => {
+                let plugin = text(tools::product("libgpupgo.so"));
+                (mode, vec![format!("-fpass-plugin={plugin}")])
+            }
+        };
+        mode.flags().iter().map(text).chain(lowering).collect()
+    }
+}
+
+/// A linked executable or shared library.
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub path: PathBuf,
+    pub arches: Vec<String>,
+    pub instrumentation: Instrumentation,
+}
+
+impl Program {
+    /// Prepares a run on one simulated GPU of the program's first processor. Plain and stock
+    /// builds are oracles, so they run without `gpupgo run` and its runtime.
+    pub fn run(&self) -> Run {
+        let processor = self.arches[0].split(':').next().unwrap_or_default();
+        let run = Run::new(&self.path).gpus(&[processor]);
+        match self.instrumentation {
+            Instrumentation::Ours(_) => run,
+            Instrumentation::Plain | Instrumentation::Stock(_) => run.without_launcher(),
+        }
+    }
+
+    /// Extracts the code objects for `arch`: one for each source, or one in all under rdc.
+    pub fn code_objects(&self, arch: &str) -> Vec<PathBuf> {
+        let dir = self.path.with_added_extension(format!("{arch}.objects"));
+        recreate_dir(&dir);
+        // llvm-objdump leaves what it extracts beside its input.
+        let link = dir.join("program");
+        std::fs::hard_link(&self.path, &link)
+            .unwrap_or_else(|error| panic!("{}: {error}", link.display()));
+        let listing = Invocation::new(tools::llvm("llvm-objdump"))
+            .arg("--offloading")
+            .arg(&link)
+            .current_dir(&dir)
+            .succeed();
+        let mut objects = files_under(&dir);
+        objects.retain(|path| file_name(path).contains(&format!("-{arch}")));
+        assert!(!objects.is_empty(), "no code for {arch}\n{listing}");
+        objects
+    }
+}

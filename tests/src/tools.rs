@@ -1,0 +1,70 @@
+//! Finds the toolchain, the project's build products and the test programs.
+
+use std::env;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// The root of the repository.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("the crate lies in the repository")
+}
+
+/// Cargo's target directory.
+pub fn target_dir() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+/// A variable of the toolchain: from the environment, else from `target/toolchain.env`.
+pub fn setting(key: &str) -> String {
+    let file = target_dir().join("toolchain.env");
+    env::var(key)
+        .ok()
+        .or_else(|| {
+            let text = fs::read_to_string(&file).ok()?;
+            text.lines()
+                .find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
+                .map(str::to_owned)
+        })
+        .unwrap_or_else(|| {
+            panic!(
+                "{key} is set neither in the environment nor in {}; run `make build`",
+                file.display()
+            )
+        })
+}
+
+/// One of LLVM's programs, such as `clang++`.
+pub fn llvm(tool: &str) -> PathBuf {
+    existing(Path::new(&setting("LLVM_BIN")).join(tool))
+}
+
+/// The ROCm installation.
+pub fn rocm() -> PathBuf {
+    existing(setting("ROCM_PATH").into())
+}
+
+/// Where the build products lie: `GPUPGO_PRODUCTS`, else `target/release`.
+pub fn products_dir() -> PathBuf {
+    env::var_os("GPUPGO_PRODUCTS").map_or_else(|| target_dir().join("release"), PathBuf::from)
+}
+
+/// A build product, such as `gpupgo` or `libgpupgo.so`.
+pub fn product(name: &str) -> PathBuf {
+    existing(products_dir().join(name))
+}
+
+/// A file under `tests/programs`. An absolute path stands for itself.
+pub fn program(name: impl AsRef<Path>) -> PathBuf {
+    existing(root().join("tests/programs").join(name))
+}
+
+fn existing(path: PathBuf) -> PathBuf {
+    assert!(
+        path.exists(),
+        "{} is missing; `make build` installs the tools and builds the project",
+        path.display()
+    );
+    path
+}
