@@ -1,1 +1,71 @@
-fn main() {}
+//! The `gpupgo` command: its subcommands, and how they end.
+
+#![forbid(unsafe_code)]
+
+mod cc;
+mod compiler_line;
+mod flags;
+mod libraries;
+mod llvm_tool;
+mod merge;
+mod process;
+mod profiles;
+mod run;
+mod side;
+
+use std::fmt::Display;
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Count what GPU kernels execute, for coverage and for profile-guided optimisation.
+#[derive(Parser)]
+#[command(name = "gpupgo", version, after_help = EXAMPLE)]
+enum Command {
+    /// Print the compiler flags for a mode
+    Flags(flags::Arguments),
+    /// Run a compiler with the flags for a mode
+    Cc(cc::Arguments),
+    /// Run a program with the runtime loaded, on a GPU or in the simulator
+    Run(run::Arguments),
+    /// Merge profiles into <arch>.profdata and host.profdata
+    Merge(merge::Arguments),
+}
+
+const EXAMPLE: &str = "\
+Example:
+  gpupgo cc --coverage -- clang++ -O2 --offload-arch=gfx942 app.hip -o app
+  gpupgo run --out profiles -- ./app
+  gpupgo report profiles --object app";
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Flags(arguments) => flags::print(&arguments),
+        Command::Cc(arguments) => cc::launch(&arguments),
+        Command::Run(arguments) => run::launch(&arguments),
+        Command::Merge(arguments) => merge::write(&arguments),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if reader_left(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("gpupgo: error: {error:#}");
+            error
+                .downcast_ref()
+                .map_or(ExitCode::FAILURE, process::NotStarted::exit_code)
+        }
+    }
+}
+
+/// Whether the output went to a pipe that was closed early, as by `head`.
+fn reader_left(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Tells the user something that does not stop the command.
+fn note(message: impl Display) {
+    eprintln!("gpupgo: note: {message}");
+}

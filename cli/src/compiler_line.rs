@@ -1,0 +1,195 @@
+//! Reading a compiler's command line: whether it links, and which GPUs it compiles for.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+
+use crate::side::Architecture;
+
+/// Options after which the driver makes no host executable or shared library.
+const NO_LINK: &[&str] = &[
+    "-c",
+    "--compile",
+    "-S",
+    "--assemble",
+    "-E",
+    "--preprocess",
+    "-M",
+    "-MM",
+    "-fsyntax-only",
+    "--precompile",
+    "--analyze",
+    "-emit-ast",
+    "--genco",
+    "--cuda-device-only",
+    "--offload-device-only",
+    "--emit-static-lib",
+    "-r",
+];
+
+/// Options whose value is the next word, which is therefore neither an option nor an input.
+const SEPARATE_VALUE: &[&str] = &[
+    "-o",
+    "-x",
+    "-B",
+    "-D",
+    "-I",
+    "-L",
+    "-U",
+    "-MF",
+    "-MJ",
+    "-MQ",
+    "-MT",
+    "-idirafter",
+    "-imacros",
+    "-include",
+    "-iquote",
+    "-isysroot",
+    "-isystem",
+    "-mllvm",
+    "-target",
+    "--sysroot",
+];
+
+/// Response files may name each other in a circle.
+const DEEPEST_RESPONSE_FILE: u32 = 16;
+
+#[derive(Debug, Default)]
+pub struct CompilerLine {
+    stops_early: bool,
+    has_input: bool,
+    /// The architectures that the line names.
+    pub architectures: BTreeSet<Architecture>,
+}
+
+impl CompilerLine {
+    pub fn read(arguments: &[OsString]) -> Self {
+        let mut words = Vec::new();
+        for argument in arguments {
+            expand(argument.to_string_lossy().into_owned(), 0, &mut words);
+        }
+
+        let mut line = Self::default();
+        let mut words = words.iter().map(String::as_str);
+        while let Some(word) = words.next() {
+            match word.split_once('=') {
+                Some(("--offload-arch" | "--cuda-gpu-arch" | "--amdgpu-target", list)) => {
+                    line.architectures
+                        .extend(list.split(',').filter_map(Architecture::parse));
+                }
+                _ if NO_LINK.contains(&word) => line.stops_early = true,
+                _ if SEPARATE_VALUE.contains(&word) || word.starts_with("-X") => {
+                    line.has_input |= word == "-Xlinker";
+                    words.next();
+                }
+                _ => line.has_input |= is_input(word),
+            }
+        }
+        line
+    }
+
+    /// False for a question such as `-v`, which a linker flag would turn into a failed link.
+    pub fn has_input(&self) -> bool {
+        self.has_input
+    }
+
+    pub fn links(&self) -> bool {
+        self.has_input && !self.stops_early
+    }
+}
+
+fn is_input(word: &str) -> bool {
+    word == "-" || !word.starts_with('-') || word.starts_with("-l") || word.starts_with("-Wl,")
+}
+
+/// Replaces `@FILE` by the file's words. One that cannot be read is for the compiler to report,
+/// and a pipe is left unread, since it can be read only once.
+fn expand(word: String, depth: u32, words: &mut Vec<String>) {
+    let contents = word
+        .strip_prefix('@')
+        .filter(|path| depth < DEEPEST_RESPONSE_FILE && std::path::Path::new(path).is_file())
+        .and_then(|path| std::fs::read(path).ok());
+    match contents {
+        Some(bytes) => split_words(&String::from_utf8_lossy(&bytes))
+            .into_iter()
+            .for_each(|word| expand(word, depth + 1, words)),
+        None => words.push(word),
+    }
+}
+
+/// Splits as GNU tools do: a backslash escapes any character, inside either kind of quotes too.
+fn split_words(text: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    let mut word = String::new();
+    let mut quote = None;
+    let mut characters = text.chars();
+    while let Some(character) = characters.next() {
+        match (character, quote) {
+            ('\\', _) => word.extend(characters.next()),
+            ('"' | '\'', None) => quote = Some(character),
+            (_, Some(open)) if character == open => quote = None,
+            (_, None) if character.is_ascii_whitespace() => words.push(std::mem::take(&mut word)),
+            _ => word.push(character),
+        }
+    }
+    words.push(word);
+    words.retain(|word| !word.is_empty());
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(line: &str) -> CompilerLine {
+        CompilerLine::read(&line.split(' ').map(OsString::from).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn only_lines_that_make_a_host_binary_link() {
+        for line in [
+            "a.hip",
+            "a.o -shared -o a.so",
+            "a.o -Xlinker -E",
+            "-MD a.hip",
+            "-x c++ -",
+        ] {
+            assert!(read(line).links(), "{line}");
+        }
+        for line in [
+            "-c a.hip",
+            "a.hip -E",
+            "--genco a.hip",
+            "-r a.o",
+            "-v",
+            "-v -target x86_64",
+        ] {
+            assert!(!read(line).links(), "{line}");
+        }
+    }
+
+    #[test]
+    fn architectures_come_from_every_spelling() {
+        let line = read("--offload-arch=gfx942:xnack-,native,gfx90a --amdgpu-target=gfx1100");
+        let names: Vec<_> = line.architectures.iter().map(ToString::to_string).collect();
+        assert_eq!(names, ["gfx1100", "gfx90a", "gfx942"]);
+    }
+
+    #[test]
+    fn response_files_nest_and_a_circle_ends() {
+        let directory = tempfile::tempdir().unwrap();
+        let (outer, inner) = (
+            directory.path().join("outer"),
+            directory.path().join("in ner"),
+        );
+        std::fs::write(&outer, format!("a.hip '@{}'", inner.display())).unwrap();
+        std::fs::write(&inner, format!("\"-c\"\n@{}", outer.display())).unwrap();
+        let line = read(&format!("@{}", outer.display()));
+        assert!(line.has_input() && !line.links());
+    }
+
+    #[test]
+    fn quotes_and_backslashes_keep_a_word_whole() {
+        let words = split_words("-DA=\"x -c\"  b\\ c\r\n'd\\'e'");
+        assert_eq!(words, ["-DA=x -c", "b c", "d'e"]);
+    }
+}

@@ -1,0 +1,86 @@
+//! Finding the `llvm-profdata` and `llvm-cov` that match the compiler.
+
+use std::env;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use crate::process;
+
+/// The LLVM that the plugin was built for.
+const BUILT_FOR: u32 = 22;
+
+#[derive(Clone, Copy)]
+pub struct Tool {
+    name: &'static str,
+    variable: &'static str,
+}
+
+pub const PROFDATA: Tool = Tool {
+    name: "llvm-profdata",
+    variable: "LLVM_PROFDATA",
+};
+
+/// The LLVM versions that read a raw format, or, given none, a merged profile.
+fn readers(raw_version: Option<u32>) -> RangeInclusive<u32> {
+    match raw_version {
+        Some(9) => 18..=18,
+        Some(10) => 19..=22,
+        Some(11) => 23..=23,
+        _ => BUILT_FOR..=u32::MAX,
+    }
+}
+
+impl Tool {
+    pub fn find(self, raw_version: Option<u32>) -> Result<PathBuf> {
+        if let Some(path) = env::var_os(self.variable).filter(|path| !path.is_empty()) {
+            return Ok(path.into());
+        }
+        let wanted = readers(raw_version);
+        let preferred = BUILT_FOR.clamp(*wanted.start(), *wanted.end());
+        let mut others = String::new();
+        for candidate in self.candidates(preferred) {
+            match process::major_version(&candidate, "LLVM version") {
+                Ok(Some(major)) if wanted.contains(&major) => return Ok(candidate),
+                Ok(Some(major)) => {
+                    others += &format!("\n  {} is LLVM {major}", candidate.display())
+                }
+                _ => {}
+            }
+        }
+        let Self { name, variable } = self;
+        bail!(
+            "no {name} of LLVM {preferred} was found; install one, or set {variable} to its path{others}"
+        )
+    }
+
+    /// The places to look, best first.
+    fn candidates(self, major: u32) -> impl Iterator<Item = PathBuf> {
+        let beside =
+            move |program: PathBuf| Some(program.canonicalize().ok()?.with_file_name(self.name));
+        let compilers = [
+            format!("clang++-{major}"),
+            "clang++".into(),
+            "amdclang++".into(),
+        ];
+        let rocm = env::var_os("ROCM_PATH").unwrap_or("/opt/rocm".into());
+        [option_env!("LLVM_CONFIG")
+            .and_then(on_path)
+            .and_then(beside)]
+        .into_iter()
+        .chain([on_path(&format!("{}-{major}", self.name))])
+        .chain(compilers.map(|compiler| on_path(&compiler).and_then(beside)))
+        .chain([
+            on_path(self.name),
+            Some(Path::new(&rocm).join("llvm/bin").join(self.name)),
+        ])
+        .flatten()
+    }
+}
+
+fn on_path(program: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .map(|directory| directory.join(program))
+        .find(|path| path.is_file())
+}

@@ -1,0 +1,117 @@
+//! `gpupgo merge`: makes one indexed profile for each side.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+
+use crate::profiles::{self, Profile};
+use crate::side::Side;
+use crate::{llvm_tool, note, process};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Directories of raw or merged profiles
+    #[arg(value_name = "DIR", required = true)]
+    directories: Vec<PathBuf>,
+    /// Where to write the merged profiles
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+}
+
+/// Why a program may leave only the host's profile.
+pub const NO_DEVICE_PROFILE: &str = "there is no GPU profile, only the host's. Either no kernel \
+    was launched, or the kernels were built without the plugin (use `gpupgo cc`), or the \
+    runtime was not loaded (use `gpupgo run`)";
+
+pub fn write(
+    Arguments {
+        directories,
+        output,
+    }: &Arguments,
+) -> Result<()> {
+    let sides = profiles::find(directories)?;
+    if sides.keys().eq([&Side::Host]) {
+        note(NO_DEVICE_PROFILE);
+    }
+
+    // Nothing is replaced until every side has merged.
+    fs_err::create_dir_all(output)?;
+    let staging = tempfile::tempdir_in(output)?;
+    for (side, staged) in merge_sides(&sides, staging.path())? {
+        let path = output.join(side.merged_name());
+        fs_err::rename(staged, &path)?;
+        let count = sides[&side].len();
+        let plural = if count == 1 { "" } else { "s" };
+        eprintln!(
+            "gpupgo: wrote {} from {count} profile{plural}",
+            path.display()
+        );
+    }
+
+    for entry in fs_err::read_dir(output)? {
+        let entry = entry?;
+        let side = Side::of_merged(&entry.file_name().to_string_lossy());
+        if side.is_some_and(|side| !sides.contains_key(&side)) {
+            note(format!(
+                "{} is left from an earlier merge",
+                entry.path().display()
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Writes each side's merged profile into `directory`.
+pub fn merge_sides(
+    sides: &BTreeMap<Side, Vec<Profile>>,
+    directory: &Path,
+) -> Result<BTreeMap<Side, PathBuf>> {
+    let mut merged = BTreeMap::new();
+    for (side, profiles) in sides {
+        let output = directory.join(side.merged_name());
+        merge(profiles, &output).with_context(|| format!("cannot merge the {side} profiles"))?;
+        merged.insert(side.clone(), output);
+    }
+    Ok(merged)
+}
+
+fn merge(profiles: &[Profile], output: &Path) -> Result<()> {
+    let tool = llvm_tool::PROFDATA.find(raw_version(profiles)?)?;
+
+    // A list in a file, since a large job's profiles do not fit on a command line. Each line
+    // starts with a weight, so that a comma in the path is not taken for the end of one.
+    let mut list = tempfile::NamedTempFile::new()?;
+    for profile in profiles {
+        list.write_all(&[b"1,", profile.path.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
+    }
+    let mut command = Command::new(tool);
+    command
+        .args(["merge", "--input-files"])
+        .arg(list.path())
+        .arg("-o")
+        .arg(output);
+    let printed = process::capture(&mut command)?;
+    if !printed.warnings.is_empty() {
+        eprintln!("{}", printed.warnings);
+    }
+    Ok(())
+}
+
+/// The one version of the raw profiles, since `llvm-profdata` reads only its own.
+fn raw_version(profiles: &[Profile]) -> Result<Option<u32>> {
+    let versions: BTreeMap<_, _> = profiles
+        .iter()
+        .filter_map(|profile| Some((profile.raw_version?, profile.path.display())))
+        .collect();
+    let mut versions = versions.into_iter();
+    match (versions.next(), versions.next()) {
+        (Some((old, old_path)), Some((new, new_path))) => bail!(
+            "{old_path} has raw format {old} and {new_path} has {new}, so two versions of LLVM \
+             wrote them; merge each kind by itself, then merge the results",
+        ),
+        (only, _) => Ok(only.map(|(version, _)| version)),
+    }
+}

@@ -1,0 +1,195 @@
+//! Finding the profiles in directories, and telling which side each belongs to.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+
+use crate::note;
+use crate::side::{Architecture, Side};
+
+const RAW_MAGIC: u64 = 0xff6c_7072_6f66_7281;
+const INDEXED_MAGIC: u64 = 0x8169_666f_7270_6cff;
+const IR_FLAG: u64 = 1 << 56;
+
+/// Where the counters were placed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Instrumentation {
+    FrontEnd,
+    Ir,
+}
+
+impl fmt::Display for Instrumentation {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::FrontEnd => "--coverage (-fprofile-instr-generate)",
+            Self::Ir => "--generate (-fprofile-generate)",
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Profile {
+    pub path: PathBuf,
+    pub instrumentation: Instrumentation,
+    /// The version of the raw format, or none if the profile is merged.
+    pub raw_version: Option<u32>,
+}
+
+impl Profile {
+    /// Goes by the contents, since LLVM_PROFILE_FILE can give a profile any name.
+    fn open(path: &Path) -> Result<Option<Self>> {
+        let mut start = Vec::new();
+        fs_err::File::open(path)?.take(16).read_to_end(&mut start)?;
+        let words: Vec<_> = start
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(u64::from_le_bytes)
+            .collect();
+        if let [magic @ (RAW_MAGIC | INDEXED_MAGIC), version] = words[..] {
+            return Ok(Some(Self {
+                path: path.to_owned(),
+                instrumentation: match version & IR_FLAG {
+                    0 => Instrumentation::FrontEnd,
+                    _ => Instrumentation::Ir,
+                },
+                raw_version: (magic == RAW_MAGIC).then_some(version as u32),
+            }));
+        }
+        if path
+            .extension()
+            .is_some_and(|ending| ending == "profraw" || ending == "profdata")
+        {
+            let path = path.display();
+            ensure!(
+                start.is_empty(),
+                "{path} is not an LLVM profile; remove it, or write it again"
+            );
+            note(format!(
+                "{path} is empty, and left out; was its process killed?"
+            ));
+        }
+        Ok(None)
+    }
+
+    fn name(&self) -> String {
+        self.path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    }
+}
+
+/// The profiles in `directories`, by side. Each side's are of one kind, and none is listed twice.
+pub fn find(directories: &[PathBuf]) -> Result<BTreeMap<Side, Vec<Profile>>> {
+    let mut sides = BTreeMap::<_, Vec<_>>::new();
+    let mut seen = BTreeSet::new();
+    for directory in directories {
+        if !seen.insert(fs_err::canonicalize(directory)?) {
+            continue;
+        }
+        let found = read_directory(directory)?;
+        if found.is_empty() {
+            note(format!("{} holds no profile", directory.display()));
+        }
+        // Merged profiles beside raw ones were made from them, and would count everything twice.
+        let has_raw = found
+            .iter()
+            .any(|(_, profile)| profile.raw_version.is_some());
+        for (side, profile) in found {
+            if profile.raw_version.is_some() == has_raw {
+                sides.entry(side).or_default().push(profile);
+            }
+        }
+    }
+    ensure!(
+        !sides.is_empty(),
+        "no profiles were found; build with `gpupgo cc --coverage` or `--generate`, \
+         then run with `gpupgo run --out DIR`",
+    );
+    for (side, profiles) in &sides {
+        check_alike(side, profiles)?;
+    }
+    Ok(sides)
+}
+
+/// The absolute path of each side's merged profile.
+pub fn merged_in(directory: &Path) -> Result<BTreeMap<Side, PathBuf>> {
+    let merged: BTreeMap<_, _> = read_directory(&std::path::absolute(directory)?)?
+        .into_iter()
+        .filter(|(_, profile)| profile.raw_version.is_none())
+        .map(|(side, profile)| (side, profile.path))
+        .collect();
+    ensure!(
+        !merged.is_empty(),
+        "{0} holds no <arch>.profdata or host.profdata; `gpupgo merge PROFILES -o {0}` writes them",
+        directory.display(),
+    );
+    Ok(merged)
+}
+
+fn read_directory(directory: &Path) -> Result<Vec<(Side, Profile)>> {
+    ensure!(
+        !directory.is_file(),
+        "{} is a file; give the directory that holds the profiles",
+        directory.display(),
+    );
+    let mut paths = BTreeSet::new();
+    for entry in fs_err::read_dir(directory)? {
+        let entry = entry?;
+        // A hidden file is one that its writer has not finished.
+        if !entry.file_name().as_encoded_bytes().starts_with(b".") && entry.path().is_file() {
+            paths.insert(entry.path());
+        }
+    }
+    let mut found = Vec::new();
+    for path in &paths {
+        let Some(profile) = Profile::open(path)? else {
+            continue;
+        };
+        let side = match profile.raw_version {
+            Some(_) => Some(side_of_raw(&profile.name())),
+            None => Side::of_merged(&profile.name()),
+        };
+        match side {
+            Some(side) => found.push((side, profile)),
+            None => note(format!(
+                "{} is left out: a merged profile is named <arch>.profdata or host.profdata",
+                path.display(),
+            )),
+        }
+    }
+    Ok(found)
+}
+
+/// A device's file is `<arch>.<base>` or `<arch>.<n>.<base>`, where the host's is `<base>`.
+fn side_of_raw(name: &str) -> Side {
+    name.split_once('.')
+        .filter(|(_, base)| *base != "profraw")
+        .and_then(|(prefix, _)| Architecture::parse(prefix))
+        .map_or(Side::Host, Side::Device)
+}
+
+fn check_alike(side: &Side, profiles: &[Profile]) -> Result<()> {
+    let first = &profiles[0];
+    if let Some(other) = profiles
+        .iter()
+        .find(|p| p.instrumentation != first.instrumentation)
+    {
+        bail!(
+            "the {side} profiles are of two modes, which cannot be merged:\n  \
+             {} was built with {}\n  {} was built with {}\n\
+             build everything in one mode, or give each mode's profiles a directory of their own",
+            first.path.display(),
+            first.instrumentation,
+            other.path.display(),
+            other.instrumentation,
+        );
+    }
+    Ok(())
+}
