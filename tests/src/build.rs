@@ -1,6 +1,7 @@
 //! Compiles and links HIP programs with real clang.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::process::{Invocation, text};
@@ -143,6 +144,14 @@ impl Build {
         self
     }
 
+    pub fn sources(&self) -> &[PathBuf] {
+        &self.sources
+    }
+
+    pub fn is_rdc(&self) -> bool {
+        self.flags.iter().any(|flag| flag == "-fgpu-rdc")
+    }
+
     /// The compiler with its flags and sources, for a test that adds its own action and output.
     pub fn compiler(&self) -> Invocation {
         let mut clang = Invocation::new(tools::llvm("clang++"))
@@ -179,6 +188,27 @@ impl Build {
     pub fn link(&self, output: &Path) -> Program {
         self.linker(output).succeed();
         self.program_at(output)
+    }
+
+    /// Builds as a makefile would: each source alone, then the link.
+    pub fn link_from_objects(&self, output: &Path) -> Program {
+        let mut objects = Vec::new();
+        for (index, source) in self.sources.iter().enumerate() {
+            let mut one = self.clone();
+            one.sources = vec![source.clone()];
+            // Under rdc a static kernel's name holds this identifier, by default a hash of all flags.
+            let object = one
+                .flag(format!("-cuid={}", file_name(source)))
+                .object(&output.with_added_extension(format!("{index}.o")));
+            if matches!(self.instrumentation, Instrumentation::Stock(_)) {
+                rename_stock_names(&object, index);
+            }
+            objects.push(text(object));
+        }
+        let mut link = self.clone().flags(["--hip-link", "-Qunused-arguments"]);
+        link.sources.clear();
+        link.link_args.splice(..0, objects);
+        link.link(output)
     }
 
     /// The program that this recipe has already left at `path`.
@@ -228,6 +258,19 @@ impl Build {
     }
 }
 
+/// Stock clang exports `__llvm_prf_nm` from every GPU module, so no two link under rdc. Nothing
+/// refers to the symbol, and a name of the same length can be patched in.
+fn rename_stock_names(object: &Path, index: usize) {
+    const NAME: &[u8] = b"__llvm_prf_nm";
+    let mut bytes = fs::read(object).expect("the object was just written");
+    for start in 0..bytes.len() {
+        if bytes[start..].starts_with(NAME) {
+            bytes[start + NAME.len() - 1] = b"0123456789"[index];
+        }
+    }
+    fs::write(object, bytes).expect("the object is writable");
+}
+
 /// A linked executable or shared library.
 #[derive(Clone, Debug)]
 pub struct Program {
@@ -237,11 +280,16 @@ pub struct Program {
 }
 
 impl Program {
+    /// The program's targets without their features, as GPUs and profiles are named.
+    pub fn processors(&self) -> Vec<&str> {
+        let names = self.arches.iter().filter_map(|arch| arch.split(':').next());
+        names.collect()
+    }
+
     /// Prepares a run on one simulated GPU of the program's first processor. Plain and stock
     /// builds are oracles, so they run without `gpupgo run` and its runtime.
     pub fn run(&self) -> Run {
-        let processor = self.arches[0].split(':').next().unwrap_or_default();
-        let run = Run::new(&self.path).gpus(&[processor]);
+        let run = Run::new(&self.path).gpus(&self.processors()[..1]);
         match self.instrumentation {
             Instrumentation::Ours(_) => run,
             Instrumentation::Plain | Instrumentation::Stock(_) => run.without_launcher(),
@@ -254,7 +302,7 @@ impl Program {
         recreate_dir(&dir);
         // llvm-objdump leaves what it extracts beside its input.
         let link = dir.join("program");
-        std::fs::hard_link(&self.path, &link)
+        fs::hard_link(&self.path, &link)
             .unwrap_or_else(|error| panic!("{}: {error}", link.display()));
         let listing = Invocation::new(tools::llvm("llvm-objdump"))
             .arg("--offloading")

@@ -16,6 +16,7 @@
 #![forbid(unsafe_code)]
 
 mod build;
+mod comparison;
 mod coverage;
 mod process;
 mod profile;
@@ -25,6 +26,7 @@ mod stats;
 pub mod tools;
 
 pub use build::{Build, Instrumentation, Mode, Program};
+pub use comparison::{Comparison, Trio};
 pub use coverage::Coverage;
 pub use process::{Invocation, Output};
 pub use profile::{Profile, Record};

@@ -133,6 +133,19 @@ pub struct Output {
     pub stderr: String,
 }
 
+impl Output {
+    /// Asserts that both commands printed the same on both streams, and printed something.
+    pub fn assert_prints_as(&self, reference: &Self) {
+        assert!(!reference.stdout.is_empty(), "no results\n{reference}");
+        let mut pairs = self.stdout.lines().zip(reference.stdout.lines());
+        assert!(
+            (&self.stdout, &self.stderr) == (&reference.stdout, &reference.stderr),
+            "the outputs differ, first in {:?}\n{self}{reference}",
+            pairs.find(|(line, right)| line != right)
+        );
+    }
+}
+
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "$ {}\n{}", self.command, self.status)?;

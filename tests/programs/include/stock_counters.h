@@ -7,6 +7,11 @@
 
 #include "gpu.h"
 
+// What the command line adds to the profile's version word.
+#ifndef STOCK_VERSION_FLAGS
+#define STOCK_VERSION_FLAGS 0
+#endif
+
 #define STOCK_UNCOUNTED __attribute__((no_profile_instrument_function))
 #define STOCK_SECTION(name)                                                            \
   extern "C" __device__ __attribute__((visibility("hidden"))) char __start_##name[], \
@@ -44,7 +49,7 @@ STOCK_UNCOUNTED static __global__ void copy_sections(Image *image) {
   image->counters_address = (Word)__start___llvm_prf_cnts;
   Word *header = image->header;
   header[0] = 0xff6c70726f667281;
-  header[1] = 10 | (Word)STOCK_IR_MODE << 56;
+  header[1] = 10 | (Word)STOCK_IR_MODE << 56 | STOCK_VERSION_FLAGS;
   header[3] = (__stop___llvm_prf_data - __start___llvm_prf_data) / 64;
   header[5] = (__stop___llvm_prf_cnts - __start___llvm_prf_cnts) / 8;
   header[9] = __stop___llvm_prf_names - __start___llvm_prf_names;
