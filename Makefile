@@ -1,0 +1,59 @@
+# The project's tasks. docs/setup.md describes them and their variables.
+
+PYTHON ?= python3
+TOOLCHAIN ?= auto
+
+SETTINGS := target/toolchain.env
+SET_UP = $(PYTHON) setup --toolchain $(TOOLCHAIN) $(SETTINGS)
+
+# Starts a recipe line that needs the toolchain. The file is not included, since its values would
+# then hide the user's own from set-up.
+TOOLS = while IFS= read -r setting; do export "$$setting"; done < $(SETTINGS) &&
+
+# The tests, the demo and the docs all look for the products here.
+export CARGO_TARGET_DIR := $(CURDIR)/target
+
+SHELL_SCRIPTS := .ci/run examples/demo.sh
+
+.PHONY: build demo test lint lint-rust lint-python lint-shell test-rust test-unit test-e2e \
+	test-lit setup setup-checkers
+.NOTPARALLEL:
+
+build: setup
+	@$(TOOLS) cargo build --release --locked
+
+demo: build
+	@$(TOOLS) examples/demo.sh
+
+test: lint test-lit test-rust
+
+lint: lint-python lint-shell lint-rust
+
+lint-rust: setup
+	cargo fmt --all --check
+	@$(TOOLS) cargo clippy --release --locked --workspace --all-targets -- --deny warnings
+
+lint-python: setup-checkers
+	@$(TOOLS) "$$RUFF" check . && "$$RUFF" format --check .
+	@$(TOOLS) "$$MYPY" --strict --cache-dir target/mypy setup
+
+lint-shell: setup-checkers
+	@$(TOOLS) "$$SHELLCHECK" $(SHELL_SCRIPTS)
+
+test-lit: build setup-checkers
+	@$(TOOLS) "$$LIT" --verbose lit/
+
+test-rust: build
+	@$(TOOLS) cargo test --release --locked --workspace --no-fail-fast
+
+test-unit: build
+	@$(TOOLS) cargo test --release --locked --workspace --exclude gpupgo-tests
+
+test-e2e: build
+	@$(TOOLS) cargo test --release --locked --package gpupgo-tests
+
+setup:
+	@$(SET_UP)
+
+setup-checkers:
+	@$(SET_UP) --checkers

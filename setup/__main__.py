@@ -1,0 +1,93 @@
+"""Finds or installs the toolchain, and names its parts in a file of KEY=VALUE lines."""
+
+import argparse
+import os
+import platform
+import sys
+from pathlib import Path
+
+if sys.version_info < (3, 10):  # noqa: UP036 - this is the check that makes it true
+    sys.exit("setup: error: Python 3.10 or later is needed; name one with `make PYTHON=...`")
+
+import installed
+import packages
+from cache import Cache
+from console import SetupError, say
+
+
+def choose_llvm(cache: Cache, previous: Path | None, only_cache: bool) -> Path:
+    """The path of llvm-config."""
+    if only_cache:
+        return packages.llvm(cache)
+    if wanted := os.environ.get("LLVM_CONFIG"):
+        config = installed.program(wanted)
+        if fault := installed.llvm_fault(config):
+            raise SetupError(f"LLVM_CONFIG is {wanted}, but {fault}; mend that, or unset it")
+        return config
+    if previous and cache.holds(previous):
+        return packages.llvm(cache)
+    return installed.find_llvm(previous) or packages.llvm(cache)
+
+
+def choose_rocm(cache: Cache, previous: Path | None, only_cache: bool, llvm_bin: Path) -> Path:
+    """The root of ROCm."""
+    if only_cache or (previous and cache.holds(previous) and not os.environ.get("ROCM_PATH")):
+        return packages.rocm(cache)
+    return installed.find_rocm(previous, llvm_bin) or packages.rocm(cache)
+
+
+def read_settings(file: Path) -> dict[str, Path]:
+    lines = file.read_text().splitlines() if file.exists() else []
+    return {key: Path(value) for key, _, value in (line.partition("=") for line in lines) if value}
+
+
+def write_settings(file: Path, settings: dict[str, Path]) -> None:
+    """Replaces the file in one step, since a build may be reading it."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f".{file.name}.{os.getpid()}")
+    draft.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+    draft.replace(file)
+
+
+def set_up(file: Path, only_cache: bool, with_checkers: bool) -> None:
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        raise SetupError("ROCm, and so gpupgo, needs Linux on x86-64")
+    cache = Cache()
+    previous = read_settings(file)
+    llvm_config = choose_llvm(cache, previous.get("LLVM_CONFIG"), only_cache)
+    llvm_bin = installed.llvm_directory(llvm_config, "--bindir")
+    rocm = choose_rocm(cache, previous.get("ROCM_PATH"), only_cache, llvm_bin)
+    settings = {key: path for key, path in previous.items() if path.exists()} | {
+        "LLVM_CONFIG": llvm_config,
+        "LLVM_BIN": llvm_bin,
+        "ROCM_PATH": rocm,
+        "FILECHECK": installed.file_check(llvm_bin),
+    }
+    if with_checkers:
+        settings |= packages.checkers(cache)
+    if settings != previous:
+        write_settings(file, settings)
+        say(f"using LLVM in {llvm_bin.parent} and ROCm in {rocm}; wrote {file}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="setup", description=__doc__)
+    parser.add_argument("file", type=Path, help="the file to write; its choices are kept")
+    parser.add_argument(
+        "--toolchain",
+        choices=["auto", "cache"],
+        default="auto",
+        help="whether to prefer an installed LLVM and ROCm, or to use only the cache",
+    )
+    parser.add_argument("--checkers", action="store_true", help="add the tools of `make test`")
+    arguments = parser.parse_args()
+    try:
+        set_up(arguments.file, arguments.toolchain == "cache", arguments.checkers)
+    except (SetupError, OSError) as error:
+        sys.exit(f"setup: error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("setup: interrupted; run it again to go on")
+
+
+if __name__ == "__main__":
+    main()

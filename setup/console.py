@@ -1,0 +1,11 @@
+"""What set-up tells the user."""
+
+import sys
+
+
+class SetupError(Exception):
+    """A failure whose message says what to do about it."""
+
+
+def say(message: str) -> None:
+    print(f"setup: {message}", file=sys.stderr, flush=True)

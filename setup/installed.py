@@ -1,0 +1,133 @@
+"""Finds an installed LLVM and ROCm, and tells whether they are complete."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from console import say
+
+LLVM_MAJOR = 22
+
+LLVM_PROGRAMS = [
+    "clang++",
+    "clang-linker-wrapper",
+    "clang-offload-bundler",
+    "lld",
+    "llvm-cov",
+    "llvm-mc",
+    "llvm-objdump",
+    "llvm-profdata",
+    "opt",
+]
+
+ROCM_FILES = [
+    "amdgcn/bitcode/ockl.bc",
+    "include/hip/hip_runtime.h",
+    "include/hsa/hsa.h",
+    "lib/libamdhip64.so",
+]
+
+PROBE = """
+#include <hip/hip_runtime.h>
+__global__ void probe(float *x) { x[threadIdx.x] = sinf(*x); }
+"""
+
+
+def program(name: str) -> Path:
+    return Path(shutil.which(name) or name).absolute()
+
+
+def llvm_directory(config: Path, option: str) -> Path:
+    return Path(_ask(config, option))
+
+
+def file_check(llvm_bin: Path) -> Path:
+    apart = llvm_bin.parent / "libexec/llvm/FileCheck"
+    return apart if apart.exists() else llvm_bin / "FileCheck"
+
+
+def llvm_fault(config: Path) -> str | None:
+    """Why this LLVM will not do, if it will not."""
+    try:
+        version = _ask(config, "--version")
+        if not version.startswith(f"{LLVM_MAJOR}."):
+            return f"it is LLVM {version}, not {LLVM_MAJOR}"
+        if "AMDGPU" not in _ask(config, "--targets-built").split():
+            return "it was built without the AMDGPU target"
+        llvm_bin = llvm_directory(config, "--bindir")
+        return _missing(
+            *(llvm_bin / name for name in LLVM_PROGRAMS),
+            file_check(llvm_bin),
+            llvm_directory(config, "--includedir") / "llvm/Passes/PassBuilder.h",
+            llvm_directory(config, "--libdir") / f"libLLVM-{LLVM_MAJOR}.so",
+        ) or _missing(_profile_runtime(llvm_bin / "clang++"))
+    except (OSError, subprocess.CalledProcessError) as error:
+        return f"it does not run ({error})"
+
+
+def find_llvm(previous: Path | None) -> Path | None:
+    """The llvm-config of the first complete LLVM."""
+    candidates = [
+        previous,
+        Path(f"/usr/lib/llvm-{LLVM_MAJOR}/bin/llvm-config"),
+        shutil.which(f"llvm-config-{LLVM_MAJOR}"),
+        shutil.which("llvm-config"),
+    ]
+    return _first_sound(candidates, llvm_fault)
+
+
+def find_rocm(previous: Path | None, llvm_bin: Path) -> Path | None:
+    """The first complete ROCm whose headers and device libraries suit this clang."""
+
+    def fault(rocm: Path) -> str | None:
+        missing = _missing(*(rocm / name for name in ROCM_FILES))
+        # The probe takes a second, and the previous choice has passed it.
+        return missing or (None if rocm == previous else _compile_fault(rocm, llvm_bin))
+
+    wanted = os.environ.get("ROCM_PATH")
+    if wanted and not Path(wanted).exists():
+        say(f"not using ROCM_PATH: {wanted} does not exist")
+    return _first_sound([wanted, previous, "/opt/rocm"], fault)
+
+
+def _first_sound(
+    candidates: Iterable[str | Path | None], fault_of: Callable[[Path], str | None]
+) -> Path | None:
+    paths = dict.fromkeys(Path(candidate).absolute() for candidate in candidates if candidate)
+    for path in filter(Path.exists, paths):
+        fault = fault_of(path)
+        if fault is None:
+            return path
+        say(f"not using {path}: {fault}")
+    return None
+
+
+def _compile_fault(rocm: Path, llvm_bin: Path) -> str | None:
+    options = ["-xhip", "--offload-arch=gfx942", f"--rocm-path={rocm}", "-c", "-o", os.devnull]
+    compiled = subprocess.run(
+        [llvm_bin / "clang++", *options, "-"],
+        input=PROBE,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if compiled.returncode == 0:
+        return None
+    errors = (line for line in compiled.stderr.splitlines() if "error" in line)
+    return f"clang {LLVM_MAJOR} cannot compile a kernel with it ({next(errors, 'no message')})"
+
+
+def _profile_runtime(clang: Path) -> Path:
+    """The host's profile library, at the path where the driver expects it."""
+    builtins = Path(_ask(clang, "--rtlib=compiler-rt", "--print-libgcc-file-name"))
+    return builtins.with_name(builtins.name.replace("builtins", "profile"))
+
+
+def _missing(*paths: Path) -> str | None:
+    return next((f"{path} is missing" for path in paths if not path.exists()), None)
+
+
+def _ask(*command: str | Path) -> str:
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
