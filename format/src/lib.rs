@@ -1,7 +1,25 @@
 //! Layouts, readers and writers of what gpupgo stores.
+//!
+//! - The plugin emits a [`table`], with [`names`], and calls to the runtime ([`host`]).
+//! - [`module::Module`] reads a table from a GPU's memory, and turns its cells into counters.
+//! - [`profile::Profile`] sums the counters by function, for one [`kind::Kind`] of profile.
+//! - [`profraw`] writes that as LLVM's raw profile, and reads it back.
+//! - `bundle`, behind the feature of that name, takes code objects out of offload bundles.
+//!
+//! Readers refuse bad input with an [`Error`] that names the field, and never panic.
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "bundle")]
+pub mod bundle;
+mod cursor;
+mod error;
 pub mod host;
+pub mod kind;
+pub mod module;
 pub mod names;
+pub mod profile;
+pub mod profraw;
 pub mod table;
+
+pub use error::Error;

@@ -1,8 +1,14 @@
 //! Function names as LLVM's profiles hold them.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use md5::{Digest, Md5};
 
-const SEPARATOR: u8 = 1;
+use crate::Error;
+use crate::cursor::Cursor;
+
+pub(crate) const SEPARATOR: u8 = 1;
 
 /// What a record holds in place of its function's name: the low half of the name's MD5.
 pub fn name_ref(name: &[u8]) -> u64 {
@@ -21,4 +27,29 @@ pub fn encode<'a>(names: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
     chunk.extend([size as u8, 0]);
     chunk.extend(joined);
     chunk
+}
+
+/// Names by their [`name_ref`].
+pub(crate) type Names = BTreeMap<u64, Arc<[u8]>>;
+
+/// Reads a whole names section, which came from `field`: chunks, with zeros allowed between them.
+pub(crate) fn decode(section: &[u8], field: &'static str) -> Result<Names, Error> {
+    let mut cursor = Cursor(section);
+    let mut names = Vec::new();
+    while !cursor.0.is_empty() {
+        let size = cursor.uleb128(field)?;
+        if size == 0 {
+            continue;
+        }
+        if cursor.uleb128(field)? != 0 {
+            return Err(Error::invalid(field, "compressed names are not supported"));
+        }
+        for name in cursor.take(field, size, 1)?.split(|&b| b == SEPARATOR) {
+            if name.is_empty() {
+                return Err(Error::invalid(field, "a name is empty"));
+            }
+            names.push((name_ref(name), Arc::from(name)));
+        }
+    }
+    Ok(names.into_iter().collect())
 }

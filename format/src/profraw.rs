@@ -1,0 +1,8 @@
+//! LLVM's raw profile, the `.profraw` file, for 64-bit little-endian targets.
+
+mod layout;
+mod read;
+mod write;
+
+pub use read::read;
+pub use write::write;

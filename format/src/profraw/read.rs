@@ -1,0 +1,165 @@
+//! Decodes a profile, trusting nothing in it.
+
+use zerocopy::IntoBytes;
+use zerocopy::little_endian::U64;
+
+use super::layout::{self, ALIGNMENT, Data, Header, Layout, V10, V11};
+use crate::cursor::{Cursor, words};
+use crate::kind::{Kind, RawVersion};
+use crate::profile::{FunctionKey, Profile};
+use crate::{Error, names};
+
+/// Reads a `.profraw` file, and sums its profiles if several were appended.
+///
+/// What a [`Profile`] cannot hold is refused, not dropped: recorded values, vtables and uniform
+/// counters. So are compressed names. Memory use is in proportion to the file's size.
+pub fn read(file: &[u8]) -> Result<Profile, Error> {
+    let mut cursor = Cursor(file);
+    let mut profile = read_one(&mut cursor)?;
+    while !cursor.0.is_empty() {
+        profile.merge(&read_one(&mut cursor)?)?;
+    }
+    Ok(profile)
+}
+
+fn read_one(file: &mut Cursor<'_>) -> Result<Profile, Error> {
+    let mut start = Cursor(file.0);
+    if start.value::<U64>("Magic")? != layout::MAGIC {
+        return Err(Error::invalid(
+            "Magic",
+            "not a 64-bit little-endian raw profile",
+        ));
+    }
+    let kind = Kind::new(start.value::<U64>("Version")?.get(), "Version")?;
+    match kind.raw_version() {
+        RawVersion::V10 => read_as::<V10>(file, kind),
+        RawVersion::V11 => read_as::<V11>(file, kind),
+    }
+}
+
+fn read_as<L: Layout>(file: &mut Cursor<'_>, kind: Kind) -> Result<Profile, Error> {
+    let header: Header<L::HeaderFields> = file.value("Header")?;
+    check_supported::<L>(&header)?;
+    let record_size = size_of::<Data<L::DataField>>();
+    let mut take = |field, count: U64, size| file.take(field, count.get(), size);
+    take("BinaryIdsSize", header.binary_ids_size, 1)?;
+    let records = take("NumData", header.num_data, record_size)?;
+    take(
+        "PaddingBytesBeforeCounters",
+        header.padding_bytes_before_counters,
+        1,
+    )?;
+    let mut counters = Section::new(
+        take("NumCounters", header.num_counters, 8)?,
+        header.counters_delta,
+    );
+    take(
+        "PaddingBytesAfterCounters",
+        header.padding_bytes_after_counters,
+        1,
+    )?;
+    let mut bitmaps = Section::new(
+        take("NumBitmapBytes", header.num_bitmap_bytes, 1)?,
+        header.bitmap_delta,
+    );
+    take(
+        "PaddingBytesAfterBitmapBytes",
+        header.padding_bytes_after_bitmap_bytes,
+        1,
+    )?;
+    let names = take("NamesSize", header.names_size, 1)?;
+    let padding = names.len().next_multiple_of(ALIGNMENT) - names.len();
+    file.take("NamesSize", 1, padding)?;
+
+    let mut profile = Profile::new(kind);
+    profile.names = names::decode(names, "Names")?;
+    for (index, record) in records.chunks_exact(record_size).enumerate() {
+        let data: Data<L::DataField> = Cursor(record).value("Data")?;
+        let key = FunctionKey {
+            name_ref: data.name_ref.get(),
+            hash: data.func_hash.get(),
+            counter_count: data.num_counters.get(),
+            bitmap_size: data.num_bitmap_bytes.get(),
+            value_sites: data.num_value_sites.map(Into::into),
+        };
+        let invalid = |field, problem| Error::invalid(field, format!("record {index} {problem}"));
+        if key.counter_count == 0 {
+            return Err(invalid("NumCounters", "has no counters"));
+        }
+        if !profile.names.contains_key(&key.name_ref) {
+            return Err(invalid("NameRef", "has no name"));
+        }
+        let position = index * record_size;
+        let own_counters = counters
+            .claim(data.counter_ptr, position, key.counter_count as usize * 8)
+            .ok_or_else(|| invalid("CounterPtr", "does not fit in the counters"))?;
+        let own_bitmap = bitmaps
+            .claim(data.bitmap_ptr, position, key.bitmap_size as usize)
+            .ok_or_else(|| invalid("BitmapPtr", "does not fit in the bitmaps"))?;
+        let no_values = layout::empty_value_data(key.value_sites);
+        if file.take("ValueData", 1, no_values.len())? != no_values {
+            return Err(invalid("ValueData", "has sites that are not empty"));
+        }
+        profile.add_counts(key, &words(own_counters).collect::<Vec<_>>(), own_bitmap);
+    }
+    Ok(profile)
+}
+
+fn check_supported<L: Layout>(header: &Header<L::HeaderFields>) -> Result<(), Error> {
+    let uniform = header.uniform;
+    let mut uniform = words(uniform.as_bytes());
+    for (field, value, expected) in [
+        ("NumUniformCounters", uniform.next().unwrap_or(0), 0),
+        (
+            "PaddingBytesAfterUniformCounters",
+            uniform.next().unwrap_or(0),
+            0,
+        ),
+        ("NumVTables", header.num_vtables.get(), 0),
+        ("VNamesSize", header.vnames_size.get(), 0),
+        (
+            "ValueKindLast",
+            header.value_kind_last.get(),
+            layout::VALUE_KIND_LAST,
+        ),
+    ] {
+        if value != expected {
+            return Err(Error::invalid(
+                field,
+                format!("is {value}, and only {expected} is supported"),
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// A section that records point into.
+struct Section<'a> {
+    bytes: &'a [u8],
+    delta: u64,
+    /// Records that overlapped could make a small file claim any amount of memory.
+    unclaimed: usize,
+}
+
+impl<'a> Section<'a> {
+    fn new(bytes: &'a [u8], delta: U64) -> Self {
+        Self {
+            bytes,
+            delta: delta.get(),
+            unclaimed: bytes.len(),
+        }
+    }
+
+    /// The `size` bytes that `pointer`, in the record at `position`, points to.
+    fn claim(&mut self, pointer: U64, position: usize, size: usize) -> Option<&'a [u8]> {
+        if size == 0 {
+            return Some(&[]);
+        }
+        self.unclaimed = self.unclaimed.checked_sub(size)?;
+        let offset = pointer
+            .get()
+            .wrapping_sub(self.delta)
+            .wrapping_add(position as u64);
+        self.bytes.get(usize::try_from(offset).ok()?..)?.get(..size)
+    }
+}

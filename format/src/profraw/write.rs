@@ -1,0 +1,71 @@
+//! Encodes a profile.
+
+use zerocopy::IntoBytes;
+
+use super::layout::{self, ALIGNMENT, Data, Header, Layout, V10, V11};
+use crate::kind::RawVersion;
+use crate::names;
+use crate::profile::Profile;
+
+/// The bytes of a `.profraw` file, in the raw version of the profile's kind.
+pub fn write(profile: &Profile) -> Vec<u8> {
+    match profile.kind().raw_version() {
+        RawVersion::V10 => write_as::<V10>(profile),
+        RawVersion::V11 => write_as::<V11>(profile),
+    }
+}
+
+fn write_as<L: Layout>(profile: &Profile) -> Vec<u8> {
+    let [mut records, mut counters, mut bitmaps, mut values] = [const { Vec::<u8>::new() }; 4];
+    for (key, sums) in &profile.functions {
+        let pointer = |section: &[u8]| (section.len() as u64).wrapping_sub(records.len() as u64);
+        let record = Data::<L::DataField> {
+            name_ref: key.name_ref.into(),
+            func_hash: key.hash.into(),
+            counter_ptr: pointer(&counters).into(),
+            bitmap_ptr: pointer(&bitmaps).into(),
+            num_counters: key.counter_count.into(),
+            num_value_sites: key.value_sites.map(Into::into),
+            num_bitmap_bytes: key.bitmap_size.into(),
+            ..Data::default()
+        };
+        records.extend(record.as_bytes());
+        counters.extend(sums.counters.iter().flat_map(|count| count.to_le_bytes()));
+        bitmaps.extend(&sums.bitmap);
+        values.extend(layout::empty_value_data(key.value_sites));
+    }
+    let names = if profile.is_empty() {
+        Vec::new()
+    } else {
+        names::encode(profile.names())
+    };
+
+    let word = |value: usize| (value as u64).into();
+    let header = Header::<L::HeaderFields> {
+        magic: layout::MAGIC.into(),
+        version: profile.kind().word().into(),
+        num_data: word(profile.functions.len()),
+        num_counters: word(counters.len() / 8),
+        num_bitmap_bytes: word(bitmaps.len()),
+        padding_bytes_after_bitmap_bytes: word(padding(&bitmaps).len()),
+        names_size: word(names.len()),
+        value_kind_last: layout::VALUE_KIND_LAST.into(),
+        ..Header::default()
+    };
+    let (bitmap_padding, names_padding) = (padding(&bitmaps), padding(&names));
+    [
+        header.as_bytes(),
+        &records,
+        &counters,
+        &bitmaps,
+        bitmap_padding,
+        &names,
+        names_padding,
+        &values,
+    ]
+    .concat()
+}
+
+fn padding(section: &[u8]) -> &'static [u8] {
+    &[0; ALIGNMENT][..section.len().next_multiple_of(ALIGNMENT) - section.len()]
+}

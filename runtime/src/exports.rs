@@ -1,0 +1,123 @@
+//! Every symbol that the library exports, and its constructor and destructor.
+//!
+//! They share a module so that they share an object file: a static link that needs one gets all.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+
+use crate::copies::send;
+use crate::hsa::api::{self, Handle, Status};
+use crate::request::{OwnTable, ReadFn, Request};
+
+// The priority puts these before the program's constructors and after its destructors.
+#[used]
+#[unsafe(link_section = ".init_array.00101")]
+static CONSTRUCTOR: extern "C" fn() = start;
+
+#[used]
+#[unsafe(link_section = ".fini_array.00101")]
+static DESTRUCTOR: extern "C" fn() = finish;
+
+extern "C" fn start() {
+    // SAFETY: the request has no arguments.
+    unsafe { send(Request::Start, 0, 0) };
+}
+
+extern "C" fn finish() {
+    // Another copy may only be leaving with its library.
+    if crate::copies::is_first() {
+        // SAFETY: the request has no arguments.
+        unsafe { send(Request::Finish, 0, 0) };
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn gpupgo_write() -> c_int {
+    // SAFETY: the request has no arguments.
+    unsafe { send(Request::Write, 0, 0) }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn gpupgo_reset() {
+    // SAFETY: the request has no arguments.
+    unsafe { send(Request::Reset, 0, 0) };
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn __llvm_profile_hip_collect_device_data() -> c_int {
+    gpupgo_write()
+}
+
+/// # Safety
+/// `target` is null or a C string, and `read` does with `context` what `gpupgo.h` says.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpupgo_add_table(
+    target: *const c_char,
+    address: u64,
+    read: Option<ReadFn>,
+    context: *mut c_void,
+) -> c_int {
+    let table = OwnTable {
+        target,
+        address,
+        read,
+        context,
+    };
+    // SAFETY: `table` outlives the call, and the caller vouches for its fields.
+    unsafe { send(Request::AddTable, (&raw const table).expose_provenance(), 0) }
+}
+
+/// # Safety
+/// `text` is null or a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn __gpupgo_host_event(event: u32, text: *const c_char) -> c_int {
+    // SAFETY: the caller vouches for `text`.
+    unsafe { send(Request::HostEvent, event as usize, text.expose_provenance()) }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn hsa_executable_destroy(executable: Handle) -> Status {
+    static NEXT: api::Next = api::Next::new();
+    interpose(
+        &NEXT,
+        c"hsa_executable_destroy",
+        Request::Destroy,
+        executable,
+    )
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn hsa_shut_down() -> Status {
+    static NEXT: api::Next = api::Next::new();
+    interpose(&NEXT, c"hsa_shut_down", Request::ShutDown, 0)
+}
+
+fn interpose(next: &api::Next, name: &CStr, request: Request, handle: Handle) -> Status {
+    match next.find(name) {
+        // SAFETY: `next` is the function of that name, which is what the request takes.
+        Some(next) => unsafe { send(request, next.get(), handle as usize) },
+        None => api::ERROR_NOT_INITIALIZED,
+    }
+}
+
+/// HSA takes every loaded library with this symbol as a tool. The value orders the tools.
+#[unsafe(no_mangle)]
+pub static HSA_AMD_TOOL_PRIORITY: u32 = 1000;
+
+/// # Safety
+/// `table` is HSA's `HsaApiTable`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn OnLoad(
+    table: *mut c_void,
+    _runtime_version: u64,
+    _failed_tool_count: u64,
+    _failed_tool_names: *const *const c_char,
+) -> bool {
+    // SAFETY: the caller vouches for `table`.
+    unsafe { send(Request::ToolLoad, table.expose_provenance(), 0) == 0 }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn OnUnload() {
+    // SAFETY: the request has no arguments.
+    unsafe { send(Request::ToolUnload, 0, 0) };
+}

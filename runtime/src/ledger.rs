@@ -1,0 +1,220 @@
+//! Keeps account of counts, from a module's totals to the files, so that each is added once.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::Arc;
+
+use gpupgo_format::kind::Kind;
+use gpupgo_format::module::{Counts, Module};
+use gpupgo_format::profile::Profile;
+
+use crate::backend::TableId;
+
+/// A module, and the processor that it was compiled for.
+pub struct Described {
+    pub module: Module,
+    pub target: String,
+}
+
+/// What is known of a loaded table.
+pub enum Known {
+    Nothing,
+    Refused,
+    Module(Arc<Described>),
+}
+
+struct Tracked {
+    described: Arc<Described>,
+    /// The totals at the last reading, all of which have been entered in an account.
+    baseline: Counts,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    /// `None` stands for a table that was refused.
+    tables: BTreeMap<TableId, Option<Tracked>>,
+    pub accounts: Vec<Account>,
+}
+
+impl Ledger {
+    pub fn known(&self, id: TableId) -> Known {
+        match self.tables.get(&id) {
+            None => Known::Nothing,
+            Some(None) => Known::Refused,
+            Some(Some(tracked)) => Known::Module(Arc::clone(&tracked.described)),
+        }
+    }
+
+    pub fn refuse(&mut self, id: TableId) {
+        self.tables.insert(id, None);
+    }
+
+    /// Enters what a table has counted since its last reading.
+    pub fn update(&mut self, id: TableId, described: Arc<Described>, totals: Counts) {
+        match self.tables.get(&id) {
+            Some(Some(Tracked { baseline, .. })) if *baseline == totals => return,
+            Some(Some(Tracked { baseline, .. })) => {
+                let pairs = totals.counters.iter().zip(&baseline.counters);
+                let counters = pairs
+                    .map(|(now, before)| now.wrapping_sub(*before))
+                    .collect();
+                // A bit that is set again looks the same, so bitmaps have no difference.
+                self.add(
+                    &described,
+                    &Counts {
+                        counters,
+                        bitmaps: totals.bitmaps.clone(),
+                    },
+                );
+            }
+            _ => self.add(&described, &totals),
+        }
+        self.tables.insert(
+            id,
+            Some(Tracked {
+                described,
+                baseline: totals,
+            }),
+        );
+    }
+
+    /// Enters `counts`, which were read from the described module.
+    pub fn add(&mut self, described: &Described, counts: &Counts) {
+        let account = self.account(&described.target, described.module.kind());
+        account.state = State::Changed;
+        let added = described.module.add_to(&mut account.unwritten, counts);
+        debug_assert_eq!(added, Ok(()));
+    }
+
+    /// Drops an image's baselines, as the next to be loaded may get the same handles and addresses.
+    pub fn forget_image(&mut self, image: u64) {
+        let id = |rest| TableId {
+            image,
+            symbol: rest,
+            address: rest,
+        };
+        self.tables
+            .extract_if(id(0)..=id(u64::MAX), |_, _| true)
+            .for_each(drop);
+    }
+
+    /// Drops the baselines of all tables but these.
+    pub fn forget_all_but(&mut self, mut loaded: Vec<TableId>) {
+        loaded.sort_unstable();
+        self.tables.retain(|id, _| loaded.binary_search(id).is_ok());
+    }
+
+    fn account(&mut self, target: &str, kind: Kind) -> &mut Account {
+        let is_it = |account: &Account| account.target == target && account.kind() == kind;
+        let index = self.accounts.iter().position(is_it).unwrap_or_else(|| {
+            let ordinal = self
+                .accounts
+                .iter()
+                .filter(|account| account.target == target)
+                .count();
+            self.accounts.push(Account::new(target, ordinal, kind));
+            self.accounts.len() - 1
+        });
+        &mut self.accounts[index]
+    }
+}
+
+/// How an account stands to its file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Changed,
+    /// Nothing has changed since a write failed.
+    Failed,
+    Written,
+}
+
+/// The counts for one target and kind of profile, which share a file.
+pub struct Account {
+    target: String,
+    /// How many kinds of profile the target had before this one.
+    ordinal: usize,
+    pub state: State,
+    unwritten: Profile,
+    /// In the file, and counted since the last reset.
+    written: Profile,
+    /// In the file, and counted before the last reset.
+    settled: Profile,
+}
+
+impl Account {
+    fn new(target: &str, ordinal: usize, kind: Kind) -> Self {
+        let [unwritten, written, settled] = [kind; 3].map(Profile::new);
+        Self {
+            target: target.to_owned(),
+            ordinal,
+            state: State::Changed,
+            unwritten,
+            written,
+            settled,
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.unwritten.kind()
+    }
+
+    /// What goes before the base name of the file.
+    pub fn prefix(&self) -> String {
+        match self.ordinal {
+            0 => self.target.clone(),
+            ordinal => format!("{}.{ordinal}", self.target),
+        }
+    }
+
+    /// What to add to a file that is merged into.
+    pub fn unwritten(&self) -> &Profile {
+        &self.unwritten
+    }
+
+    /// What to put in a file that is replaced.
+    pub fn whole(&self) -> std::borrow::Cow<'_, Profile> {
+        let mut whole = std::borrow::Cow::Borrowed(&self.unwritten);
+        for part in [&self.written, &self.settled] {
+            if !part.is_empty() {
+                add(whole.to_mut(), part);
+            }
+        }
+        whole
+    }
+
+    /// The unwritten counts are now in the file, where a reset no longer reaches them.
+    pub fn commit(&mut self) {
+        transfer(&mut self.unwritten, &mut self.written);
+    }
+
+    pub fn reset(&mut self) {
+        self.unwritten.clear_counts();
+        // The functions stay, so that a later file lists them with counts of zero.
+        let mut functions = self.written.clone();
+        functions.clear_counts();
+        transfer(&mut functions, &mut self.unwritten);
+        transfer(&mut self.written, &mut self.settled);
+        self.state = State::Changed;
+    }
+
+    /// As in LLVM, a file of a new name gets all that was counted since the last reset.
+    pub fn start_new_file(&mut self) {
+        transfer(&mut self.written, &mut self.unwritten);
+        self.settled = Profile::new(self.kind());
+        self.state = State::Changed;
+    }
+}
+
+fn transfer(from: &mut Profile, to: &mut Profile) {
+    let moved = mem::replace(from, Profile::new(from.kind()));
+    if to.is_empty() {
+        *to = moved
+    } else {
+        add(to, &moved)
+    }
+}
+
+fn add(sum: &mut Profile, part: &Profile) {
+    let merged = sum.merge(part);
+    debug_assert_eq!(merged, Ok(()), "an account has one kind");
+}

@@ -1,0 +1,158 @@
+//! What the runtime needs of the C library, in ways that the program cannot notice.
+
+use std::ffi::{CStr, c_void};
+use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::{null, null_mut};
+use std::time::{Duration, SystemTime};
+
+/// Puts `errno` back when dropped.
+pub struct KeptErrno(i32);
+
+impl KeptErrno {
+    pub fn new() -> Self {
+        // SAFETY: every thread has an `errno`.
+        Self(unsafe { *libc::__errno_location() })
+    }
+}
+
+impl Drop for KeptErrno {
+    fn drop(&mut self) {
+        // SAFETY: every thread has an `errno`.
+        unsafe { *libc::__errno_location() = self.0 };
+    }
+}
+
+/// Blocks this thread's signals until dropped.
+struct BlockedSignals(libc::sigset_t);
+
+impl BlockedSignals {
+    fn new() -> Self {
+        let [mut all, mut old] = [MaybeUninit::uninit(); 2];
+        // SAFETY: each call initialises the set that is used next.
+        unsafe {
+            libc::sigfillset(all.as_mut_ptr());
+            libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), old.as_mut_ptr());
+            Self(old.assume_init())
+        }
+    }
+}
+
+impl Drop for BlockedSignals {
+    fn drop(&mut self) {
+        // SAFETY: the set is the thread's earlier mask.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, null_mut()) };
+    }
+}
+
+/// Writes to standard error. If that is a closed pipe, the program gets no `SIGPIPE`.
+pub fn write_stderr(bytes: &[u8]) {
+    let _blocked = BlockedSignals::new();
+    // SAFETY: the buffer is valid for its length.
+    let written = unsafe { libc::write(libc::STDERR_FILENO, bytes.as_ptr().cast(), bytes.len()) };
+    let raised = match std::io::Error::last_os_error().raw_os_error() {
+        Some(libc::EPIPE) if written < 0 => libc::SIGPIPE,
+        Some(libc::EFBIG) if written < 0 => libc::SIGXFSZ,
+        _ => return,
+    };
+    let mut set = MaybeUninit::uninit();
+    // SAFETY: the set is initialised before it is used.
+    unsafe {
+        libc::sigemptyset(set.as_mut_ptr());
+        libc::sigaddset(set.as_mut_ptr(), raised);
+        libc::sigtimedwait(
+            set.as_ptr(),
+            null_mut(),
+            &libc::timespec {
+                tv_sec: 0,
+                tv_nsec: 0,
+            },
+        );
+    }
+}
+
+/// The size past which a write would end the process with `SIGXFSZ`.
+pub fn file_size_limit() -> u64 {
+    let mut limit = libc::rlimit {
+        rlim_cur: libc::RLIM_INFINITY,
+        rlim_max: libc::RLIM_INFINITY,
+    };
+    // SAFETY: it writes only `limit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    limit.rlim_cur
+}
+
+pub fn host_name() -> Vec<u8> {
+    let mut name = [0u8; 256];
+    // SAFETY: the buffer is valid for that length, and its last byte stays zero.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    CStr::from_bytes_until_nul(&name)
+        .unwrap_or_default()
+        .to_bytes()
+        .to_vec()
+}
+
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the copy of the runtime that holds `handler` is never unloaded.
+    unsafe { libc::atexit(handler) };
+}
+
+pub fn at_fork(before: unsafe extern "C" fn(), in_child: unsafe extern "C" fn()) {
+    // SAFETY: the copy of the runtime that holds the handlers is never unloaded.
+    unsafe { libc::pthread_atfork(Some(before), None, Some(in_child)) };
+}
+
+/// A thread that takes none of the program's signals, and is detached when dropped.
+///
+/// One from `std` may register thread-local destructors, for which it needs the loader's lock.
+pub struct Thread(Option<libc::pthread_t>);
+
+impl Thread {
+    pub fn spawn(body: impl FnOnce() + Send + 'static) -> Option<Self> {
+        type Body = Box<dyn FnOnce() + Send>;
+
+        extern "C" fn run(body: *mut c_void) -> *mut c_void {
+            // SAFETY: `spawn` gave up this box.
+            let body = unsafe { Box::from_raw(body.cast::<Body>()) };
+            // The panic has been printed, and must not end the program.
+            let _ = catch_unwind(AssertUnwindSafe(body));
+            null_mut()
+        }
+
+        let body: *mut Body = Box::into_raw(Box::new(Box::new(body)));
+        let _blocked = BlockedSignals::new();
+        let mut thread = 0;
+        // SAFETY: the box goes to the new thread, or is taken back if there is none.
+        unsafe {
+            if libc::pthread_create(&mut thread, null(), run, body.cast()) != 0 {
+                drop(Box::from_raw(body));
+                return None;
+            }
+        }
+        Some(Self(Some(thread)))
+    }
+
+    /// Whether the thread has ended, or does within `time`.
+    pub fn join_within(&mut self, time: Duration) -> bool {
+        let Some(thread) = self.0 else { return true };
+        let end = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() + time;
+        let end = libc::timespec {
+            tv_sec: end.as_secs() as _,
+            tv_nsec: end.subsec_nanos().into(),
+        };
+        // SAFETY: the thread has been neither joined nor detached.
+        if unsafe { libc::pthread_timedjoin_np(thread, null_mut(), &end) } == 0 {
+            self.0 = None;
+        }
+        self.0.is_none()
+    }
+}
+
+impl Drop for Thread {
+    fn drop(&mut self) {
+        if let Some(thread) = self.0 {
+            // SAFETY: the thread has been neither joined nor detached.
+            unsafe { libc::pthread_detach(thread) };
+        }
+    }
+}
