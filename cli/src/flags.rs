@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::message::note;
 use crate::side::{Architecture, Side};
-use crate::{libraries, note, process, profiles};
+use crate::{libraries, process, profiles};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -22,6 +22,11 @@ pub const PROFDATA: Tool = Tool {
     variable: "LLVM_PROFDATA",
 };
 
+pub const COV: Tool = Tool {
+    name: "llvm-cov",
+    variable: "LLVM_COV",
+};
+
 /// The LLVM versions that read a raw format, or, given none, a merged profile.
 fn readers(raw_version: Option<u32>) -> RangeInclusive<u32> {
     match raw_version {

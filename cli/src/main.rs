@@ -8,12 +8,13 @@ mod flags;
 mod libraries;
 mod llvm_tool;
 mod merge;
+mod message;
 mod process;
 mod profiles;
+mod report;
 mod run;
 mod side;
 
-use std::fmt::Display;
 use std::io;
 use std::process::ExitCode;
 
@@ -31,6 +32,8 @@ enum Command {
     Run(run::Arguments),
     /// Merge profiles into <arch>.profdata and host.profdata
     Merge(merge::Arguments),
+    /// Print the kernels' source with counts
+    Report(report::Arguments),
 }
 
 const EXAMPLE: &str = "\
@@ -45,6 +48,7 @@ fn main() -> ExitCode {
         Command::Cc(arguments) => cc::launch(&arguments),
         Command::Run(arguments) => run::launch(&arguments),
         Command::Merge(arguments) => merge::write(&arguments),
+        Command::Report(arguments) => report::write(&arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -63,9 +67,4 @@ fn reader_left(error: &anyhow::Error) -> bool {
     error
         .downcast_ref::<io::Error>()
         .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-}
-
-/// Tells the user something that does not stop the command.
-fn note(message: impl Display) {
-    eprintln!("gpupgo: note: {message}");
 }

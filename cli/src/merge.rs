@@ -7,9 +7,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
+use crate::message::{counted, note};
 use crate::profiles::{self, Profile};
 use crate::side::Side;
-use crate::{llvm_tool, note, process};
+use crate::{llvm_tool, process};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -40,14 +41,16 @@ pub fn write(
     // Nothing is replaced until every side has merged.
     fs_err::create_dir_all(output)?;
     let staging = tempfile::tempdir_in(output)?;
-    for (side, staged) in merge_sides(&sides, staging.path())? {
+    for (side, profiles) in &sides {
+        merge_side(side, profiles, &staging.path().join(side.merged_name()))?;
+    }
+    for (side, profiles) in &sides {
         let path = output.join(side.merged_name());
-        fs_err::rename(staged, &path)?;
-        let count = sides[&side].len();
-        let plural = if count == 1 { "" } else { "s" };
+        fs_err::rename(staging.path().join(side.merged_name()), &path)?;
         eprintln!(
-            "gpupgo: wrote {} from {count} profile{plural}",
-            path.display()
+            "gpupgo: wrote {} from {}",
+            path.display(),
+            counted(profiles.len(), "profile")
         );
     }
 
@@ -64,21 +67,8 @@ pub fn write(
     Ok(())
 }
 
-/// Writes each side's merged profile into `directory`.
-pub fn merge_sides(
-    sides: &BTreeMap<Side, Vec<Profile>>,
-    directory: &Path,
-) -> Result<BTreeMap<Side, PathBuf>> {
-    let mut merged = BTreeMap::new();
-    for (side, profiles) in sides {
-        let output = directory.join(side.merged_name());
-        merge(profiles, &output).with_context(|| format!("cannot merge the {side} profiles"))?;
-        merged.insert(side.clone(), output);
-    }
-    Ok(merged)
-}
-
-fn merge(profiles: &[Profile], output: &Path) -> Result<()> {
+/// Merges one side's profiles into the file `output`.
+pub fn merge_side(side: &Side, profiles: &[Profile], output: &Path) -> Result<()> {
     let tool = llvm_tool::PROFDATA.find(raw_version(profiles)?)?;
 
     // A list in a file, since a large job's profiles do not fit on a command line. Each line
@@ -93,7 +83,9 @@ fn merge(profiles: &[Profile], output: &Path) -> Result<()> {
         .arg(list.path())
         .arg("-o")
         .arg(output);
-    let printed = process::capture(&mut command)?;
+    let printed = process::capture(&mut command).with_context(|| {
+        format!("cannot merge the {side} profiles; remove any damaged file that is named below")
+    })?;
     if !printed.warnings.is_empty() {
         eprintln!("{}", printed.warnings);
     }

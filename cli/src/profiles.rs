@@ -7,12 +7,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use crate::note;
+use crate::message::note;
 use crate::side::{Architecture, Side};
 
 const RAW_MAGIC: u64 = 0xff6c_7072_6f66_7281;
 const INDEXED_MAGIC: u64 = 0x8169_666f_7270_6cff;
 const IR_FLAG: u64 = 1 << 56;
+
+/// Which word of a raw header is `NamesDelta`, up to raw version 10.
+const NAMES_DELTA: usize = 12;
 
 /// Where the counters were placed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,13 +39,18 @@ pub struct Profile {
     pub instrumentation: Instrumentation,
     /// The version of the raw format, or none if the profile is merged.
     pub raw_version: Option<u32>,
+    /// Whether the contents show that LLVM's host runtime wrote the file. It leaves an address in
+    /// the header, where ours leaves 0. From raw version 11 it writes devices' files too.
+    from_host_runtime: bool,
 }
 
 impl Profile {
     /// Goes by the contents, since LLVM_PROFILE_FILE can give a profile any name.
     fn open(path: &Path) -> Result<Option<Self>> {
         let mut start = Vec::new();
-        fs_err::File::open(path)?.take(16).read_to_end(&mut start)?;
+        fs_err::File::open(path)?
+            .take(128)
+            .read_to_end(&mut start)?;
         let words: Vec<_> = start
             .as_chunks()
             .0
@@ -50,7 +58,7 @@ impl Profile {
             .copied()
             .map(u64::from_le_bytes)
             .collect();
-        if let [magic @ (RAW_MAGIC | INDEXED_MAGIC), version] = words[..] {
+        if let [magic @ (RAW_MAGIC | INDEXED_MAGIC), version, ..] = words[..] {
             return Ok(Some(Self {
                 path: path.to_owned(),
                 instrumentation: match version & IR_FLAG {
@@ -58,6 +66,8 @@ impl Profile {
                     _ => Instrumentation::Ir,
                 },
                 raw_version: (magic == RAW_MAGIC).then_some(version as u32),
+                from_host_runtime: version as u32 <= 10
+                    && words.get(NAMES_DELTA).is_some_and(|&address| address != 0),
             }));
         }
         if path
@@ -76,12 +86,18 @@ impl Profile {
         Ok(None)
     }
 
-    fn name(&self) -> String {
-        self.path
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
+    /// A device's raw file is `<arch>.<base>` or `<arch>.<n>.<base>`, where the host's is `<base>`.
+    /// The name alone does not settle it, since `<base>` too may start with an architecture.
+    fn side(&self) -> Option<Side> {
+        let name = self.path.file_name()?.to_string_lossy();
+        if self.raw_version.is_none() {
+            return Side::of_merged(&name);
+        }
+        let architecture = name
+            .split_once('.')
+            .and_then(|(prefix, _)| Architecture::parse(prefix))
+            .filter(|_| !self.from_host_runtime);
+        Some(architecture.map_or(Side::Host, Side::Device))
     }
 }
 
@@ -152,11 +168,7 @@ fn read_directory(directory: &Path) -> Result<Vec<(Side, Profile)>> {
         let Some(profile) = Profile::open(path)? else {
             continue;
         };
-        let side = match profile.raw_version {
-            Some(_) => Some(side_of_raw(&profile.name())),
-            None => Side::of_merged(&profile.name()),
-        };
-        match side {
+        match profile.side() {
             Some(side) => found.push((side, profile)),
             None => note(format!(
                 "{} is left out: a merged profile is named <arch>.profdata or host.profdata",
@@ -165,14 +177,6 @@ fn read_directory(directory: &Path) -> Result<Vec<(Side, Profile)>> {
         }
     }
     Ok(found)
-}
-
-/// A device's file is `<arch>.<base>` or `<arch>.<n>.<base>`, where the host's is `<base>`.
-fn side_of_raw(name: &str) -> Side {
-    name.split_once('.')
-        .filter(|(_, base)| *base != "profraw")
-        .and_then(|(prefix, _)| Architecture::parse(prefix))
-        .map_or(Side::Host, Side::Device)
 }
 
 fn check_alike(side: &Side, profiles: &[Profile]) -> Result<()> {

@@ -1,0 +1,78 @@
+//! The `gpupgo` command, driven as a user drives it.
+//!
+//! The sample program is `cli/main.hip` and `cli/other.hip`. It launches `every_fourth` on 100
+//! threads, and `long_loop` on 7 threads for 1,001 rounds. Both call `twice`.
+
+mod compile;
+mod merge;
+mod report;
+mod run;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use gpupgo_tests::{Build, Invocation, Output, Scratch, tools};
+
+/// `gpupgo` with these words, in the scratch directory.
+fn gpupgo(scratch: &Scratch, words: &str) -> Invocation {
+    Invocation::new(tools::product("gpupgo"))
+        .args(words.split(' '))
+        .current_dir(scratch.dir())
+}
+
+fn sample() -> Build {
+    Build::new(["cli/main.hip", "cli/other.hip"]).bare()
+}
+
+/// What clang needs to compile the sample's files for gfx1100.
+fn hip_flags() -> [String; 5] {
+    [
+        "--offload-arch=gfx1100".to_owned(),
+        "-nogpuinc".to_owned(),
+        "-DGPU_BARE".to_owned(),
+        format!("--rocm-path={}", tools::rocm().display()),
+        format!("-I{}", tools::program("include").display()),
+    ]
+}
+
+/// Copies the build products into `bin` and `lib` under `prefix`, and returns the command.
+fn install(prefix: &Path) -> PathBuf {
+    for entry in fs::read_dir(tools::products_dir()).unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        let directory = match name.as_str() {
+            "gpupgo" => prefix.join("bin"),
+            _ if name.ends_with(".so") => prefix.join("lib"),
+            _ => continue,
+        };
+        // A copy made by this process could be open for writing in a child of another thread.
+        fs::create_dir_all(&directory).unwrap();
+        Invocation::new("cp")
+            .arg(tools::product(&name))
+            .arg(directory)
+            .succeed();
+    }
+    prefix.join("bin/gpupgo")
+}
+
+fn file_names(directory: &Path) -> Vec<String> {
+    let entries = fs::read_dir(directory).unwrap();
+    let mut names: Vec<_> = entries
+        .map(|e| e.unwrap().file_name().into_string().unwrap())
+        .collect();
+    names.sort();
+    names
+}
+
+#[track_caller]
+fn assert_says(output: &Output, phrases: &[&str]) {
+    for phrase in phrases {
+        assert!(output.stderr.contains(phrase), "no `{phrase}` in\n{output}");
+    }
+}
+
+#[track_caller]
+fn quietly(invocation: Invocation) -> Output {
+    let output = invocation.succeed();
+    assert_eq!(output.stderr, "", "{output}");
+    output
+}

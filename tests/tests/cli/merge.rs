@@ -1,0 +1,102 @@
+//! `merge`.
+
+use std::fs;
+
+use gpupgo_tests::{Mode, Profile, Scratch};
+
+use crate::{assert_says, file_names, gpupgo, sample};
+
+fn run_as(scratch: &Scratch, arch: &str, profile: &str) {
+    let run = gpupgo(scratch, &format!("run --sim {arch} -- ./app"));
+    run.env("LLVM_PROFILE_FILE", profile).succeed();
+}
+
+#[test]
+fn each_side_gets_the_sum_of_its_own_files() {
+    let scratch = Scratch::new("cli-merge");
+    sample()
+        .ours(Mode::Coverage)
+        .arches(&["gfx1100", "gfx942:xnack-"])
+        .link(&scratch.path("app"));
+    // The host's files are named as a device's might be.
+    run_as(&scratch, "gfx1100", "a/gfx942.first.profraw");
+    run_as(&scratch, "gfx942", "a/gfx942.profraw");
+    run_as(&scratch, "gfx1100", "b,c/no-ending");
+    fs::copy(
+        scratch.path("b,c/gfx1100.no-ending"),
+        scratch.path("b,c/gfx1100.1.no-ending"),
+    )
+    .unwrap();
+    scratch.write("a/notes.txt", "not a profile");
+    scratch.write("a/killed.profraw", "");
+
+    let assert_sums = |directory: &str, times: u64| {
+        let read =
+            |side: &str| Profile::read(&scratch.path(&format!("{directory}/{side}.profdata")));
+        assert_eq!(read("gfx1100").counts("long_loop")[0], times * 3 * 7);
+        assert_eq!(read("gfx942").counts("long_loop")[0], times * 7);
+        assert_eq!(read("host").counts("main")[0], times * 3);
+        assert!(read("gfx942").find("launch_other").is_empty());
+    };
+    assert_says(
+        &gpupgo(&scratch, "merge a b,c ./a -o out").succeed(),
+        &["killed.profraw is empty"],
+    );
+    assert_sums("out", 1);
+    let names = file_names(&scratch.path("out"));
+    assert_eq!(
+        names,
+        ["gfx1100.profdata", "gfx942.profdata", "host.profdata"]
+    );
+
+    gpupgo(&scratch, "merge out a b,c -o again").succeed();
+    assert_sums("again", 2);
+    for _ in 0..2 {
+        gpupgo(&scratch, "merge a b,c -o a").succeed();
+        assert_sums("a", 1);
+    }
+    assert_says(
+        &gpupgo(&scratch, "merge b,c -o out").succeed(),
+        &["gfx942.profdata is left"],
+    );
+}
+
+#[test]
+fn a_failed_merge_names_its_cause_and_replaces_nothing() {
+    let scratch = Scratch::new("cli-merge-errors");
+    for (mode, name) in [(Mode::Coverage, "coverage"), (Mode::Generate, "generate")] {
+        sample().ours(mode).link(&scratch.path("app"));
+        run_as(&scratch, "gfx1100", &format!("{name}/x.profraw"));
+    }
+    gpupgo(&scratch, "merge coverage -o out").succeed();
+    let before = fs::read(scratch.path("out/gfx1100.profdata")).unwrap();
+    let refuse = |inputs: &str, phrases: &[&str]| {
+        assert_says(
+            &gpupgo(&scratch, &format!("merge {inputs} -o out")).fail(),
+            phrases,
+        );
+        assert_eq!(
+            file_names(&scratch.path("out")),
+            ["gfx1100.profdata", "host.profdata"]
+        );
+        assert_eq!(
+            fs::read(scratch.path("out/gfx1100.profdata")).unwrap(),
+            before
+        );
+    };
+
+    refuse(
+        "coverage generate",
+        &["two modes", "coverage/gfx1100.x", "generate/gfx1100.x"],
+    );
+    refuse("absent", &["absent"]);
+    refuse(".", &["no profiles", "gpupgo run --out"]);
+    let host = fs::read(scratch.path("generate/x.profraw")).unwrap();
+    scratch.write("generate/cut.profraw", &host[..host.len() / 2]);
+    refuse("generate", &["cut.profraw"]);
+    scratch.write("generate/cut.profraw", "something else");
+    refuse("generate", &["cut.profraw is not an LLVM profile"]);
+
+    let chosen = gpupgo(&scratch, "merge coverage -o out").env("LLVM_PROFDATA", "/absent/tool");
+    assert_says(&chosen.fail(), &["/absent/tool"]);
+}
