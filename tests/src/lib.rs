@@ -15,9 +15,11 @@
 
 #![forbid(unsafe_code)]
 
+mod batch;
 mod build;
 mod comparison;
 mod coverage;
+pub mod generator;
 mod process;
 mod profile;
 mod run;
@@ -25,6 +27,7 @@ mod scratch;
 mod stats;
 pub mod tools;
 
+pub use batch::{Batch, Builds, Tally, Target};
 pub use build::{Build, Instrumentation, Mode, Program};
 pub use comparison::{Comparison, Trio};
 pub use coverage::Coverage;

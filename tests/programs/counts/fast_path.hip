@@ -1,8 +1,7 @@
 // Kernels of eight counters at most, whose loops run 1,000 times over some twenty instructions.
 #include "gpu.h"
 
-// Two shifts and four other operations, which fold into nothing shorter. It is a macro because a
-// function would have a counter of its own.
+// Six operations that fold into nothing shorter. A function would have a counter of its own.
 #define MIX(x, i) (x ^= x >> 7, x += i, x ^= x << 9, x *= 0x9e3779b1)
 
 #define INDEX (blockIdx.x * blockDim.x + threadIdx.x)
@@ -20,7 +19,7 @@ extern "C" __global__ void divergent(unsigned *out, unsigned rounds) {
   for (unsigned i = 0; i < rounds; ++i) {
     MIX(x, i); // runs 256 * 1000
     if ((threadIdx.x + i) % 4 == 0) {
-      MIX(x, 1), MIX(x, 2); // runs 256 * 250
+      MIX(x, 1); // runs 256 * 250
     }
   }
   out[INDEX] = x;

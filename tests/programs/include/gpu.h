@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "digest.h"
+
 #if defined(GPU_BARE)
 #include "bare_hip.h"
 #elif defined(__HIP__)
@@ -62,12 +64,9 @@ public:
     return host;
   }
 
-  // Prints a digest, by which builds are compared.
   void print(const char *label) {
-    const unsigned *words = fetch();
-    unsigned long long digest = 0;
-    for (size_t i = 0; i < count; ++i) digest = (digest ^ words[i]) * 0x100000001b3 + 1;
-    printf("%s %016llx\n", label, digest);
+    printf("%s ", label);
+    print_digest(fetch(), count);
   }
 
   unsigned *device;

@@ -1,0 +1,163 @@
+//! Checks one program of generated functions against stock clang.
+
+use std::fmt;
+use std::fs;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use crate::build::{Build, Mode, Program};
+use crate::generator::{self, is_function, is_steps};
+use crate::process::Invocation;
+use crate::run::Outcome;
+use crate::scratch::{Scratch, recreate_dir};
+use crate::tools;
+
+/// For the front end's mode alone, where increments in the source are no surprise.
+const WITH_STEPS: &str = "-DWITH_STEPS";
+
+/// A GPU and a wave size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Gfx1100,
+    Gfx942,
+    Gfx1100Wave64,
+}
+
+impl Target {
+    pub const ALL: [Self; 3] = [Self::Gfx1100, Self::Gfx942, Self::Gfx1100Wave64];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gfx1100 => "gfx1100",
+            Self::Gfx942 => "gfx942",
+            Self::Gfx1100Wave64 => "gfx1100-wave64",
+        }
+    }
+
+    fn arch(self) -> &'static str {
+        self.name().trim_end_matches("-wave64")
+    }
+}
+
+/// Seeds that share a program, and how it is compiled. It displays as the arguments that make
+/// `check-generated` repeat it.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    pub seeds: Range<u64>,
+    pub level: u8,
+    pub target: Target,
+    /// Whether to check with promotion off too.
+    pub unpromoted: bool,
+}
+
+/// The builds of a batch.
+#[derive(Clone, Debug)]
+pub struct Builds<Cpu, Gpu> {
+    /// The oracle for results, and for the front end's counts.
+    pub cpu: Cpu,
+    /// The oracle for IR counts.
+    pub stock: Gpu,
+    pub ours: Vec<(Mode, Gpu)>,
+}
+
+/// How much was compared.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    /// Distinct generated functions.
+    pub functions: usize,
+    /// Counters, over all builds.
+    pub counters: usize,
+    pub nonzero_counters: usize,
+}
+
+impl Batch {
+    /// Builds, runs and checks.
+    pub fn verify(&self) -> Tally {
+        let Range { start, end } = self.seeds;
+        let target = self.target.name();
+        let scratch = Scratch::new(&format!("generated-{start}-{end}-O{}-{target}", self.level));
+        self.check(&self.build(scratch.dir()).run())
+    }
+
+    pub fn build(&self, dir: &Path) -> Builds<PathBuf, Program> {
+        let source = dir.join("subjects.hip");
+        fs::write(&source, generator::program(self.seeds.clone())).expect("writable directory");
+        let cpu = dir.join("cpu");
+        Invocation::new(tools::llvm("clang++"))
+            .args(Mode::FrontEnd.flags())
+            .arg(WITH_STEPS)
+            // A function with undefined behaviour would be no oracle.
+            .args(["-fsanitize=undefined", "-fsanitize-trap=all", "-I"])
+            .arg(tools::program("include"))
+            .args(["-xc++", "-o"])
+            .args([&cpu, &source])
+            .succeed();
+
+        let wave64 = (self.target == Target::Gfx1100Wave64).then_some("-mwavefrontsize64");
+        let recipe = Build::new([source]).bare().opt(self.level);
+        let recipe = recipe.arch(self.target.arch()).flags(wave64);
+        let stock = recipe.clone().stock(Mode::Generate);
+        let stock = stock.link(&dir.join("stock"));
+        let mut ours = Vec::new();
+        for mode in [Mode::FrontEnd, Mode::Generate] {
+            let steps = (mode == Mode::FrontEnd).then_some(WITH_STEPS);
+            let recipe = recipe.clone().ours(mode).flags(steps);
+            ours.push((mode, recipe.link(&dir.join(format!("{mode:?}")))));
+            if self.unpromoted {
+                let path = dir.join(format!("{mode:?}-unpromoted"));
+                ours.push((mode, recipe.options("no-promote").link(&path)));
+            }
+        }
+        Builds { cpu, stock, ours }
+    }
+
+    pub fn check(&self, outcomes: &Builds<Outcome, Outcome>) -> Tally {
+        let arch = self.target.arch();
+        // If this fails, the fault is the simulator's or LLVM's.
+        outcomes.stock.assert_prints_as(&outcomes.cpu);
+        let (on_cpu, by_stock) = (outcomes.cpu.host_profile(), outcomes.stock.profile(arch));
+        let mut tally = Tally::default();
+        for (mode, outcome) in &outcomes.ours {
+            outcome.assert_prints_as(&outcomes.cpu);
+            let profile = outcome.profile(arch);
+            let records = if *mode == Mode::Generate {
+                profile.assert_matches(&by_stock, |_| true)
+            } else {
+                let records = profile.assert_matches(&on_cpu, |n| is_function(n) || is_steps(n));
+                tally.functions = records.iter().filter(|r| is_function(&r.name)).count();
+                records
+            };
+            let counts = || records.iter().flat_map(|record| &record.counts);
+            tally.counters += counts().count();
+            tally.nonzero_counters += counts().filter(|&&count| count > 0).count();
+        }
+        tally
+    }
+}
+
+impl Builds<PathBuf, Program> {
+    pub fn run(&self) -> Builds<Outcome, Outcome> {
+        let dir = self.cpu.with_added_extension("run");
+        recreate_dir(&dir);
+        let output = Invocation::new(&self.cpu).current_dir(&dir).succeed();
+        let run = |(mode, program): &(Mode, Program)| (*mode, program.run().succeed());
+        Builds {
+            cpu: Outcome { output, dir },
+            stock: self.stock.run().succeed(),
+            ours: self.ours.iter().map(run).collect(),
+        }
+    }
+}
+
+impl fmt::Display for Batch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (seeds, target) = (&self.seeds, self.target.name());
+        let size = seeds.end - seeds.start;
+        write!(f, "{seeds:?} --batch {size} ")?;
+        write!(f, "--opt {} --target {target}", self.level)?;
+        if !self.unpromoted {
+            write!(f, " --promoted-only")?;
+        }
+        Ok(())
+    }
+}
