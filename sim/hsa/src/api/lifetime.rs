@@ -1,0 +1,50 @@
+//! `hsa_init` and `hsa_shut_down`, which count references to the one system.
+
+use std::sync::Arc;
+
+use super::tools::Tools;
+use crate::config::Config;
+use crate::lock::{CallbackLock, Mutex};
+use crate::os;
+use crate::status::{Error, Status};
+use crate::system::System;
+
+// Statics are never dropped, so exit handlers and destructors can still call us.
+static SYSTEM: Mutex<Option<Arc<System>>> = Mutex::new(None);
+static SESSION: CallbackLock<Option<Session>> = CallbackLock::new("hsa_init's lock", None);
+
+struct Session {
+    references: u64,
+    tools: Tools,
+}
+
+pub fn system() -> Result<Arc<System>, Error> {
+    SYSTEM.lock().clone().ok_or(Error::NOT_INITIALIZED)
+}
+
+pub extern "C" fn init() -> Status {
+    SESSION.with(|session| session.get_or_insert_with(start).references += 1);
+    Ok(())
+}
+
+fn start() -> Session {
+    let system = Config::from_environment().and_then(System::new);
+    let system = system.unwrap_or_else(|error| os::refuse_to_start(error));
+    *SYSTEM.lock() = Some(Arc::new(system));
+    Session {
+        references: 0,
+        tools: Tools::load(),
+    }
+}
+
+pub extern "C" fn shut_down() -> Status {
+    SESSION.with(|session| {
+        session.as_mut().ok_or(Error::NOT_INITIALIZED)?.references -= 1;
+        if let Some(last) = session.take_if(|session| session.references == 0) {
+            last.tools.unload();
+            system()?.stop();
+            *SYSTEM.lock() = None;
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,88 @@
+//! Pages from the operating system.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::ptr;
+
+pub const PAGE: u64 = 4096;
+/// Fills fresh device memory, so that a program which counts on zeros goes wrong.
+pub const GARBAGE: u8 = 0xa5;
+const GARBAGE_TILE: u64 = 4 << 20;
+
+const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
+const PRIVATE: i32 = libc::MAP_PRIVATE | libc::MAP_NORESERVE;
+
+/// A mapping, which ends when this is dropped.
+pub struct Pages {
+    start: u64,
+    len: u64,
+}
+
+impl Pages {
+    /// Addresses that nothing else will use, and that the host cannot touch.
+    pub fn reserved(len: u64) -> io::Result<Self> {
+        Self::anonymous(len, libc::PROT_NONE)
+    }
+
+    pub fn zeroed(len: u64) -> io::Result<Self> {
+        Self::anonymous(len, READ_WRITE)
+    }
+
+    /// Pages full of [`GARBAGE`]. Many of them share one tile of it until they are written.
+    pub fn garbage(len: u64) -> io::Result<Self> {
+        let pages = Self::zeroed(len)?;
+        if len <= 2 * GARBAGE_TILE {
+            // SAFETY: the pages are ours alone, and writable.
+            unsafe { ptr::write_bytes(pages.start as *mut u8, GARBAGE, len as usize) };
+            return Ok(pages);
+        }
+        let tile = garbage_tile()?;
+        for offset in (0..len).step_by(GARBAGE_TILE as usize) {
+            let address = (pages.start + offset) as *mut _;
+            let size = GARBAGE_TILE.min(len - offset) as usize;
+            let flags = PRIVATE | libc::MAP_FIXED;
+            // SAFETY: this replaces only a part of our own fresh mapping.
+            let part = unsafe { libc::mmap(address, size, READ_WRITE, flags, tile.as_raw_fd(), 0) };
+            if part == libc::MAP_FAILED {
+                return Err(io::Error::last_os_error());
+            }
+        }
+        Ok(pages)
+    }
+
+    pub fn start(&self) -> u64 {
+        self.start
+    }
+
+    fn anonymous(len: u64, protection: i32) -> io::Result<Self> {
+        let flags = PRIVATE | libc::MAP_ANONYMOUS;
+        // SAFETY: a mapping at an address of the kernel's choice disturbs nothing.
+        match unsafe { libc::mmap(ptr::null_mut(), len as usize, protection, flags, -1, 0) } {
+            libc::MAP_FAILED => Err(io::Error::last_os_error()),
+            start => Ok(Self {
+                start: start as u64,
+                len,
+            }),
+        }
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours, and all who use it keep this value alive.
+        unsafe { libc::munmap(self.start as *mut _, self.len as usize) };
+    }
+}
+
+fn garbage_tile() -> io::Result<File> {
+    // SAFETY: the name is a C string, and the new descriptor has no other owner.
+    let mut tile = unsafe {
+        match libc::memfd_create(c"gpupgo-sim".as_ptr(), libc::MFD_CLOEXEC) {
+            -1 => return Err(io::Error::last_os_error()),
+            descriptor => File::from_raw_fd(descriptor),
+        }
+    };
+    tile.write_all(&vec![GARBAGE; GARBAGE_TILE as usize])?;
+    Ok(tile)
+}
