@@ -113,12 +113,17 @@ pub fn find(directories: &[PathBuf]) -> Result<BTreeMap<Side, Vec<Profile>>> {
         if found.is_empty() {
             note(format!("{} holds no profile", directory.display()));
         }
-        // Merged profiles beside raw ones were made from them, and would count everything twice.
-        let has_raw = found
+        let with_raw: BTreeSet<_> = found
             .iter()
-            .any(|(_, profile)| profile.raw_version.is_some());
+            .filter_map(|(side, profile)| profile.raw_version.and(Some(side.clone())))
+            .collect();
         for (side, profile) in found {
-            if profile.raw_version.is_some() == has_raw {
+            if profile.raw_version.is_none() && with_raw.contains(&side) {
+                let path = profile.path.display();
+                note(format!(
+                    "{path} is left out, lest the raw profiles beside it count twice"
+                ));
+            } else {
                 sides.entry(side).or_default().push(profile);
             }
         }
