@@ -1,1 +1,21 @@
-//! The passes, built for one version of LLVM.
+//! The passes, built for one version of LLVM. Compilers reach them through the front door.
+//!
+//! [`lower`], [`promote`] and [`define`] work on a GPU module, in that order, and tell each other
+//! all that they need through the module: its [`table`] and its calls of the [`helper`]. [`host`]
+//! works on the CPU's module. The decisions are made in `gpupgo-plan`.
+
+#![deny(unsafe_code)]
+
+mod callers;
+mod define;
+mod error;
+mod helper;
+mod host;
+#[allow(unsafe_code)]
+mod llvm;
+mod lower;
+mod modes;
+mod pipeline;
+mod promote;
+mod table;
+mod target;

@@ -1,1 +1,72 @@
-//! What the passes decide, with no LLVM.
+//! What the passes decide, as plain data with no LLVM.
+//!
+//! - [`options`] reads the words that steer the passes.
+//! - [`slots`] lays a module's cells out in memory.
+//! - [`plan`] decides how one function counts. It takes the function's [`graph`], finds the
+//!   regions over which counts may wait in registers, merges increments into [`cells`], and gives
+//!   the cells [`registers`] that cannot wrap.
+
+#![forbid(unsafe_code)]
+
+mod bounds;
+pub mod cells;
+mod flow;
+pub mod graph;
+pub mod options;
+pub mod region;
+pub mod registers;
+pub mod slots;
+#[cfg(test)]
+mod tests;
+
+use cells::{Cell, Site, SiteId};
+use graph::{Graph, TripCounts};
+use region::Region;
+use registers::{Allocation, Limits};
+
+/// How one function counts.
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// Regions that keep cells in registers.
+    pub promoted: Vec<(Region, Allocation)>,
+    /// Cells whose increments go straight to memory.
+    pub in_memory: Vec<Cell>,
+}
+
+impl Plan {
+    pub fn cells(&self) -> impl Iterator<Item = &Cell> {
+        let registers = (self.promoted.iter()).flat_map(|(_, allocation)| &allocation.registers);
+        (registers.flat_map(|register| &register.cells)).chain(&self.in_memory)
+    }
+}
+
+/// Plans a function whose increments are `sites`.
+pub fn plan(graph: &Graph, sites: &[Site], trips: &impl TripCounts, limits: Limits) -> Plan {
+    let regions = region::find(graph);
+    let mut region_of = vec![None; graph.blocks.len()];
+    for (index, region) in regions.iter().enumerate() {
+        for block in region.counted_blocks() {
+            region_of[block.0] = Some(index);
+        }
+    }
+    let mut inside = vec![Vec::new(); regions.len()];
+    let mut outside = Vec::new();
+    for (index, site) in sites.iter().enumerate() {
+        let list = region_of[site.block.0].map_or(&mut outside, |region| &mut inside[region]);
+        list.push((SiteId(index), *site));
+    }
+
+    let mut plan = Plan {
+        promoted: Vec::new(),
+        in_memory: cells::merge_within_blocks(graph, &outside),
+    };
+    for (region, sites) in regions.into_iter().zip(inside) {
+        let cells = cells::merge_across_blocks(graph, &region, &sites, trips);
+        let (allocation, left) = registers::allocate(graph, &region, cells, trips, limits);
+        plan.in_memory.extend(left);
+        if !allocation.registers.is_empty() {
+            plan.promoted.push((region, allocation));
+        }
+    }
+    plan
+}

@@ -1,0 +1,56 @@
+//! What the dynamic loader knows about the process that loaded the plugin.
+
+use std::ffi::{CStr, CString, OsStr, c_uint, c_void};
+use std::mem::{MaybeUninit, transmute};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::Entry;
+
+type GetVersion = unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint);
+
+/// The major version of the process's LLVM, if it exports its C API.
+pub fn llvm_major() -> Option<u32> {
+    // SAFETY: the name is a C string.
+    let symbol = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"LLVMGetVersion".as_ptr()) };
+    // SAFETY: this is LLVMGetVersion's type, and null is None.
+    let get_version = unsafe { transmute::<*mut c_void, Option<GetVersion>>(symbol) }?;
+    let (mut major, mut minor, mut patch) = (0, 0, 0);
+    // SAFETY: all three pointers are writable.
+    unsafe { get_version(&mut major, &mut minor, &mut patch) };
+    Some(major)
+}
+
+/// This library's file, with links resolved so that its siblings are found.
+pub fn own_path() -> Option<PathBuf> {
+    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: dladdr fills `info` when it succeeds, with a name that lives as long as the library.
+    let name = unsafe {
+        if libc::dladdr(own_path as *const c_void, info.as_mut_ptr()) == 0 {
+            return None;
+        }
+        CStr::from_ptr(info.assume_init().dli_fname)
+    };
+    std::fs::canonicalize(OsStr::from_bytes(name.to_bytes())).ok()
+}
+
+/// Loads a library of passes for good, and finds its entry point.
+pub fn open_entry(path: &Path) -> Result<Entry, String> {
+    let path = CString::new(path.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
+    // SAFETY: both names are C strings. The symbol has LLVM's plugin type, and null is None.
+    let entry = unsafe {
+        let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
+        if library.is_null() {
+            return Err(last_error());
+        }
+        let symbol = libc::dlsym(library, c"llvmGetPassPluginInfo".as_ptr());
+        transmute::<*mut c_void, Option<Entry>>(symbol)
+    };
+    entry.ok_or_else(last_error)
+}
+
+fn last_error() -> String {
+    // SAFETY: dlerror returns null, or a C string that lasts until this thread's next dl call.
+    let text = unsafe { libc::dlerror().as_ref().map(|text| CStr::from_ptr(text)) };
+    text.map_or_else(String::new, |text| text.to_string_lossy().into_owned())
+}

@@ -1,0 +1,53 @@
+//! How large a lane's count of a cell can grow, and where it must be checked so as not to wrap.
+
+use crate::cells::{Addition, Cell};
+use crate::graph::{Graph, LoopId, TripCounts};
+use crate::region::Region;
+use crate::registers::LARGE;
+
+/// What a 32-bit register can still take after a check has found it below [`LARGE`].
+const HEADROOM: u64 = (1 << 32) - LARGE;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Bound {
+    /// Never above this, which fits 32 bits.
+    AtMost(u64),
+    /// Fits 32 bits if the headers of these loops empty it whenever it is large.
+    Guarded(Vec<LoopId>),
+    None,
+}
+
+pub(crate) fn bound(graph: &Graph, region: &Region, cell: &Cell, trips: &impl TripCounts) -> Bound {
+    if !region.reducible {
+        return Bound::None;
+    }
+    // What an addition contributes over the loops that fit the limit, and the first that does not.
+    let growth = |addition: &Addition, limit: u64| {
+        let mut growth = addition.largest();
+        for id in region.loops_around(graph, addition.block) {
+            match trips.most(id).and_then(|most| growth.checked_mul(most)) {
+                Some(more) if more <= limit => growth = more,
+                _ => return (growth, Some(id)),
+            }
+        }
+        (growth, None)
+    };
+    for limit in [u64::from(u32::MAX), HEADROOM / cell.additions.len() as u64] {
+        let mut total = 0u64;
+        let mut guards = Vec::new();
+        for addition in &cell.additions {
+            let (growth, guard) = growth(addition, limit);
+            total = total.saturating_add(growth);
+            guards.extend(guard);
+        }
+        guards.sort_unstable();
+        guards.dedup();
+        if guards.is_empty() && total <= u64::from(u32::MAX) {
+            return Bound::AtMost(total);
+        }
+        if total <= HEADROOM {
+            return Bound::Guarded(guards);
+        }
+    }
+    Bound::None
+}

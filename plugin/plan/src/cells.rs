@@ -1,0 +1,260 @@
+//! Merges increments into as few additions, and as few cells, as give the same counts.
+//!
+//! Blocks that always run together need one addition, whichever counters they hold: the table
+//! says which multiple of the cell goes to each. Copies of a block, as unrolling makes them, hold
+//! the same counters and share a cell. A loop with a known trip count adds once, before it starts.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::flow;
+use crate::graph::{BlockId, Graph, LoopId, TripCounts, Trips};
+use crate::region::{Region, Span};
+
+/// An index into the module's counters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Counter(pub u32);
+
+/// An index into the function's sites.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SiteId(pub usize);
+
+/// One increment as the function has it.
+#[derive(Clone, Copy, Debug)]
+pub struct Site {
+    pub block: BlockId,
+    pub counter: Counter,
+    pub step: Step,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Step {
+    Constant(u64),
+    Variable { most: u64 },
+}
+
+/// One addition to a cell: `scale` times the source's value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Addition {
+    pub block: BlockId,
+    /// The site whose place it takes. With none it goes at the end of the block.
+    pub at: Option<SiteId>,
+    pub source: Source,
+    pub scale: u64,
+    /// A bound on the source's value.
+    pub(crate) most: u64,
+    /// Each lane that enters the region runs it exactly once.
+    pub(crate) always: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    One,
+    /// The step of the site.
+    Step(SiteId),
+    /// The trips of a loop that lanes leave from this block.
+    Trips(LoopId, BlockId),
+}
+
+/// Which counters a cell feeds, and with what factor.
+pub type Terms = Vec<(Counter, u32)>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cell {
+    pub terms: Terms,
+    pub additions: Vec<Addition>,
+}
+
+/// What one run of a class of blocks adds to each counter, and where the addition can go.
+struct Sum {
+    block: BlockId,
+    at: Option<SiteId>,
+    steps: BTreeMap<Counter, u64>,
+}
+
+#[derive(Default)]
+struct Merger {
+    sums: BTreeMap<BlockId, Sum>,
+    cells: Vec<Cell>,
+    cell_of: HashMap<Terms, usize>,
+}
+
+/// Merges sites that belong to no region, so that none leaves its block or passes a barrier.
+pub(crate) fn merge_within_blocks(graph: &Graph, sites: &[(SiteId, Site)]) -> Vec<Cell> {
+    let mut merger = Merger::default();
+    for &(id, site) in sites {
+        merger.add_site(site.block, id, site);
+        if graph.blocks[site.block.0].barrier {
+            merger.close_sums(None);
+        }
+    }
+    merger.finish(None)
+}
+
+pub(crate) fn merge_across_blocks(
+    graph: &Graph,
+    region: &Region,
+    sites: &[(SiteId, Site)],
+    trips: &impl TripCounts,
+) -> Vec<Cell> {
+    let class = flow::classes(graph, region);
+    let mut merger = Merger::default();
+    for &(id, site) in sites {
+        merger.add_site(class[&site.block], id, site);
+    }
+    // Inner loops first, so that a nest of constant trips folds into one factor.
+    for (id, exiting) in only_exits(graph, region, &class).into_iter().rev() {
+        let this = graph.loops[id.0];
+        let header = class[&this.header];
+        let (Some(preheader), Some(exiting)) = (this.preheader, exiting) else {
+            continue;
+        };
+        if !merger.sums.contains_key(&header) {
+            continue;
+        }
+        let exact = trips.exact(id, exiting);
+        if exact == Trips::Unknown {
+            continue;
+        }
+        let steps = merger.sums.remove(&header).expect("checked above").steps;
+        if let Trips::Constant(count) = exact {
+            for (counter, step) in steps {
+                let step = step.wrapping_mul(count);
+                merger.add_constant(class[&preheader], (preheader, None), counter, step);
+            }
+        } else {
+            let most = trips.most(id).unwrap_or(u64::MAX);
+            let addition = Addition::new(preheader, None, Source::Trips(id, exiting), most);
+            merger.add_to_cell(&steps, addition);
+        }
+    }
+    merger.finish(Some(region.start()))
+}
+
+/// The region's loops, outermost first, each with the block that all lanes leave it from.
+fn only_exits(
+    graph: &Graph,
+    region: &Region,
+    inside: &HashMap<BlockId, BlockId>,
+) -> BTreeMap<LoopId, Option<BlockId>> {
+    let is_live = |block: &BlockId| {
+        inside.contains_key(block)
+            || matches!(region.span, Span::Loop { exit, .. } if exit == *block)
+    };
+    let mut exits = BTreeMap::new();
+    for &from in region.counted_blocks() {
+        for to in graph.successors(from).filter(is_live) {
+            let left = region.loops_around(graph, from);
+            for id in left.take_while(|&id| !graph.holds(id, to)) {
+                let only = exits.entry(id).or_insert(Some(from));
+                *only = only.filter(|&block| block == from);
+            }
+        }
+    }
+    exits
+}
+
+impl Addition {
+    fn new(block: BlockId, at: Option<SiteId>, source: Source, most: u64) -> Self {
+        Self {
+            block,
+            at,
+            source,
+            scale: 1,
+            most,
+            always: false,
+        }
+    }
+
+    /// A bound on what one run adds.
+    pub(crate) fn largest(&self) -> u64 {
+        self.most.saturating_mul(self.scale)
+    }
+}
+
+impl Merger {
+    fn add_site(&mut self, class: BlockId, id: SiteId, site: Site) {
+        match site.step {
+            Step::Constant(step) => {
+                self.add_constant(class, (site.block, Some(id)), site.counter, step);
+            }
+            Step::Variable { most } => {
+                let addition = Addition::new(site.block, Some(id), Source::Step(id), most);
+                self.add_to_cell(&BTreeMap::from([(site.counter, 1)]), addition);
+            }
+        }
+    }
+
+    fn add_constant(
+        &mut self,
+        class: BlockId,
+        (block, at): (BlockId, Option<SiteId>),
+        counter: Counter,
+        step: u64,
+    ) {
+        let steps = BTreeMap::new();
+        let sum = self.sums.entry(class).or_insert(Sum { block, at, steps });
+        let total = sum.steps.entry(counter).or_default();
+        *total = total.wrapping_add(step);
+    }
+
+    /// Files the addition under the cell whose terms are proportional to `steps`.
+    fn add_to_cell(&mut self, steps: &BTreeMap<Counter, u64>, addition: Addition) {
+        let nonzero = || steps.iter().filter(|(_, step)| **step != 0);
+        let scale = nonzero().fold(0, |divisor, (_, &step)| gcd(divisor, step));
+        let terms: Option<Terms> = nonzero()
+            .map(|(&counter, step)| Some((counter, u32::try_from(step / scale).ok()?)))
+            .collect();
+        match terms {
+            Some(terms) if terms.is_empty() => {}
+            Some(terms) => {
+                let index = *self.cell_of.entry(terms).or_insert_with_key(|terms| {
+                    let (terms, additions) = (terms.clone(), Vec::new());
+                    self.cells.push(Cell { terms, additions });
+                    self.cells.len() - 1
+                });
+                let addition = Addition { scale, ..addition };
+                self.cells[index].additions.push(addition);
+            }
+            None => {
+                for (&counter, &step) in steps {
+                    self.add_to_cell(&BTreeMap::from([(counter, step)]), addition);
+                }
+            }
+        }
+    }
+
+    fn close_sums(&mut self, start: Option<BlockId>) {
+        for (class, sum) in std::mem::take(&mut self.sums) {
+            let mut addition = Addition::new(sum.block, sum.at, Source::One, 1);
+            addition.always = Some(class) == start;
+            self.add_to_cell(&sum.steps, addition);
+        }
+    }
+
+    fn finish(mut self, start: Option<BlockId>) -> Vec<Cell> {
+        self.close_sums(start);
+        self.cells.iter_mut().for_each(Cell::move_scale_to_terms);
+        self.cells
+    }
+}
+
+impl Cell {
+    /// The reader multiplies for free, and smaller additions fit smaller registers.
+    fn move_scale_to_terms(&mut self) {
+        let scales = self.additions.iter().map(|addition| addition.scale);
+        let common = scales.fold(0, gcd);
+        let scaled = |&(counter, factor): &(Counter, u32)| {
+            Some((counter, factor.checked_mul(u32::try_from(common).ok()?)?))
+        };
+        if let Some(terms) = self.terms.iter().map(scaled).collect() {
+            self.terms = terms;
+            for addition in &mut self.additions {
+                addition.scale /= common;
+            }
+        }
+    }
+}
+
+fn gcd(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}

@@ -1,0 +1,124 @@
+//! A function's control flow and loops.
+
+/// An index into [`Graph::blocks`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BlockId(pub usize);
+
+/// An index into [`Graph::loops`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct LoopId(pub usize);
+
+pub const ENTRY: BlockId = BlockId(0);
+
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub successors: Vec<BlockId>,
+    /// The innermost loop that holds the block.
+    pub inside: Option<LoopId>,
+    pub returns: bool,
+    /// No count may wait in a register across this block: a call in it may end the wave, or recurse.
+    pub barrier: bool,
+}
+
+/// A natural loop.
+#[derive(Clone, Copy, Debug)]
+pub struct Loop {
+    pub parent: Option<LoopId>,
+    pub header: BlockId,
+    /// The one block outside that leads to the header, if it leads nowhere else.
+    pub preheader: Option<BlockId>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    pub blocks: Vec<Block>,
+    /// Each loop comes after its parent.
+    pub loops: Vec<Loop>,
+}
+
+/// How often a loop's header runs each time that a lane enters the loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trips {
+    Constant(u64),
+    /// Cheap to compute in the preheader.
+    Computed,
+    Unknown,
+}
+
+/// What the compiler can prove about loops.
+pub trait TripCounts {
+    /// The trips of a loop that every lane leaves from `exiting`.
+    fn exact(&self, id: LoopId, exiting: BlockId) -> Trips;
+    /// An upper bound on the trips.
+    fn most(&self, id: LoopId) -> Option<u64>;
+}
+
+impl Graph {
+    pub(crate) fn successors(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
+        self.blocks[block.0].successors.iter().copied()
+    }
+
+    pub(crate) fn block_ids(&self) -> impl Iterator<Item = BlockId> + use<> {
+        (0..self.blocks.len()).map(BlockId)
+    }
+
+    /// The loops that hold `block`, innermost first.
+    pub(crate) fn loops_around(&self, block: BlockId) -> impl Iterator<Item = LoopId> {
+        std::iter::successors(self.blocks[block.0].inside, |id| self.loops[id.0].parent)
+    }
+
+    pub(crate) fn holds(&self, id: LoopId, block: BlockId) -> bool {
+        self.loops_around(block).any(|around| around == id)
+    }
+
+    pub(crate) fn predecessors(&self) -> Vec<Vec<BlockId>> {
+        let mut predecessors = vec![Vec::new(); self.blocks.len()];
+        for block in self.block_ids() {
+            for successor in self.successors(block) {
+                predecessors[successor.0].push(block);
+            }
+        }
+        predecessors
+    }
+
+    /// Marks the blocks that `next` leads to from `roots`, the roots included.
+    pub(crate) fn reach<I: Iterator<Item = BlockId>>(
+        &self,
+        roots: impl IntoIterator<Item = BlockId>,
+        next: impl Fn(BlockId) -> I,
+    ) -> Vec<bool> {
+        let mut seen = vec![false; self.blocks.len()];
+        let mut work: Vec<_> = roots.into_iter().collect();
+        while let Some(block) = work.pop() {
+            if !std::mem::replace(&mut seen[block.0], true) {
+                work.extend(next(block));
+            }
+        }
+        seen
+    }
+
+    /// Whether every cycle that the entry reaches is one of [`Self::loops`].
+    pub(crate) fn is_reducible(&self) -> bool {
+        let forward = |from: BlockId| {
+            self.successors(from).filter(move |&to| {
+                let own = self.blocks[to.0].inside;
+                !own.is_some_and(|id| self.loops[id.0].header == to && self.holds(id, from))
+            })
+        };
+        let reachable = self.reach([ENTRY], |block| self.successors(block));
+        let mut waiting = vec![0usize; self.blocks.len()];
+        for block in self.block_ids().filter(|block| reachable[block.0]) {
+            forward(block).for_each(|to| waiting[to.0] += 1);
+        }
+        let mut ready = vec![ENTRY];
+        while let Some(block) = ready.pop() {
+            for to in forward(block) {
+                waiting[to.0] -= 1;
+                if waiting[to.0] == 0 {
+                    ready.push(to);
+                }
+            }
+        }
+        waiting.iter().all(|&edges| edges == 0)
+    }
+}

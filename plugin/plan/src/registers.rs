@@ -1,0 +1,170 @@
+//! Gives a region's cells lane registers, hottest first, within a budget.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+
+use crate::bounds::{Bound, bound};
+use crate::cells::Cell;
+use crate::graph::{Graph, LoopId, TripCounts};
+use crate::region::Region;
+
+/// Below this, the counts of 64 lanes add up in 32 bits. A lane sends a larger one to memory itself.
+pub const LARGE: u64 = 1 << 26;
+
+/// The widths that divide a word with little waste.
+const FIELD_BITS: [u32; 4] = [6, 8, 10, 16];
+
+/// A guard costs about as much as the upper halves of this many 64-bit additions.
+const WIDE_CELLS_PER_GUARD: usize = 2;
+
+/// The trips assumed of any loop, when ranking cells.
+const ASSUMED_TRIPS: u64 = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub wave_size: u32,
+    /// 32-bit lane registers.
+    pub registers: u32,
+    /// With more cells than this that count to one, they are packed into words and not flags.
+    pub flags: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// One bit: a predicate, whose sum is a population count.
+    Flag,
+    /// Fields of one 32-bit word, each wide enough for its sum over the wave.
+    Packed { bits: u32 },
+    /// 32 bits.
+    Word { may_be_large: bool },
+    /// 64 bits.
+    Wide,
+}
+
+#[derive(Clone, Debug)]
+pub struct Register {
+    pub kind: Kind,
+    /// One cell, or a packed word's fields from the lowest up.
+    pub cells: Vec<Cell>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Allocation {
+    pub registers: Vec<Register>,
+    /// For a loop, the registers that its header empties when one of them is [`LARGE`].
+    pub guards: BTreeMap<LoopId, Vec<usize>>,
+}
+
+impl Kind {
+    fn lane_registers(self) -> u32 {
+        match self {
+            Self::Flag => 0,
+            Self::Packed { .. } | Self::Word { .. } => 1,
+            Self::Wide => 2,
+        }
+    }
+
+    pub fn may_be_large(self) -> bool {
+        matches!(self, Self::Wide | Self::Word { may_be_large: true })
+    }
+}
+
+impl Register {
+    fn has_room_for(&self, kind: Kind) -> bool {
+        matches!((self.kind, kind), (Kind::Packed { bits }, Kind::Packed { bits: needed })
+            if needed <= bits && (self.cells.len() as u32) < 32 / bits)
+    }
+}
+
+/// Returns the allocation, and the cells that stay in memory.
+pub(crate) fn allocate(
+    graph: &Graph,
+    region: &Region,
+    mut cells: Vec<Cell>,
+    trips: &impl TripCounts,
+    limits: Limits,
+) -> (Allocation, Vec<Cell>) {
+    let heat = |cell: &Cell| {
+        let depths = (cell.additions.iter()).map(|a| region.loops_around(graph, a.block).count());
+        depths.fold(0u64, |heat, depth| {
+            heat.saturating_add(ASSUMED_TRIPS.saturating_pow(depth as u32))
+        })
+    };
+    // A flush costs at least as much as one addition to memory.
+    if region.reducible && matches!(&cells[..], [only] if heat(only) == 1) {
+        return (Allocation::default(), cells);
+    }
+    cells.sort_by_cached_key(|cell| Reverse(heat(cell)));
+    let mut bounds: Vec<_> = cells
+        .iter()
+        .map(|cell| bound(graph, region, cell, trips))
+        .collect();
+    widen_instead_of_guarding(graph, &mut bounds);
+    let counts_to_one = (cells.iter().zip(&bounds))
+        .filter(|&(cell, bound)| *bound == Bound::AtMost(1) && !counts_every_lane_once(cell));
+    let use_flags = counts_to_one.count() <= limits.flags;
+
+    let mut allocation = Allocation::default();
+    let mut in_memory = Vec::new();
+    let mut free = limits.registers;
+    for (cell, bound) in cells.into_iter().zip(bounds) {
+        let kind = kind(&bound, use_flags || counts_every_lane_once(&cell), limits);
+        let registers = &mut allocation.registers;
+        if let Some(shared) = registers.iter_mut().find(|r| r.has_room_for(kind)) {
+            shared.cells.push(cell);
+        } else if let Some(left) = free.checked_sub(kind.lane_registers()) {
+            free = left;
+            if let Bound::Guarded(loops) = bound {
+                for id in loops {
+                    let guarded = allocation.guards.entry(id).or_default();
+                    guarded.push(registers.len());
+                }
+            }
+            let cells = vec![cell];
+            registers.push(Register { kind, cells });
+        } else {
+            in_memory.push(cell);
+        }
+    }
+    (allocation, in_memory)
+}
+
+fn counts_every_lane_once(cell: &Cell) -> bool {
+    matches!(cell.additions[..], [only] if only.always)
+}
+
+fn kind(bound: &Bound, may_be_flag: bool, limits: Limits) -> Kind {
+    match *bound {
+        Bound::AtMost(1) if may_be_flag => Kind::Flag,
+        Bound::AtMost(most) => {
+            let sum = most * u64::from(limits.wave_size);
+            let may_be_large = most >= LARGE;
+            let field = FIELD_BITS.into_iter().find(|bits| sum >> bits == 0);
+            field.map_or(Kind::Word { may_be_large }, |bits| Kind::Packed { bits })
+        }
+        Bound::Guarded(_) => Kind::Word { may_be_large: true },
+        Bound::None => Kind::Wide,
+    }
+}
+
+/// A guard in an innermost loop runs as often as the additions do, so it must serve several.
+fn widen_instead_of_guarding(graph: &Graph, bounds: &mut [Bound]) {
+    let mut served = BTreeMap::<LoopId, usize>::new();
+    for bound in &*bounds {
+        if let Bound::Guarded(loops) = bound {
+            for &id in loops {
+                *served.entry(id).or_default() += 1;
+            }
+        }
+    }
+    if served.is_empty() {
+        return;
+    }
+    let outer: HashSet<_> = graph.loops.iter().filter_map(|this| this.parent).collect();
+    let wasteful = |id: &LoopId| !outer.contains(id) && served[id] <= WIDE_CELLS_PER_GUARD;
+    for bound in bounds {
+        if matches!(bound, Bound::Guarded(loops) if loops.iter().any(wasteful)) {
+            *bound = Bound::None;
+        }
+    }
+}

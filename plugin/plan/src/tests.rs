@@ -1,0 +1,263 @@
+//! Plans for small graphs, and a check of any plan against walking the graph.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::cells::{Cell, Counter, Site, Source, Step};
+use crate::graph::{Block, BlockId, ENTRY, Graph, Loop, LoopId, TripCounts, Trips};
+use crate::region::Span;
+use crate::registers::{Kind, Limits};
+use crate::{Plan, plan};
+
+const LIMITS: Limits = Limits {
+    wave_size: 64,
+    registers: 24,
+    flags: 4,
+};
+const INT_TRIPS: Option<u64> = Some(i32::MAX as u64);
+
+#[derive(Default)]
+struct Function {
+    graph: Graph,
+    sites: Vec<Site>,
+    trips: Vec<(Trips, Option<u64>)>,
+}
+
+impl TripCounts for Function {
+    fn exact(&self, id: LoopId, _: BlockId) -> Trips {
+        self.trips[id.0].0
+    }
+
+    fn most(&self, id: LoopId) -> Option<u64> {
+        self.trips[id.0].1
+    }
+}
+
+impl Function {
+    /// Each block's successors. The last block returns.
+    fn new(successors: &[&[usize]]) -> Self {
+        let mut this = Self::default();
+        this.graph.blocks = Vec::from_iter(successors.iter().map(|to| Block {
+            successors: to.iter().copied().map(BlockId).collect(),
+            ..Block::default()
+        }));
+        this.graph.blocks.last_mut().unwrap().returns = true;
+        this
+    }
+
+    /// The first block is the header, and the one before it the preheader.
+    fn with_loop(mut self, blocks: &[usize], exact: Trips, most: Option<u64>) -> Self {
+        let id = LoopId(self.graph.loops.len());
+        self.graph.loops.push(Loop {
+            parent: self.graph.blocks[blocks[0]].inside,
+            header: BlockId(blocks[0]),
+            preheader: Some(BlockId(blocks[0] - 1)),
+        });
+        for &block in blocks {
+            self.graph.blocks[block].inside = Some(id);
+        }
+        self.trips.push((exact, most));
+        self
+    }
+
+    fn with_step(mut self, block: usize, counter: u32, step: Step) -> Self {
+        let (block, counter) = (BlockId(block), Counter(counter));
+        self.sites.push(Site {
+            block,
+            counter,
+            step,
+        });
+        self
+    }
+
+    /// Adds one to a counter of the block's own number.
+    fn counting(self, blocks: &[usize]) -> Self {
+        let add = |this: Self, &block| this.with_step(block, block as u32, Step::Constant(1));
+        blocks.iter().fold(self, add)
+    }
+
+    fn plan_within(&self, limits: Limits) -> Plan {
+        plan(&self.graph, &self.sites, self, limits)
+    }
+
+    fn plan(&self) -> Plan {
+        self.plan_within(LIMITS)
+    }
+}
+
+fn terms(cell: &Cell) -> Vec<(u32, u32)> {
+    Vec::from_iter(
+        cell.terms
+            .iter()
+            .map(|&(counter, factor)| (counter.0, factor)),
+    )
+}
+
+fn kinds(plan: &Plan) -> Vec<Kind> {
+    let registers = plan.promoted.iter().flat_map(|(_, all)| &all.registers);
+    registers.map(|register| register.kind).collect()
+}
+
+/// 0 -> loop 1 { 2 or not, 3 } -> 4
+fn loop_with_branch(exact: Trips, most: Option<u64>) -> Function {
+    Function::new(&[&[1], &[2, 3], &[3], &[1, 4], &[]]).with_loop(&[1, 2, 3], exact, most)
+}
+
+/// 0 -> loop 1 { loop 2 { 3 or not, 4 } 5 } -> 6
+fn nest(exact: Trips, most: Option<u64>) -> Function {
+    Function::new(&[&[1], &[2], &[3, 4], &[4], &[2, 5], &[1, 6], &[]])
+        .with_loop(&[1, 2, 3, 4, 5], exact, most)
+        .with_loop(&[2, 3, 4], exact, most)
+}
+
+#[test]
+fn blocks_that_run_together_share_a_cell() {
+    let diamond = Function::new(&[&[1, 2], &[3], &[3], &[]]).counting(&[0, 1, 3]);
+    let plan = diamond.plan();
+    let cells = Vec::from_iter(plan.cells().map(terms));
+    assert_eq!(cells, [vec![(0, 1), (3, 1)], vec![(1, 1)]]);
+    assert_eq!(kinds(&plan), [Kind::Flag; 2]);
+}
+
+#[test]
+fn a_nest_of_constant_trips_becomes_a_factor() {
+    let plan = nest(Trips::Constant(10), Some(10))
+        .counting(&[0, 1, 2])
+        .plan();
+    assert!(plan.promoted.is_empty());
+    assert_eq!(terms(&plan.in_memory[0]), [(0, 1), (1, 10), (2, 100)]);
+}
+
+#[test]
+fn a_counted_loop_adds_its_trips_before_it_starts() {
+    let plan = loop_with_branch(Trips::Computed, INT_TRIPS)
+        .counting(&[1, 2, 3])
+        .plan();
+    let trips = plan.cells().find(|cell| terms(cell) == [(1, 1), (3, 1)]);
+    let addition = trips.unwrap().additions[0];
+    assert_eq!(addition.source, Source::Trips(LoopId(0), BlockId(3)));
+    assert_eq!((addition.block, addition.at), (ENTRY, None));
+}
+
+#[test]
+fn a_register_is_as_narrow_as_its_bound_allows() {
+    let word = |may_be_large| Kind::Word { may_be_large };
+    for (most, kind) in [
+        (Some(3), Kind::Packed { bits: 8 }),
+        (Some(4), Kind::Packed { bits: 10 }),
+        (Some(1023), Kind::Packed { bits: 16 }),
+        (Some(1024), word(false)),
+        (Some((1 << 26) - 1), word(false)),
+        (Some(1 << 26), word(true)),
+        (Some((1 << 32) - 1), word(true)),
+        (Some(1 << 32), Kind::Wide),
+        (None, Kind::Wide),
+    ] {
+        let plan = loop_with_branch(Trips::Unknown, most).counting(&[2]).plan();
+        assert_eq!(kinds(&plan), [kind], "{most:?}");
+        assert!(plan.promoted[0].1.guards.is_empty());
+    }
+}
+
+#[test]
+fn a_nest_that_could_wrap_is_guarded_in_its_outer_loop() {
+    let plan = nest(Trips::Unknown, INT_TRIPS).counting(&[3]).plan();
+    assert_eq!(kinds(&plan), [Kind::Word { may_be_large: true }]);
+    assert_eq!(plan.promoted[0].1.guards, [(LoopId(0), vec![0])].into());
+}
+
+#[test]
+fn a_step_too_large_for_a_guard_gets_64_bits() {
+    for step in [Step::Variable { most: u64::MAX }, Step::Constant(1 << 32)] {
+        let function = nest(Trips::Unknown, INT_TRIPS).with_step(3, 0, step);
+        assert_eq!(kinds(&function.plan()), [Kind::Wide]);
+    }
+}
+
+#[test]
+fn an_irreducible_cycle_gets_64_bits() {
+    let function = Function::new(&[&[1, 2], &[2, 3], &[1, 3], &[]]).counting(&[1]);
+    assert_eq!(kinds(&function.plan()), [Kind::Wide]);
+}
+
+#[test]
+fn the_budget_goes_to_the_deepest_cell() {
+    let function = nest(Trips::Unknown, Some(2000)).counting(&[1, 3]);
+    let plan = function.plan_within(Limits {
+        registers: 1,
+        ..LIMITS
+    });
+    let cells = Vec::from_iter(plan.cells().map(terms));
+    assert_eq!(cells, [[(3, 1)], [(1, 1)]]);
+    assert_eq!(plan.in_memory.len(), 1);
+}
+
+#[test]
+fn with_a_barrier_only_safe_loops_are_promoted() {
+    let mut function = nest(Trips::Unknown, INT_TRIPS).counting(&[0, 1, 3, 5, 6]);
+    function.graph.blocks[5].barrier = true;
+    let plan = function.plan();
+    let spans = Vec::from_iter(plan.promoted.iter().map(|(region, _)| region.span));
+    let inner = Span::Loop {
+        id: LoopId(1),
+        preheader: BlockId(1),
+        exit: BlockId(5),
+    };
+    assert_eq!(spans, [inner]);
+    assert_eq!(plan.in_memory.len(), 4);
+}
+
+#[test]
+fn a_block_that_only_traps_counts_in_memory() {
+    let function = Function::new(&[&[1, 2], &[], &[]]).counting(&[0, 1, 2]);
+    let cells = Vec::from_iter(function.plan().in_memory.iter().map(terms));
+    assert_eq!(cells, [vec![(1, 1)], vec![(0, 1), (2, 1)]]);
+}
+
+/// Any graph at all: a plan's cells must give the counts that a walk through it gives.
+#[test]
+fn merged_cells_count_what_the_sites_count() {
+    let mut state = 1u64;
+    let mut below = |bound: usize| {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1);
+        (state >> 33) as usize % bound
+    };
+    for _ in 0..2000 {
+        let last = 1 + below(10);
+        let mut successors = Vec::from_iter((0..last).map(|block| vec![block + 1]));
+        for _ in 0..below(6) {
+            successors[below(last)].push(1 + below(last));
+        }
+        successors.push(Vec::new());
+        let mut function = Function::new(&Vec::from_iter(successors.iter().map(Vec::as_slice)));
+        for _ in 0..below(12) {
+            let step = [1, 1, 2, 6, 1 << 33, u64::MAX][below(6)];
+            function = function.with_step(below(last + 1), below(5) as u32, Step::Constant(step));
+        }
+
+        let (mut runs, mut block) = (HashMap::from([(ENTRY, 1u64)]), 0);
+        while block != last {
+            block = successors[block][below(successors[block].len())];
+            *runs.entry(BlockId(block)).or_default() += 1;
+        }
+        let mut difference = BTreeMap::<Counter, u64>::new();
+        let mut add = |counter, block, step: u64| {
+            let total = difference.entry(counter).or_default();
+            *total = total.wrapping_add(step.wrapping_mul(*runs.get(&block).unwrap_or(&0)));
+        };
+        for site in &function.sites {
+            let Step::Constant(step) = site.step else {
+                unreachable!()
+            };
+            add(site.counter, site.block, step.wrapping_neg());
+        }
+        for cell in function.plan().cells() {
+            for addition in &cell.additions {
+                for &(counter, factor) in &cell.terms {
+                    let step = addition.scale.wrapping_mul(factor.into());
+                    add(counter, addition.block, step);
+                }
+            }
+        }
+        assert!(difference.values().all(|&left| left == 0), "{successors:?}");
+    }
+}

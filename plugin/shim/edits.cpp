@@ -1,0 +1,57 @@
+// LLVM's own utilities that its C API lacks. src/llvm/shim.rs says what each does.
+
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/KnownBits.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+#include "llvm/Transforms/Utils/PromoteMemToReg.h"
+
+using namespace llvm;
+
+extern "C" {
+
+void gpupgo_error(Module *M, const char *Message) { M->getContext().emitError(Message); }
+
+void gpupgo_keep(GlobalValue *Global) { appendToUsed(*Global->getParent(), Global); }
+
+void gpupgo_add_constructor(Function *F, int Priority) {
+  appendToGlobalCtors(*F->getParent(), F, Priority);
+}
+
+void gpupgo_drop_dead_users(Constant *C) { C->removeDeadConstantUsers(); }
+
+Value *gpupgo_strip_offset(Module *M, Value *Pointer, int64_t *Offset) {
+  const DataLayout &Layout = M->getDataLayout();
+  APInt Bytes(Layout.getIndexTypeSizeInBits(Pointer->getType()), 0);
+  Value *Base = Pointer->stripAndAccumulateConstantOffsets(Layout, Bytes, true);
+  *Offset = Bytes.getSExtValue();
+  return Base;
+}
+
+uint64_t gpupgo_upper_bound(Module *M, Value *Integer) {
+  return computeKnownBits(Integer, M->getDataLayout()).getMaxValue().getLimitedValue();
+}
+
+BasicBlock *gpupgo_split_before(Instruction *I) { return I->getParent()->splitBasicBlock(I); }
+
+void gpupgo_gather_allocas(Function *F) {
+  BasicBlock &Entry = F->getEntryBlock();
+  auto Code = find_if(Entry, [](Instruction &I) { return !isa<AllocaInst>(I); });
+  for (Instruction &I : make_early_inc_range(make_range(Code, Entry.end())))
+    if (auto *Alloca = dyn_cast<AllocaInst>(&I); Alloca && Alloca->isStaticAlloca())
+      Alloca->moveBefore(Code);
+}
+
+void gpupgo_allocas_to_registers(Function *F, AllocaInst *const *Allocas, size_t Count) {
+  DominatorTree Dominators(*F);
+  PromoteMemToReg(ArrayRef(Allocas, Count), Dominators);
+}
+
+void gpupgo_inline(CallBase *Call) {
+  InlineFunctionInfo Info;
+  InlineFunction(*Call, Info);
+}
+}

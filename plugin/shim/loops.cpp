@@ -1,0 +1,83 @@
+// A function's loops and their trip counts. src/llvm/loops.rs says what each function does.
+
+#include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ScalarEvolutionExpressions.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/LoopSimplify.h"
+#include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
+
+using namespace llvm;
+
+struct Loops {
+  TargetLibraryInfoImpl LibraryImpl;
+  TargetLibraryInfo Library;
+  AssumptionCache Assumptions;
+  DominatorTree Dominators;
+  LoopInfo Info;
+  ScalarEvolution Evolution;
+  SmallVector<Loop *, 4> Preorder;
+
+  explicit Loops(Function &F)
+      : LibraryImpl(F.getParent()->getTargetTriple()), Library(LibraryImpl), Assumptions(F),
+        Dominators(F), Info(Dominators), Evolution(F, Library, Assumptions, Dominators, Info) {
+    for (Loop *L : SmallVector<Loop *>(Info.begin(), Info.end()))
+      simplifyLoop(L, &Dominators, &Info, nullptr, &Assumptions, nullptr, false);
+    Preorder = Info.getLoopsInPreorder();
+  }
+};
+
+// A GPU divides in software, and a recurrence would give an outer loop one more variable.
+static bool isCostly(const SCEV *Count) {
+  constexpr unsigned MostOperations = 24;
+  return Count->getExpressionSize() > MostOperations || SCEVExprContains(Count, [](const SCEV *S) {
+           if (const auto *Recurrence = dyn_cast<SCEVAddRecExpr>(S))
+             return !Recurrence->isAffine();
+           const auto *Division = dyn_cast<SCEVUDivExpr>(S);
+           return Division && !isa<SCEVConstant>(Division->getRHS());
+         });
+}
+
+extern "C" {
+
+Loops *gpupgo_loops_new(Function *F) { return new Loops(*F); }
+
+void gpupgo_loops_delete(Loops *All) { delete All; }
+
+Loop *const *gpupgo_loops_preorder(Loops *All, size_t *Count) {
+  *Count = All->Preorder.size();
+  return All->Preorder.data();
+}
+
+Loop *gpupgo_loop_around(Loops *All, BasicBlock *Block) { return All->Info.getLoopFor(Block); }
+
+Loop *gpupgo_loop_parent(Loop *L) { return L->getParentLoop(); }
+
+BasicBlock *gpupgo_loop_header(Loop *L) { return L->getHeader(); }
+
+BasicBlock *gpupgo_loop_preheader(Loop *L) { return L->getLoopPreheader(); }
+
+uint64_t gpupgo_loop_most_backedges(Loops *All, Loop *L) {
+  const auto *Most = dyn_cast<SCEVConstant>(All->Evolution.getConstantMaxBackedgeTakenCount(L));
+  return Most ? Most->getAPInt().getLimitedValue() : UINT64_MAX;
+}
+
+bool gpupgo_loop_is_counted(Loops *All, Loop *L, BasicBlock *Exiting, ConstantInt **Backedges) {
+  const SCEV *Count = All->Evolution.getExitCount(L, Exiting);
+  if (isa<SCEVCouldNotCompute>(Count) || !Count->getType()->isIntegerTy() ||
+      Count->getType()->getIntegerBitWidth() > 64 || isCostly(Count))
+    return false;
+  const auto *Constant = dyn_cast<SCEVConstant>(Count);
+  *Backedges = Constant ? Constant->getValue() : nullptr;
+  SCEVExpander Expander(All->Evolution, "gpupgo", false);
+  return Expander.isSafeToExpandAt(Count, L->getLoopPreheader()->getTerminator());
+}
+
+Value *gpupgo_loop_backedges(Loops *All, Loop *L, BasicBlock *Exiting) {
+  const SCEV *Count = All->Evolution.getExitCount(L, Exiting);
+  SCEVExpander Expander(All->Evolution, "gpupgo", false);
+  return Expander.expandCodeFor(Count, Count->getType(), L->getLoopPreheader()->getTerminator());
+}
+}

@@ -1,0 +1,86 @@
+// Puts the passes into LLVM's pipelines. What they do is in Rust.
+
+#include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+
+using namespace llvm;
+
+// As `Outcome` in src/llvm/entry.rs.
+enum class Outcome : int { Unchanged, Changed, NeedsCleanup };
+
+extern "C" Outcome gpupgo_run(Module *, const char *Pass, const char *Parameters);
+extern "C" bool gpupgo_is_pass(const char *Pass);
+extern "C" const char *gpupgo_cleanup_pipeline();
+
+namespace {
+
+struct GpuPgoPass : PassInfoMixin<GpuPgoPass> {
+  std::string Name, Parameters;
+  ModulePassManager Cleanup;
+
+  GpuPgoPass(StringRef Name, StringRef Parameters = "")
+      : Name(Name), Parameters(Parameters) {}
+
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &AM) {
+    Outcome Result = gpupgo_run(&M, Name.c_str(), Parameters.c_str());
+    if (Result == Outcome::Unchanged)
+      return PreservedAnalyses::all();
+    if (Result == Outcome::NeedsCleanup) {
+      AM.invalidate(M, PreservedAnalyses::none());
+      Cleanup.run(M, AM);
+    }
+    return PreservedAnalyses::none();
+  }
+
+  void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)>) {
+    OS << Name;
+    if (!Parameters.empty())
+      OS << '<' << Parameters << '>';
+  }
+
+  static bool isRequired() { return true; }
+};
+
+// With -fprofile-generate, no extension point lies between the pass that places the increments
+// and the one that lowers them.
+void lowerBeforeLLVMDoes(StringRef Pass, Any IR) {
+  if (Pass != "InstrProfilingLoweringPass")
+    return;
+  if (const auto *M = any_cast<const Module *>(&IR))
+    gpupgo_run(const_cast<Module *>(*M), "gpupgo-lower", "");
+}
+
+bool parsePass(StringRef Text, ModulePassManager &PM,
+               ArrayRef<PassBuilder::PipelineElement> Inner) {
+  auto [Name, Parameters] = Text.split('<');
+  if (!Inner.empty() || !gpupgo_is_pass(Name.str().c_str()))
+    return false;
+  if (Name != Text && !Parameters.consume_back(">"))
+    return false;
+  PM.addPass(GpuPgoPass(Name, Parameters));
+  return true;
+}
+
+} // namespace
+
+extern "C" void gpupgo_register(PassBuilder &PB) {
+  if (auto *Callbacks = PB.getPassInstrumentationCallbacks())
+    Callbacks->registerBeforeNonSkippedPassCallback(lowerBeforeLLVMDoes);
+  PB.registerPipelineParsingCallback(parsePass);
+  PB.registerPipelineStartEPCallback([](ModulePassManager &PM, OptimizationLevel) {
+    PM.addPass(GpuPgoPass("gpupgo-lower"));
+  });
+  // Any earlier, and the convergent code of a flush would stop runtime unrolling.
+  PB.registerOptimizerLastEPCallback(
+      [&PB](ModulePassManager &PM, OptimizationLevel Level, ThinOrFullLTOPhase Phase) {
+        GpuPgoPass Last("gpupgo");
+        if (Level != OptimizationLevel::O0) {
+          cantFail(PB.parsePassPipeline(Last.Cleanup, gpupgo_cleanup_pipeline()));
+          // It has seen an unknown callee, and had every kernel ask for every hidden argument.
+          // Other targets do not know the pass.
+          if (Phase == ThinOrFullLTOPhase::None)
+            consumeError(PB.parsePassPipeline(Last.Cleanup, "amdgpu-attributor"));
+        }
+        PM.addPass(std::move(Last));
+      });
+}

@@ -1,0 +1,226 @@
+//! `gpupgo-define`: gives the cells their slots, and the helpers their bodies.
+//!
+//! ```text
+//! __llvm_profile_instrument_gpu(cell, _, step):
+//!     total = the sum of step over the active lanes
+//!     if this is the first active lane and total != 0: __gpupgo_add_lane(cell, 0, total)
+//!
+//! __gpupgo_add_lane(cells, index, amount):
+//!     atomicrmw add (cells + slot(the wave's position) * stride + index * 8), amount
+//! ```
+//!
+//! Run it with `opt -load-pass-plugin=libgpupgo.so -passes=gpupgo-lower,gpupgo-define`.
+
+use std::collections::HashSet;
+
+use gpupgo_plan::options::Options;
+use gpupgo_plan::slots::{CELL_BYTES, Layout};
+use inkwell::IntPredicate::EQ;
+use inkwell::module::{Linkage, Module};
+use inkwell::values::{FunctionValue, IntValue};
+use log::debug;
+
+use crate::callers::CallGraph;
+use crate::error::Error;
+use crate::helper::Helper;
+use crate::llvm::{Callee, Emit, FunctionExt, ModuleExt};
+use crate::table::ModuleTable;
+use crate::target::{GLOBAL_SPACE, Target, sum_by_bits};
+
+/// 2^32 over the golden ratio, which spreads consecutive keys evenly.
+const FIBONACCI: u64 = 0x9e37_79b9;
+
+/// What an optimiser may have concluded about a function that no longer holds once it counts.
+const STALE_ATTRIBUTES: [&str; 2] = ["memory", "speculatable"];
+
+pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<bool, Error> {
+    if Helper::ALL
+        .iter()
+        .all(|helper| helper.pending(module).is_none())
+    {
+        return Ok(false);
+    }
+    let instrument = Helper::Instrument.pending(module);
+    let add_lane = Helper::AddLane.declare(module)?;
+    let helpers: Vec<_> = instrument.into_iter().chain([add_lane]).collect();
+    let layout = make_slots(module, &helpers, options)?;
+    let like = (helpers.iter().flat_map(|helper| helper.call_sites())).map(|call| call.caller());
+    let like = like.max_by_key(|&caller| target.is_kernel(caller));
+
+    define_add_lane(module, target, add_lane, layout);
+    if let Some(instrument) = instrument {
+        separate_lanes_where_cells_differ(module, instrument, add_lane);
+        define_instrument(module, target, instrument, add_lane);
+    }
+    for &helper in &helpers {
+        finish_definition(helper, like);
+    }
+    correct_callers(module, target, &helpers);
+    for helper in helpers.into_iter().rev() {
+        inline_calls(helper);
+    }
+    Ok(true)
+}
+
+/// One body serves every table, so they all get the same layout.
+fn make_slots<'ctx>(
+    module: &Module<'ctx>,
+    helpers: &[FunctionValue<'ctx>],
+    options: Options,
+) -> Result<Layout, Error> {
+    let mut tables = ModuleTable::all(module)?;
+    tables.retain(|table| !table.has_slots());
+    let ours: HashSet<_> = tables.iter().filter_map(ModuleTable::cells).collect();
+    let mut calls = helpers.iter().flat_map(|helper| helper.call_sites());
+    let has_foreign_cell = calls.any(|call| {
+        let place = module.locate(call.argument(0).into_pointer_value());
+        place.is_some_and(|(variable, _)| !ours.contains(&variable))
+    });
+    // Memory that we did not lay out has no slots.
+    let slots = (has_foreign_cell || ours.is_empty()).then_some(1);
+    let largest = |count: fn(&ModuleTable) -> u64| tables.iter().map(count).max().unwrap_or(0);
+    let (cells, counters) = (largest(|t| t.cell_count()), largest(|t| t.counter_count()));
+    let layout = Layout::new(cells, counters, slots.or(options.slots))?;
+    debug!("{cells} cells in {} slots", layout.slots);
+    tables.iter().for_each(|table| table.spread(layout));
+    Ok(layout)
+}
+
+fn parameter(function: FunctionValue, index: u32) -> inkwell::values::BasicValueEnum {
+    (function.get_nth_param(index)).expect("a helper has three parameters")
+}
+
+fn define_add_lane<'ctx>(
+    module: &Module<'ctx>,
+    target: &dyn Target,
+    function: FunctionValue<'ctx>,
+    layout: Layout,
+) {
+    let emit = Emit::body_of(module, function);
+    let mut cells = parameter(function, 0).into_pointer_value();
+    if layout.slots > 1 {
+        let slot = slot(&emit, target.position(&emit), layout.slots);
+        cells = emit.offset(cells, emit.mul(slot, u64::from(layout.stride)));
+    }
+    let bytes = emit.mul(parameter(function, 1).into_int_value(), CELL_BYTES);
+    target.add_in_lane(&emit, cells, bytes, parameter(function, 2).into_int_value());
+    emit.finish();
+}
+
+/// Hashes the key, and scales the hash's top bits to the number of slots.
+fn slot<'ctx>(emit: &Emit<'_, 'ctx>, key: IntValue<'ctx>, slots: u32) -> IntValue<'ctx> {
+    let hash = emit.mul(key, FIBONACCI);
+    if slots.is_power_of_two() {
+        emit.lshr(hash, u64::from(32 - slots.ilog2()))
+    } else {
+        emit.lshr(emit.mul(emit.lshr(hash, 16), u64::from(slots)), 16)
+    }
+}
+
+/// The wave can add up its steps only if all lanes mean the same cell.
+fn separate_lanes_where_cells_differ<'ctx>(
+    module: &Module<'ctx>,
+    instrument: FunctionValue<'ctx>,
+    add_lane: FunctionValue<'ctx>,
+) {
+    for call in instrument.call_sites() {
+        let cell = call.argument(0).into_pointer_value();
+        if module.locate(cell).is_none() {
+            let emit = Emit::before(module, call.0);
+            let cell = emit.in_space(cell, GLOBAL_SPACE).into();
+            emit.call(
+                add_lane,
+                &[cell, emit.i32(0).into(), call.argument(2).into()],
+            );
+            emit.finish();
+            call.0.erase_from_basic_block();
+        }
+    }
+}
+
+fn define_instrument<'ctx>(
+    module: &Module<'ctx>,
+    target: &dyn Target,
+    function: FunctionValue<'ctx>,
+    add_lane: FunctionValue<'ctx>,
+) {
+    let called_blindly = function.has_address_taken();
+    let mut emit = Emit::body_of(module, function);
+    let cell = emit.in_space(parameter(function, 0).into_pointer_value(), GLOBAL_SPACE);
+    let step = parameter(function, 2).into_int_value();
+    let add = |emit: &mut Emit<'_, 'ctx>, amount: IntValue<'ctx>| {
+        emit.call(add_lane, &[cell.into(), emit.i32(0).into(), amount.into()]);
+    };
+    if called_blindly {
+        add(&mut emit, step);
+        return emit.finish();
+    }
+
+    let lanes = target.active_lanes(&emit);
+    let product = emit.mul(step, emit.to_i64(emit.count_ones(lanes)));
+    let total = emit.variable("total", product);
+    let is_constant = emit.intrinsic("llvm.is.constant", &[step.get_type()], &[step]);
+    emit.when(emit.not(is_constant), "steps.differ", |emit| {
+        let sum = sum_by_bits(emit, target, lanes, step);
+        emit.set(total, sum);
+    });
+    let total = emit.get(total);
+    let leads = emit.compare(target.rank(&emit, lanes), EQ, 0);
+    let has_work = emit.or(is_constant, emit.is_nonzero(total));
+    emit.when(emit.and(leads, has_work), "leader", |emit| add(emit, total));
+    emit.finish();
+}
+
+fn finish_definition(helper: FunctionValue, like: Option<FunctionValue>) {
+    helper.set_linkage(Linkage::Internal);
+    for attribute in ["memory", "nomerge", "nosync", "call-inline-cost"] {
+        helper.remove_attribute(attribute);
+    }
+    helper.set_attribute("convergent", 0);
+    for name in ["target-cpu", "target-features"] {
+        if let Some(value) = like.and_then(|like| like.string_attribute(name)) {
+            helper.set_string_attribute(name, &value);
+        }
+    }
+}
+
+/// Whatever reaches a helper now writes memory, asks where its wave is, and talks across lanes.
+fn correct_callers<'ctx>(
+    module: &Module<'ctx>,
+    target: &dyn Target,
+    helpers: &[FunctionValue<'ctx>],
+) {
+    let calls_blindly = |function: &FunctionValue| {
+        let mut calls = function.calls().into_iter();
+        calls.any(|call| matches!(call.callee(), Callee::Unknown))
+    };
+    let roots = (module.get_functions().filter(calls_blindly)).chain(helpers.iter().copied());
+    let stale = || STALE_ATTRIBUTES.iter().chain(target.stale_attributes());
+    let counting = CallGraph::new(module).with_callers(roots);
+    for function in module
+        .get_functions()
+        .filter(|function| counting.contains(function))
+    {
+        stale().for_each(|attribute| function.remove_attribute(attribute));
+        function.set_attribute("convergent", 0);
+        for call in function.call_sites() {
+            stale().for_each(|attribute| call.remove_attribute(attribute));
+        }
+    }
+}
+
+/// Unoptimised code keeps its calls: each inlined copy would take stack of its own.
+fn inline_calls(helper: FunctionValue) {
+    let mut seen = HashSet::new();
+    let mut callers: Vec<_> = (helper.call_sites().iter().map(|call| call.caller())).collect();
+    callers.retain(|&caller| seen.insert(caller) && !caller.has_attribute("optnone"));
+    for caller in callers {
+        caller.gather_allocas();
+        // Last first, so that each split moves only a few instructions.
+        for call in caller.calls().into_iter().rev() {
+            if call.calls(helper) {
+                call.inline();
+            }
+        }
+    }
+}

@@ -1,0 +1,304 @@
+//! Inserts integer code and structured control flow before an instruction.
+
+use inkwell::basic_block::BasicBlock;
+use inkwell::builder::{Builder, BuilderError};
+use inkwell::context::ContextRef;
+use inkwell::intrinsics::Intrinsic;
+use inkwell::module::Module;
+use inkwell::types::{BasicTypeEnum, IntType};
+use inkwell::values::{
+    AsValueRef, BasicMetadataValueEnum, FunctionValue, InstructionValue, IntValue, PointerValue,
+};
+use inkwell::{AtomicOrdering, AtomicRMWBinOp, IntPredicate};
+use llvm_sys::core::{LLVMGetSyncScopeID, LLVMSetAtomicSyncScopeID};
+
+use super::{FunctionExt, shim};
+
+/// The weights that `__builtin_expect` gives.
+const RARELY: [u64; 2] = [1, 2000];
+
+/// Emits into one function. [`Self::finish`] must be the last call.
+pub struct Emit<'m, 'ctx> {
+    pub module: &'m Module<'ctx>,
+    pub context: ContextRef<'ctx>,
+    builder: Builder<'ctx>,
+    function: FunctionValue<'ctx>,
+    anchor: InstructionValue<'ctx>,
+    variables: Vec<PointerValue<'ctx>>,
+}
+
+/// An integer that can be assigned. It ends up as SSA values, never in memory.
+#[derive(Clone, Copy)]
+pub struct Variable<'ctx> {
+    address: PointerValue<'ctx>,
+    pub ty: IntType<'ctx>,
+}
+
+fn built<T>(result: Result<T, BuilderError>) -> T {
+    result.expect("the builder is positioned and the operands fit")
+}
+
+macro_rules! binary {
+    ($($name:ident => $build:ident),*) => {$(
+        pub fn $name(&self, a: IntValue<'ctx>, b: impl Operand<'ctx>) -> IntValue<'ctx> {
+            built(self.builder.$build(a, b.like(a), ""))
+        }
+    )*};
+}
+
+/// A value, or a number that takes the other operand's type.
+pub trait Operand<'ctx> {
+    fn like(self, other: IntValue<'ctx>) -> IntValue<'ctx>;
+}
+
+impl<'ctx> Operand<'ctx> for IntValue<'ctx> {
+    fn like(self, _: Self) -> Self {
+        self
+    }
+}
+
+impl<'ctx> Operand<'ctx> for u64 {
+    fn like(self, other: IntValue<'ctx>) -> IntValue<'ctx> {
+        let ty = other.get_type();
+        ty.const_int(self & (u64::MAX >> (64 - ty.get_bit_width())), false)
+    }
+}
+
+impl<'m, 'ctx> Emit<'m, 'ctx> {
+    pub fn before(module: &'m Module<'ctx>, anchor: InstructionValue<'ctx>) -> Self {
+        let context = module.get_context();
+        let function = anchor.get_parent().and_then(BasicBlock::get_parent);
+        let mut this = Self {
+            module,
+            context,
+            builder: context.create_builder(),
+            function: function.expect("the instruction is in a function"),
+            anchor,
+            variables: Vec::new(),
+        };
+        this.move_before(anchor);
+        this
+    }
+
+    /// Gives a declaration that returns nothing a body, and emits into it.
+    pub fn body_of(module: &'m Module<'ctx>, function: FunctionValue<'ctx>) -> Self {
+        let context = module.get_context();
+        let builder = context.create_builder();
+        builder.position_at_end(context.append_basic_block(function, "entry"));
+        Self::before(module, built(builder.build_return(None)))
+    }
+
+    /// What is emitted next also takes the instruction's debug location.
+    pub fn move_before(&mut self, anchor: InstructionValue<'ctx>) {
+        self.anchor = anchor;
+        self.builder.position_before(&anchor);
+    }
+
+    pub fn finish(self) {
+        if !self.variables.is_empty() {
+            self.function.allocas_to_registers(&self.variables);
+        }
+    }
+
+    pub fn i1(&self, value: bool) -> IntValue<'ctx> {
+        self.context.bool_type().const_int(value.into(), false)
+    }
+
+    pub fn i32(&self, value: u32) -> IntValue<'ctx> {
+        self.context.i32_type().const_int(value.into(), false)
+    }
+
+    pub fn i64(&self, value: u64) -> IntValue<'ctx> {
+        self.context.i64_type().const_int(value, false)
+    }
+
+    binary!(add => build_int_add, sub => build_int_sub, mul => build_int_mul, and => build_and,
+        or => build_or, shl => build_left_shift);
+
+    pub fn lshr(&self, a: IntValue<'ctx>, b: impl Operand<'ctx>) -> IntValue<'ctx> {
+        built(self.builder.build_right_shift(a, b.like(a), false, ""))
+    }
+
+    pub fn not(&self, a: IntValue<'ctx>) -> IntValue<'ctx> {
+        built(self.builder.build_not(a, ""))
+    }
+
+    pub fn compare(
+        &self,
+        a: IntValue<'ctx>,
+        predicate: IntPredicate,
+        b: impl Operand<'ctx>,
+    ) -> IntValue<'ctx> {
+        built(self.builder.build_int_compare(predicate, a, b.like(a), ""))
+    }
+
+    pub fn is_nonzero(&self, a: IntValue<'ctx>) -> IntValue<'ctx> {
+        self.compare(a, IntPredicate::NE, 0)
+    }
+
+    pub fn select(
+        &self,
+        condition: IntValue<'ctx>,
+        yes: IntValue<'ctx>,
+        no: impl Operand<'ctx>,
+    ) -> IntValue<'ctx> {
+        built(self.builder.build_select(condition, yes, no.like(yes), "")).into_int_value()
+    }
+
+    /// Zero-extends or truncates.
+    pub fn resize(&self, a: IntValue<'ctx>, ty: IntType<'ctx>) -> IntValue<'ctx> {
+        built(self.builder.build_int_cast_sign_flag(a, ty, false, ""))
+    }
+
+    pub fn to_i32(&self, a: IntValue<'ctx>) -> IntValue<'ctx> {
+        self.resize(a, self.context.i32_type())
+    }
+
+    pub fn to_i64(&self, a: IntValue<'ctx>) -> IntValue<'ctx> {
+        self.resize(a, self.context.i64_type())
+    }
+
+    /// The bits set, as an `i32`.
+    pub fn count_ones(&self, a: IntValue<'ctx>) -> IntValue<'ctx> {
+        self.to_i32(self.intrinsic("llvm.ctpop", &[a.get_type()], &[a]))
+    }
+
+    /// Calls an intrinsic that takes and returns integers.
+    pub fn intrinsic(
+        &self,
+        name: &str,
+        overloads: &[IntType<'ctx>],
+        arguments: &[IntValue<'ctx>],
+    ) -> IntValue<'ctx> {
+        let overloads: Vec<BasicTypeEnum> = overloads.iter().map(|&ty| ty.into()).collect();
+        let function = Intrinsic::find(name)
+            .and_then(|intrinsic| intrinsic.get_declaration(self.module, &overloads))
+            .unwrap_or_else(|| panic!("LLVM has no {name}"));
+        let arguments: Vec<_> = arguments.iter().map(|&value| value.into()).collect();
+        let call = built(self.builder.build_call(function, &arguments, ""));
+        call.try_as_basic_value().unwrap_basic().into_int_value()
+    }
+
+    pub fn call(&self, function: FunctionValue<'ctx>, arguments: &[BasicMetadataValueEnum<'ctx>]) {
+        built(self.builder.build_call(function, arguments, ""));
+    }
+
+    /// The value, passed through empty inline assembly, so that the compiler knows nothing of it.
+    pub fn opaque(&self, value: IntValue<'ctx>, constraints: &str) -> IntValue<'ctx> {
+        let ty = value.get_type().fn_type(&[value.get_type().into()], false);
+        let (text, constraints) = (String::new(), constraints.to_owned());
+        let assembly =
+            (self.context).create_inline_asm(ty, text, constraints, false, false, None, false);
+        let call = built((self.builder).build_indirect_call(ty, assembly, &[value.into()], ""));
+        call.try_as_basic_value().unwrap_basic().into_int_value()
+    }
+
+    pub fn is_present(&self, weak: FunctionValue<'ctx>) -> IntValue<'ctx> {
+        let address = weak.as_global_value().as_pointer_value();
+        built(self.builder.build_is_not_null(address, ""))
+    }
+
+    pub fn in_space(&self, pointer: PointerValue<'ctx>, space: u16) -> PointerValue<'ctx> {
+        let ty = self.context.ptr_type(space.into());
+        built(self.builder.build_address_space_cast(pointer, ty, ""))
+    }
+
+    /// `bytes` is unsigned.
+    pub fn offset(&self, pointer: PointerValue<'ctx>, bytes: IntValue<'ctx>) -> PointerValue<'ctx> {
+        let (byte, index) = (self.context.i8_type(), self.to_i64(bytes));
+        // SAFETY: one index suits any element type.
+        built(unsafe { self.builder.build_gep(byte, pointer, &[index], "") })
+    }
+
+    /// A relaxed atomic addition.
+    pub fn atomic_add(&self, pointer: PointerValue<'ctx>, amount: IntValue<'ctx>, scope: &str) {
+        let (add, relaxed) = (AtomicRMWBinOp::Add, AtomicOrdering::Monotonic);
+        let atomic = built(self.builder.build_atomicrmw(add, pointer, amount, relaxed));
+        // SAFETY: the instruction is an atomic, and the name comes with its length.
+        unsafe {
+            let id = LLVMGetSyncScopeID(self.context.raw(), scope.as_ptr().cast(), scope.len());
+            LLVMSetAtomicSyncScopeID(atomic.as_value_ref(), id);
+        }
+    }
+
+    pub fn variable(&mut self, name: &str, initial: IntValue<'ctx>) -> Variable<'ctx> {
+        let entry = self.function.get_first_basic_block();
+        let first = entry.and_then(BasicBlock::get_first_instruction);
+        self.builder
+            .position_before(&first.expect("the function has a body"));
+        let ty = initial.get_type();
+        let address = built(self.builder.build_alloca(ty, name));
+        self.variables.push(address);
+        self.move_before(self.anchor);
+        let variable = Variable { address, ty };
+        self.set(variable, initial);
+        variable
+    }
+
+    pub fn get(&self, variable: Variable<'ctx>) -> IntValue<'ctx> {
+        built(self.builder.build_load(variable.ty, variable.address, "")).into_int_value()
+    }
+
+    pub fn set(&self, variable: Variable<'ctx>, value: IntValue<'ctx>) {
+        built(self.builder.build_store(variable.address, value));
+    }
+
+    pub fn when(&mut self, condition: IntValue<'ctx>, name: &str, body: impl FnOnce(&mut Self)) {
+        self.branch(condition, name, body);
+    }
+
+    pub fn rarely(&mut self, condition: IntValue<'ctx>, name: &str, body: impl FnOnce(&mut Self)) {
+        let branch = self.branch(condition, name, body);
+        let label = self.context.metadata_string("branch_weights");
+        let [yes, no] = RARELY.map(|weight| self.i32(weight as u32).into());
+        let weights = self.context.metadata_node(&[label.into(), yes, no]);
+        let kind = self.context.get_kind_id("prof");
+        (branch.set_metadata(weights, kind)).expect("the weights are a node");
+    }
+
+    /// Runs `body`, and again for as long as it returns true.
+    pub fn repeat(&mut self, name: &str, body: impl FnOnce(&mut Self) -> IntValue<'ctx>) {
+        let resume = self.anchor;
+        let (first, rest) = self.open(name);
+        built(self.builder.build_unconditional_branch(first));
+        self.builder.position_at_end(first);
+        let stand_in = self.i1(false);
+        let latch = built(self.builder.build_conditional_branch(stand_in, first, rest));
+        self.move_before(latch);
+        latch.set_operand(0, body(self));
+        self.move_before(resume);
+    }
+
+    fn branch(
+        &mut self,
+        condition: IntValue<'ctx>,
+        name: &str,
+        body: impl FnOnce(&mut Self),
+    ) -> InstructionValue<'ctx> {
+        let resume = self.anchor;
+        let (first, rest) = self.open(name);
+        let branch = built(
+            self.builder
+                .build_conditional_branch(condition, first, rest),
+        );
+        self.builder.position_at_end(first);
+        self.move_before(built(self.builder.build_unconditional_branch(rest)));
+        body(self);
+        self.move_before(resume);
+        branch
+    }
+
+    /// Cuts the block at the anchor, and stands at the open end of its first half. Returns a new
+    /// empty block, and the second half.
+    fn open(&mut self, name: &str) -> (BasicBlock<'ctx>, BasicBlock<'ctx>) {
+        let head = self.anchor.get_parent().expect("the anchor is in a block");
+        // SAFETY: the anchor is in a block that has a terminator.
+        let rest =
+            unsafe { BasicBlock::new(shim::gpupgo_split_before(self.anchor.as_value_ref())) };
+        let rest = rest.expect("splitting makes a block");
+        let link = head.get_terminator().expect("splitting adds a branch");
+        link.erase_from_basic_block();
+        self.builder.position_at_end(head);
+        (self.context.prepend_basic_block(rest, name), rest)
+    }
+}

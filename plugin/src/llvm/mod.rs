@@ -1,0 +1,18 @@
+//! The edge towards LLVM: all that inkwell does not wrap safely.
+//!
+//! As in inkwell, a handle is valid until its value is erased, and the passes do not use one after.
+
+mod emit;
+mod entry;
+mod functions;
+mod globals;
+mod loops;
+mod shim;
+mod values;
+
+pub use emit::{Emit, Variable};
+pub use entry::Outcome;
+pub use functions::{Call, Callee, FunctionExt, successors};
+pub use globals::{GlobalExt, ModuleExt};
+pub use loops::{LoopRef, Loops};
+pub use values::{constant_bytes, constant_elements, constant_u64, has_uses};

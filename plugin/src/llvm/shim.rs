@@ -1,0 +1,50 @@
+//! The C++ shim's functions. Every pointer must be a live object of the kind that its name says.
+
+use std::ffi::{c_char, c_int, c_void};
+
+use llvm_sys::prelude::{
+    LLVMBasicBlockRef as Block, LLVMModuleRef as Module, LLVMValueRef as Value,
+};
+
+pub enum Loops {}
+pub enum Loop {}
+
+unsafe extern "C" {
+    /// Puts the passes into the pipelines of a `PassBuilder`.
+    pub fn gpupgo_register(pass_builder: *mut c_void);
+
+    pub fn gpupgo_error(module: Module, message: *const c_char);
+    /// Adds the global to `llvm.used`.
+    pub fn gpupgo_keep(global: Value);
+    pub fn gpupgo_add_constructor(function: Value, priority: c_int);
+    pub fn gpupgo_drop_dead_users(constant: Value);
+    /// The pointer without its casts and constant offsets.
+    pub fn gpupgo_strip_offset(module: Module, pointer: Value, offset: *mut i64) -> Value;
+    pub fn gpupgo_upper_bound(module: Module, integer: Value) -> u64;
+    /// Moves the instruction and all after it to a new block, which the old one branches to.
+    pub fn gpupgo_split_before(instruction: Value) -> Block;
+    /// Moves the entry block's static allocas to its top.
+    pub fn gpupgo_gather_allocas(function: Value);
+    pub fn gpupgo_allocas_to_registers(function: Value, allocas: *const Value, count: usize);
+    /// Inlines the call if LLVM can, and leaves it otherwise.
+    pub fn gpupgo_inline(call: Value);
+
+    pub fn gpupgo_loops_new(function: Value) -> *mut Loops;
+    pub fn gpupgo_loops_delete(all: *mut Loops);
+    pub fn gpupgo_loops_preorder(all: *mut Loops, count: *mut usize) -> *const *mut Loop;
+    pub fn gpupgo_loop_around(all: *mut Loops, block: Block) -> *mut Loop;
+    pub fn gpupgo_loop_parent(this: *mut Loop) -> *mut Loop;
+    pub fn gpupgo_loop_header(this: *mut Loop) -> Block;
+    pub fn gpupgo_loop_preheader(this: *mut Loop) -> Block;
+    /// `u64::MAX` if there is no bound.
+    pub fn gpupgo_loop_most_backedges(all: *mut Loops, this: *mut Loop) -> u64;
+    /// The loop must have a preheader. `backedges` is set to the count if that is a constant.
+    pub fn gpupgo_loop_is_counted(
+        all: *mut Loops,
+        this: *mut Loop,
+        exiting: Block,
+        backedges: *mut Value,
+    ) -> bool;
+    /// The loop must be counted.
+    pub fn gpupgo_loop_backedges(all: *mut Loops, this: *mut Loop, exiting: Block) -> Value;
+}

@@ -1,0 +1,246 @@
+//! `gpupgo-lower`: turns LLVM's profile intrinsics into calls of the helper, and adds the table.
+//!
+//! ```llvm
+//! call void @llvm.instrprof.increment(ptr @__profn_f, i64 HASH, i32 3, i32 1)
+//! ; becomes
+//! call void @__llvm_profile_instrument_gpu(ptr <cell 1 of f>, ptr null, i64 1)
+//! ```
+//!
+//! Run it with `opt -load-pass-plugin=libgpupgo.so -passes=gpupgo-lower`. It leaves control flow
+//! alone, so it may run between two passes without invalidating what they know.
+
+use std::collections::HashMap;
+
+use gpupgo_format::names;
+use gpupgo_format::table::Record;
+use gpupgo_plan::slots::CELL_BYTES;
+use inkwell::module::Module;
+use inkwell::values::{BasicValueEnum, GlobalValue, IntValue};
+use log::debug;
+
+use crate::error::Error;
+use crate::helper::{self, Helper};
+use crate::llvm::{
+    Call, Callee, Emit, FunctionExt, GlobalExt, ModuleExt, constant_bytes, constant_elements,
+    constant_u64, has_uses,
+};
+use crate::modes;
+use crate::table::{Contents, ModuleTable};
+use crate::target::Target;
+
+const INTRINSIC_PREFIX: &str = "llvm.instrprof.";
+
+/// The names of functions that have a coverage mapping but no code. `llvm-cov` needs them too.
+const UNUSED_NAMES: &str = "__llvm_coverage_names";
+
+/// Clang names this after a hash of the file's path and its command line.
+const UNIT_ID_PREFIX: &str = "__hip_cuid_";
+
+pub fn run(module: &Module, target: &dyn Target) -> Result<bool, Error> {
+    modes::check(module)?;
+    let intrinsics: Vec<_> = (module.get_functions())
+        .filter(|function| {
+            function
+                .get_name()
+                .to_bytes()
+                .starts_with(INTRINSIC_PREFIX.as_bytes())
+        })
+        .collect();
+    let unused_names = module.get_global(UNUSED_NAMES);
+    if unused_names.is_none() && !intrinsics.iter().any(|&intrinsic| has_uses(intrinsic)) {
+        return Ok(false);
+    }
+
+    let mut found = Found::default();
+    for call in module.get_functions().flat_map(FunctionExt::calls) {
+        found.read(module, call)?;
+    }
+    found.declare_value_sites(module)?;
+    let listed = unused_names.and_then(GlobalValue::get_initializer);
+    for name in listed.map_or_else(Vec::new, constant_elements) {
+        found.names.extend(name_of(module, name));
+    }
+
+    if !found.names.is_empty() {
+        let table = found.create_table(module, target)?;
+        if let Some(cells) = table.cells() {
+            found.call_helper(module, cells)?;
+        }
+    }
+    let calls = found.increments.iter().map(|increment| increment.call);
+    for call in calls.chain(found.value_sites) {
+        call.0.erase_from_basic_block();
+    }
+    // At -O0 nothing else would remove the names, and the code object would export them.
+    let variables = found.names.into_iter().map(|(variable, _)| variable);
+    let mut seen = std::collections::HashSet::new();
+    for variable in unused_names.into_iter().chain(variables) {
+        if seen.insert(variable) {
+            variable.erase_if_unused();
+        }
+    }
+    intrinsics
+        .into_iter()
+        .for_each(FunctionExt::erase_if_unused);
+    Ok(true)
+}
+
+struct Increment<'ctx> {
+    call: Call<'ctx>,
+    counter: u32,
+    step: Option<IntValue<'ctx>>,
+}
+
+#[derive(Default)]
+struct Found<'ctx> {
+    records: Vec<Record>,
+    /// For a name's variable, the index of its record and of its first counter.
+    functions: HashMap<GlobalValue<'ctx>, (usize, u32)>,
+    counter_count: u32,
+    names: Vec<(GlobalValue<'ctx>, Vec<u8>)>,
+    increments: Vec<Increment<'ctx>>,
+    value_sites: Vec<Call<'ctx>>,
+}
+
+impl<'ctx> Found<'ctx> {
+    fn read(&mut self, module: &Module<'ctx>, call: Call<'ctx>) -> Result<(), Error> {
+        let Callee::Function(callee) = call.callee() else {
+            return Ok(());
+        };
+        match (callee.get_name().to_bytes()).strip_prefix(INTRINSIC_PREFIX.as_bytes()) {
+            None => {}
+            Some(b"increment") => self.read_increment(module, call, None)?,
+            Some(b"increment.step") => {
+                let step = call.argument(4).into_int_value();
+                self.read_increment(module, call, Some(step))?;
+            }
+            Some(b"value.profile") => self.value_sites.push(call),
+            Some(_) => {
+                let intrinsic = callee.name();
+                return Err(Error::Intrinsic { intrinsic });
+            }
+        }
+        Ok(())
+    }
+
+    fn read_increment(
+        &mut self,
+        module: &Module<'ctx>,
+        call: Call<'ctx>,
+        step: Option<IntValue<'ctx>>,
+    ) -> Result<(), Error> {
+        let variable = module.locate(call.argument(0).into_pointer_value());
+        let known = variable.and_then(|(variable, _)| self.functions.get(&variable).copied());
+        let (hash, count, index) = (number(call, 1)?, number(call, 2)?, number(call, 3)?);
+        let (record, first) = match known {
+            Some(known) => known,
+            None => {
+                let (variable, name) = name_of(module, call.argument(0))
+                    .ok_or_else(|| bad(call, "does not name its function by a constant string"))?;
+                let place = (self.records.len(), self.counter_count);
+                self.counter_count =
+                    (self.counter_count.checked_add(count as u32)).ok_or(Error::TooManyCounters)?;
+                self.records.push(Record {
+                    name_ref: names::name_ref(&name).into(),
+                    function_hash: hash.into(),
+                    counter_count: (count as u32).into(),
+                    ..Record::default()
+                });
+                self.names.push((variable, name));
+                self.functions.insert(variable, place);
+                place
+            }
+        };
+        if index >= self.records[record].counter_count.get().into() {
+            return Err(bad(call, "has an index past its function's counters"));
+        }
+        let counter = first + index as u32;
+        self.increments.push(Increment {
+            call,
+            counter,
+            step,
+        });
+        Ok(())
+    }
+
+    /// Values are not recorded, but `-fprofile-use` warns unless the profile has their sites.
+    fn declare_value_sites(&mut self, module: &Module<'ctx>) -> Result<(), Error> {
+        for &call in &self.value_sites {
+            let variable = module.locate(call.argument(0).into_pointer_value());
+            let Some(&(record, _)) = variable.and_then(|(name, _)| self.functions.get(&name))
+            else {
+                continue;
+            };
+            let (kind, index) = (number(call, 3)?, number(call, 4)?);
+            let sites = self.records[record].value_sites.get_mut(kind as usize);
+            let (Some(sites), Ok(count)) = (sites, u16::try_from(index + 1)) else {
+                return Err(bad(call, "has a value site that a profile cannot hold"));
+            };
+            sites.set(sites.get().max(count));
+        }
+        Ok(())
+    }
+
+    fn create_table<'m>(
+        &self,
+        module: &'m Module<'ctx>,
+        target: &dyn Target,
+    ) -> Result<ModuleTable<'m, 'ctx>, Error> {
+        let names = names::encode(self.names.iter().map(|(_, name)| &name[..]));
+        let id = module_id(module, &names);
+        let (functions, counters) = (self.records.len(), self.counter_count);
+        debug!("table {id}: {functions} functions, {counters} counters");
+        let contents = Contents {
+            id: &id,
+            profile_version: modes::profile_version(module),
+            wave_size: target.wave_size(),
+            records: &self.records,
+            counter_count: self.counter_count,
+            names: &names,
+        };
+        ModuleTable::create(module, &contents)
+    }
+
+    fn call_helper(&self, module: &Module<'ctx>, cells: GlobalValue<'ctx>) -> Result<(), Error> {
+        let helper = Helper::Instrument.declare(module)?;
+        for increment in &self.increments {
+            let emit = Emit::before(module, increment.call.0);
+            let cell = cells.at(u64::from(increment.counter) * CELL_BYTES);
+            let step = increment.step.unwrap_or_else(|| emit.i64(1));
+            helper::instrument(&emit, helper, cell, step);
+            emit.finish();
+        }
+        Ok(())
+    }
+}
+
+/// Tells apart the modules that are linked into one code object. It is a valid PTX identifier.
+fn module_id(module: &Module, names: &[u8]) -> String {
+    let mut key = [module.get_source_file_name().to_bytes(), names].concat();
+    for global in module.get_globals() {
+        let name = global.get_name().to_bytes();
+        key.extend(
+            name.strip_prefix(UNIT_ID_PREFIX.as_bytes())
+                .unwrap_or_default(),
+        );
+    }
+    format!("{:016x}", names::name_ref(&key))
+}
+
+fn name_of<'ctx>(
+    module: &Module<'ctx>,
+    pointer: BasicValueEnum<'ctx>,
+) -> Option<(GlobalValue<'ctx>, Vec<u8>)> {
+    let (variable, _) = module.locate(pointer.try_into().ok()?)?;
+    Some((variable, constant_bytes(variable.get_initializer()?)?))
+}
+
+fn number(call: Call, index: u32) -> Result<u64, Error> {
+    constant_u64(call.argument(index))
+        .ok_or_else(|| bad(call, "has an operand that is not constant"))
+}
+
+fn bad(call: Call, problem: &'static str) -> Error {
+    let function = call.caller().name();
+    Error::Increment { function, problem }
+}

@@ -1,0 +1,73 @@
+//! Which kind of profile a GPU module is instrumented for, and whether we can write that kind.
+
+use inkwell::module::Module;
+
+use crate::error::Error;
+use crate::llvm::{FunctionExt, constant_u64, has_uses};
+
+/// The raw profile version of this LLVM.
+const RAW_VERSION: u64 = 10;
+
+/// Only IR instrumentation records a version word. Without one, the front end placed the counters.
+const VERSION_VARIABLE: &str = "__llvm_profile_raw_version";
+
+const SINGLE_BYTE: &str = "single-byte coverage (-mllvm -enable-single-byte-coverage, \
+    -mllvm -pgo-block-coverage)";
+const TEMPORAL: &str = "-ftemporal-profile (-mllvm -pgo-temporal-instrumentation)";
+
+/// Bits of the version word. An earlier one may imply a later one.
+const UNSUPPORTED_BITS: [(u32, &str); 6] = [
+    (57, "-fcs-profile-generate"),
+    (
+        59,
+        "-mllvm -profile-correlate=debug-info (-mllvm -debug-info-correlate)",
+    ),
+    (
+        61,
+        "-fprofile-generate-cold-function-coverage (-mllvm -pgo-function-entry-coverage)",
+    ),
+    (60, SINGLE_BYTE),
+    (62, "-fmemory-profile"),
+    (63, TEMPORAL),
+];
+
+const UNSUPPORTED_INTRINSICS: [(&str, &str); 4] = [
+    ("llvm.instrprof.mcdc", "-fcoverage-mcdc"),
+    ("llvm.instrprof.cover", SINGLE_BYTE),
+    ("llvm.instrprof.timestamp", TEMPORAL),
+    ("llvm.instrprof.callsite", "-mllvm -profile-context-root"),
+];
+
+/// Modes that use no intrinsic, by a variable that they leave.
+const UNSUPPORTED_VARIABLES: [(&str, &str); 2] = [
+    ("__llvm_gcov_ctr", "--coverage (-fprofile-arcs)"),
+    ("__memprof_profile_filename", "-fmemory-profile"),
+];
+
+/// LLVM's version word for the module's profile.
+pub fn profile_version(module: &Module) -> u64 {
+    let variable = module.get_global(VERSION_VARIABLE);
+    let word = variable.and_then(|variable| variable.get_initializer());
+    word.and_then(constant_u64).unwrap_or(RAW_VERSION)
+}
+
+/// Fails if the module is instrumented in a way that would give a wrong profile, or none.
+pub fn check(module: &Module) -> Result<(), Error> {
+    let version = profile_version(module);
+    let by_bit = (UNSUPPORTED_BITS.iter()).find(|(bit, _)| version >> bit & 1 == 1);
+    let by_variable = || {
+        let found = |(name, _): &&(&str, _)| module.get_global(name).is_some();
+        UNSUPPORTED_VARIABLES.iter().find(found)
+    };
+    let by_intrinsic = || {
+        let used = (module.get_functions()).filter(|&f| f.is_intrinsic() && has_uses(f));
+        used.map(FunctionExt::name).find_map(|name| {
+            (UNSUPPORTED_INTRINSICS.iter()).find(|(prefix, _)| name.starts_with(prefix))
+        })
+    };
+    let by_name = || by_variable().or_else(by_intrinsic).map(|&(_, flag)| flag);
+    match by_bit.map(|&(_, flag)| flag).or_else(by_name) {
+        Some(flag) => Err(Error::Mode { flag }),
+        None => Ok(()),
+    }
+}

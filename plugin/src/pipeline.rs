@@ -1,0 +1,69 @@
+//! Runs the passes that a name stands for.
+
+use std::ffi::CStr;
+
+use gpupgo_plan::options::{self, Options};
+use inkwell::module::Module;
+
+use crate::error::Error;
+use crate::llvm::Outcome;
+use crate::{define, host, lower, promote, target};
+
+/// What an optimising pipeline runs after the passes. The helper's calls have kept branches from
+/// becoming selects, and empty loops from going away.
+pub const CLEANUP: &CStr = c"function(\
+    early-cse,instcombine<no-verify-fixpoint>,\
+    simplifycfg<switch-range-to-icmp;switch-to-lookup;hoist-common-insts;sink-common-insts>,\
+    loop(loop-deletion),instcombine<no-verify-fixpoint>,simplifycfg<no-keep-loops>\
+),globaldce";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pass {
+    Lower,
+    Promote,
+    Define,
+    All,
+}
+
+impl Pass {
+    pub fn named(name: &[u8]) -> Option<Self> {
+        match name {
+            b"gpupgo-lower" => Some(Self::Lower),
+            b"gpupgo-promote" => Some(Self::Promote),
+            b"gpupgo-define" => Some(Self::Define),
+            b"gpupgo" => Some(Self::All),
+            _ => None,
+        }
+    }
+
+    fn includes(self, other: Self) -> bool {
+        self == other || self == Self::All
+    }
+}
+
+pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Error> {
+    // It fails only when an earlier pass has set the logger.
+    let _ = env_logger::try_init_from_env("GPUPGO_LOG");
+    let variable = std::env::var_os(options::VARIABLE).unwrap_or_default();
+    let options = Options::parse(&variable.to_string_lossy(), parameters)?;
+
+    let Some(target) = target::of(module)? else {
+        let changed = pass.includes(Pass::Define) && host::run(module);
+        return Ok(if changed {
+            Outcome::Changed
+        } else {
+            Outcome::Unchanged
+        });
+    };
+    let mut outcome = Outcome::Unchanged;
+    if pass.includes(Pass::Lower) && lower::run(module, &*target)? {
+        outcome = Outcome::Changed;
+    }
+    if pass.includes(Pass::Promote) && options.promote && promote::run(module, &*target, options)? {
+        outcome = Outcome::Changed;
+    }
+    if pass.includes(Pass::Define) && define::run(module, &*target, options)? {
+        outcome = Outcome::NeedsCleanup;
+    }
+    Ok(outcome)
+}

@@ -1,0 +1,56 @@
+//! The calls that no count may wait in a register across.
+
+use std::collections::HashMap;
+
+use inkwell::module::Module;
+use inkwell::values::FunctionValue;
+
+use crate::callers::{CallGraph, Functions};
+use crate::helper::Helper;
+use crate::llvm::{Call, Callee, FunctionExt};
+use crate::target::Target;
+
+pub struct Barriers<'m, 'ctx> {
+    target: &'m dyn Target,
+    /// Functions that may end the wave and not come back. Code that we cannot see is one.
+    may_exit: Functions<'ctx>,
+    cycles: HashMap<FunctionValue<'ctx>, usize>,
+}
+
+impl<'m, 'ctx> Barriers<'m, 'ctx> {
+    pub fn find(module: &Module<'ctx>, target: &'m dyn Target) -> Self {
+        let graph = CallGraph::new(module);
+        let mut this = Self {
+            target,
+            may_exit: Functions::new(),
+            cycles: graph.cycles(),
+        };
+        let exits_itself = |&function: &FunctionValue<'ctx>| {
+            let name = function.name();
+            if function.is_intrinsic() {
+                return target.intrinsic_may_exit(&name);
+            }
+            let is_helper = Helper::ALL.iter().any(|helper| helper.name() == name);
+            function.may_be_replaced() && !is_helper
+                || function.calls().into_iter().any(|call| this.exits(call))
+        };
+        this.may_exit = graph.with_callers(module.get_functions().filter(exits_itself));
+        this
+    }
+
+    pub fn contains(&self, call: Call<'ctx>) -> bool {
+        // A register that lives across recursion takes stack at every level, of which a GPU has
+        // little. Nothing may follow a call that must be a tail call.
+        let recurses = matches!(call.callee(), Callee::Function(callee)
+            if self.cycles.get(&callee) == self.cycles.get(&call.caller()));
+        self.exits(call) || recurses || call.must_be_tail()
+    }
+
+    fn exits(&self, call: Call<'ctx>) -> bool {
+        match call.callee() {
+            Callee::Function(callee) => self.may_exit.contains(&callee),
+            Callee::Assembly(text) => self.target.assembly_may_exit(&text),
+            Callee::Unknown => true,
+        }
+    }
+}

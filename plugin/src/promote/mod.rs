@@ -1,0 +1,125 @@
+//! `gpupgo-promote`: keeps counts in lane registers, and adds them to memory once.
+//!
+//! ```text
+//! loop:                                    loop:
+//!     if c: instrument_gpu(a, _, 1)   =>       if c: count_a += 1
+//!     instrument_gpu(b, _, 1)              return:
+//! return                                       lane 0: add_lane(a, the wave's sum of count_a)
+//!                                              lane 1: add_lane(b, the wave's sum of the trips)
+//! ```
+//!
+//! Run it with `opt -load-pass-plugin=libgpupgo.so -passes=gpupgo-lower,gpupgo-promote`. It
+//! belongs after inlining, or each small function's flush would sit in its callers' loops. What it
+//! cannot promote stays a call.
+
+mod barriers;
+mod flush;
+mod rewrite;
+mod survey;
+
+use gpupgo_format::table::Term;
+use gpupgo_plan::cells::Cell;
+use gpupgo_plan::options::Options;
+use gpupgo_plan::slots::CELL_BYTES;
+use inkwell::module::Module;
+use inkwell::values::{FunctionValue, GlobalValue, PointerValue};
+use log::debug;
+
+use crate::error::Error;
+use crate::helper::Helper;
+use crate::llvm::{FunctionExt, GlobalExt};
+use crate::table::ModuleTable;
+use crate::target::Target;
+use barriers::Barriers;
+
+pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<bool, Error> {
+    let Some(instrument) = Helper::Instrument.pending(module) else {
+        return Ok(false);
+    };
+    let mut tables = ModuleTable::all(module)?;
+    tables.retain(|table| !table.has_terms() && !table.has_slots() && table.cells().is_some());
+    if tables.is_empty() {
+        return Ok(false);
+    }
+    let add_lane = Helper::AddLane.declare(module)?;
+    let barriers = Barriers::find(module, target);
+    for table in tables {
+        let mut promoter = Promoter {
+            module,
+            target,
+            instrument,
+            add_lane,
+            counters: table.cells().expect("checked above"),
+            counter_count: table.counter_count(),
+            cells: NewCells {
+                base: table.stand_in(),
+                count: 0,
+                terms: Vec::new(),
+            },
+        };
+        for function in module.get_functions() {
+            promoter.promote(function, &barriers, options);
+        }
+        let NewCells { base, count, terms } = promoter.cells;
+        table.add_cells(base, count, terms)?;
+    }
+    add_lane.erase_if_unused();
+    Ok(true)
+}
+
+/// The work on one table.
+struct Promoter<'m, 'ctx> {
+    module: &'m Module<'ctx>,
+    target: &'m dyn Target,
+    instrument: FunctionValue<'ctx>,
+    add_lane: FunctionValue<'ctx>,
+    /// The cells that `gpupgo-lower` made, one for each counter.
+    counters: GlobalValue<'ctx>,
+    counter_count: u64,
+    cells: NewCells<'ctx>,
+}
+
+struct NewCells<'ctx> {
+    base: GlobalValue<'ctx>,
+    count: u32,
+    terms: Vec<Term>,
+}
+
+impl<'ctx> NewCells<'ctx> {
+    /// Returns the cell's address. Cells that are added one after another lie side by side.
+    fn add(&mut self, cell: &Cell) -> PointerValue<'ctx> {
+        let index = self.count;
+        self.count += 1;
+        self.terms
+            .extend(cell.terms.iter().map(|&(counter, factor)| Term {
+                counter: counter.0.into(),
+                cell: index.into(),
+                factor: factor.into(),
+            }));
+        self.base.at(u64::from(index) * CELL_BYTES)
+    }
+}
+
+impl<'ctx> Promoter<'_, 'ctx> {
+    fn promote(
+        &mut self,
+        function: FunctionValue<'ctx>,
+        barriers: &Barriers<'_, 'ctx>,
+        options: Options,
+    ) {
+        let mut limits = self.target.limits(function);
+        limits.registers = options.registers.unwrap_or(limits.registers);
+        let Some((plan, places)) = self.survey(function, barriers, limits) else {
+            return;
+        };
+        let registers = (plan.promoted.iter()).flat_map(|(_, allocation)| &allocation.registers);
+        debug!(
+            "{}: {} increments become {:?}, and {} cells in memory",
+            function.name(),
+            places.sites.len(),
+            Vec::from_iter(registers.map(|register| (register.kind, register.cells.len()))),
+            plan.in_memory.len(),
+        );
+        self.rewrite(function, &plan, &places);
+    }
+}

@@ -1,0 +1,114 @@
+//! Carries a plan out: replaces a function's calls with additions, guards and flushes.
+
+use gpupgo_plan::Plan;
+use gpupgo_plan::cells::{Addition, Source};
+use gpupgo_plan::graph::ENTRY;
+use gpupgo_plan::region::{Region, Span};
+use gpupgo_plan::registers::{Allocation, Kind, Register};
+use inkwell::values::{FunctionValue, IntValue};
+use smallvec::SmallVec;
+
+use super::Promoter;
+use super::flush::{Flusher, Held};
+use super::survey::Places;
+use crate::helper;
+use crate::llvm::Emit;
+
+impl<'ctx> Promoter<'_, 'ctx> {
+    pub(super) fn rewrite(
+        &mut self,
+        function: FunctionValue<'ctx>,
+        plan: &Plan,
+        places: &Places<'ctx>,
+    ) {
+        let mut emit = Emit::before(self.module, places.starts[ENTRY.0]);
+        for cell in &plan.in_memory {
+            let address = self.cells.add(cell);
+            for addition in &cell.additions {
+                let amount = amount(&mut emit, addition, places);
+                helper::instrument(&emit, self.instrument, address, amount);
+            }
+        }
+        let flusher = Flusher {
+            target: self.target,
+            add_lane: self.add_lane,
+            in_kernel: self.target.is_kernel(function),
+        };
+        for (region, allocation) in &plan.promoted {
+            self.rewrite_region(&mut emit, &flusher, region, allocation, places);
+        }
+        emit.finish();
+        for site in &places.sites {
+            site.0.erase_from_basic_block();
+        }
+    }
+
+    fn rewrite_region(
+        &mut self,
+        emit: &mut Emit<'_, 'ctx>,
+        flusher: &Flusher<'_, 'ctx>,
+        region: &Region,
+        allocation: &Allocation,
+        places: &Places<'ctx>,
+    ) {
+        let (start, end) = match region.span {
+            Span::Function { returning } => (places.starts[ENTRY.0], places.ends[returning.0]),
+            Span::Loop {
+                preheader, exit, ..
+            } => (places.ends[preheader.0], places.starts[exit.0]),
+        };
+        emit.move_before(start);
+        let registers = &allocation.registers;
+        let held: Vec<_> = registers.iter().map(|r| self.hold(emit, r)).collect();
+        for (register, held) in registers.iter().zip(&held) {
+            for (field, cell) in register.cells.iter().enumerate() {
+                for addition in &cell.additions {
+                    let amount = amount(emit, addition, places);
+                    held.add(emit, field as u32, amount);
+                }
+            }
+        }
+        for (id, guarded) in &allocation.guards {
+            emit.move_before(places.starts[places.headers[id.0].0]);
+            let guarded: SmallVec<[_; 8]> = guarded.iter().map(|&index| held[index]).collect();
+            flusher.guard(emit, &guarded);
+        }
+        emit.move_before(end);
+        flusher.flush(emit, &held);
+    }
+
+    /// Starts a register at zero, and gives its cells the next addresses.
+    fn hold(&mut self, emit: &mut Emit<'_, 'ctx>, register: &Register) -> Held<'ctx> {
+        let zero = match register.kind {
+            Kind::Flag => emit.i1(false),
+            Kind::Packed { .. } | Kind::Word { .. } => emit.i32(0),
+            Kind::Wide => emit.i64(0),
+        };
+        let cells: SmallVec<[_; 5]> = register.cells.iter().map(|c| self.cells.add(c)).collect();
+        Held {
+            kind: register.kind,
+            count: emit.variable("gpupgo.count", zero),
+            first_cell: cells[0],
+            fields: cells.len() as u32,
+        }
+    }
+}
+
+/// Moves to the addition's place, and computes what it adds, as an `i64`.
+fn amount<'ctx>(
+    emit: &mut Emit<'_, 'ctx>,
+    addition: &Addition,
+    places: &Places<'ctx>,
+) -> IntValue<'ctx> {
+    let site = addition.at.map(|site| places.sites[site.0].0);
+    emit.move_before(site.unwrap_or(places.ends[addition.block.0]));
+    let value = match addition.source {
+        Source::One => emit.i64(1),
+        Source::Step(site) => places.sites[site.0].argument(2).into_int_value(),
+        Source::Trips(id, _) => emit.add(emit.to_i64(places.backedges[&id]), 1),
+    };
+    match addition.scale {
+        1 => value,
+        scale => emit.mul(value, scale),
+    }
+}

@@ -1,0 +1,217 @@
+//! Describes a function to the planner, and notes where in the IR the plan's places are.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
+use gpupgo_plan::Plan;
+use gpupgo_plan::cells::{Counter, Site, Source, Step};
+use gpupgo_plan::graph::{Block, BlockId, Graph, Loop, LoopId, TripCounts, Trips};
+use gpupgo_plan::registers::Limits;
+use gpupgo_plan::slots::CELL_BYTES;
+use inkwell::basic_block::BasicBlock;
+use inkwell::values::{FunctionValue, InstructionOpcode, InstructionValue, IntValue};
+
+use super::Promoter;
+use super::barriers::Barriers;
+use crate::llvm::{Call, Callee, FunctionExt, LoopRef, Loops, ModuleExt, constant_u64, successors};
+
+/// Instructions stay where they are when blocks are split, so places are instructions.
+pub struct Places<'ctx> {
+    pub sites: Vec<Call<'ctx>>,
+    /// For each block, its first instruction that is neither a phi nor an alloca.
+    pub starts: Vec<InstructionValue<'ctx>>,
+    /// For each block, its terminator, or the tail call before its return.
+    pub ends: Vec<InstructionValue<'ctx>>,
+    pub headers: Vec<BlockId>,
+    /// For each loop whose trips the plan adds, its backedges, computed in the preheader.
+    pub backedges: HashMap<LoopId, IntValue<'ctx>>,
+}
+
+impl<'ctx> Promoter<'_, 'ctx> {
+    /// Returns `None`, and changes nothing, if the function counts nothing of this table's.
+    pub(super) fn survey(
+        &self,
+        function: FunctionValue<'ctx>,
+        barriers: &Barriers<'_, 'ctx>,
+        limits: Limits,
+    ) -> Option<(Plan, Places<'ctx>)> {
+        let calls = function.calls();
+        let counted: Vec<_> = (calls.iter())
+            .filter_map(|&call| Some((call, self.counter_of(call)?)))
+            .collect();
+        if counted.is_empty() {
+            return None;
+        }
+        let barriers = Vec::from_iter(calls.into_iter().filter(|&call| barriers.contains(call)));
+        function.gather_allocas();
+        if barriers.is_empty() {
+            merge_returns(function);
+        }
+
+        let analysis = Loops::simplify(function);
+        let flow = Flow::new(function, &analysis);
+        let mut graph = flow.graph(function, &analysis);
+        for call in barriers {
+            graph.blocks[flow.ids[&call.block()].0].barrier = true;
+        }
+        let sites = Vec::from_iter(counted.iter().map(|&(call, counter)| Site {
+            block: flow.ids[&call.block()],
+            counter,
+            step: self.step_of(call),
+        }));
+        let plan = gpupgo_plan::plan(&graph, &sites, &flow, limits);
+
+        let backedges = flow.compute_backedges(&plan);
+        let places = Places {
+            sites: counted.into_iter().map(|(call, _)| call).collect(),
+            starts: flow.blocks.iter().map(|&block| start_of(block)).collect(),
+            ends: flow
+                .blocks
+                .iter()
+                .map(|&block| self.end_of(block))
+                .collect(),
+            headers: graph.loops.iter().map(|this| this.header).collect(),
+            backedges,
+        };
+        Some((plan, places))
+    }
+
+    fn counter_of(&self, call: Call<'ctx>) -> Option<Counter> {
+        if !call.calls(self.instrument) {
+            return None;
+        }
+        let (variable, bytes) = self.module.locate(call.argument(0).into_pointer_value())?;
+        let bytes = u64::try_from(bytes).ok()?;
+        let index = bytes / CELL_BYTES;
+        let is_ours =
+            variable == self.counters && bytes % CELL_BYTES == 0 && index < self.counter_count;
+        is_ours.then_some(Counter(index as u32))
+    }
+
+    fn step_of(&self, call: Call<'ctx>) -> Step {
+        let step = call.argument(2);
+        constant_u64(step).map_or_else(
+            || Step::Variable {
+                most: self.module.upper_bound(step.into_int_value()),
+            },
+            Step::Constant,
+        )
+    }
+
+    /// A flush after a tail call would make it an ordinary one, which takes stack.
+    fn end_of(&self, block: BasicBlock<'ctx>) -> InstructionValue<'ctx> {
+        let last = block.get_terminator().expect("a block has a terminator");
+        let is_tail_call = |call: &Call<'ctx>| {
+            successors(block).is_empty()
+                && call.may_be_tail()
+                && matches!(call.callee(), Callee::Function(callee) if callee.has_body())
+        };
+        let before = last.get_previous_instruction().and_then(Call::new);
+        before.filter(is_tail_call).map_or(last, |call| call.0)
+    }
+}
+
+fn start_of(block: BasicBlock) -> InstructionValue {
+    use InstructionOpcode::{Alloca, LandingPad, Phi};
+    let mut instructions = block.get_instructions();
+    let first = instructions.find(|this| !matches!(this.get_opcode(), Phi | Alloca | LandingPad));
+    first.expect("a block has a terminator")
+}
+
+/// With one return, the lanes of a wave meet again before they flush.
+fn merge_returns(function: FunctionValue) {
+    let returning = function.returning_blocks();
+    if returning.len() < 2 {
+        return;
+    }
+    let context = function.get_type().get_context();
+    let builder = context.create_builder();
+    let exit = context.append_basic_block(function, "gpupgo.return");
+    builder.position_at_end(exit);
+    let result = (function.get_type().get_return_type()).map(|ty| {
+        builder
+            .build_phi(ty, "")
+            .expect("the builder is positioned")
+    });
+    let value = result.map(|phi| phi.as_basic_value());
+    (builder.build_return(value.as_ref().map(|value| value as _)))
+        .expect("the builder is positioned");
+    for block in returning {
+        let old = block.get_terminator().expect("the block returns");
+        let returned = old.get_operand(0).and_then(|operand| operand.value());
+        if let (Some(result), Some(returned)) = (result, returned) {
+            result.add_incoming(&[(&returned, block)]);
+        }
+        builder.position_before(&old);
+        (builder.build_unconditional_branch(exit)).expect("the builder is positioned");
+        old.erase_from_basic_block();
+    }
+}
+
+/// The function's blocks and loops, by the planner's numbers.
+struct Flow<'l, 'ctx> {
+    blocks: Vec<BasicBlock<'ctx>>,
+    ids: HashMap<BasicBlock<'ctx>, BlockId>,
+    loops: Vec<LoopRef<'l, 'ctx>>,
+    most_trips: Vec<OnceCell<Option<u64>>>,
+}
+
+impl<'l, 'ctx> Flow<'l, 'ctx> {
+    fn new(function: FunctionValue<'ctx>, analysis: &'l Loops<'ctx>) -> Self {
+        let blocks = function.get_basic_blocks();
+        let loops = analysis.preorder();
+        Self {
+            ids: blocks.iter().copied().zip((0..).map(BlockId)).collect(),
+            most_trips: vec![OnceCell::new(); loops.len()],
+            blocks,
+            loops,
+        }
+    }
+
+    fn graph(&self, function: FunctionValue<'ctx>, analysis: &'l Loops<'ctx>) -> Graph {
+        let loop_ids: HashMap<_, _> = self.loops.iter().zip((0..).map(LoopId)).collect();
+        let blocks = self.blocks.iter().map(|&block| Block {
+            successors: successors(block).iter().map(|to| self.ids[to]).collect(),
+            inside: analysis.innermost(block).map(|this| loop_ids[&this]),
+            ..Block::default()
+        });
+        let loops = self.loops.iter().map(|this| Loop {
+            parent: this.parent().map(|parent| loop_ids[&parent]),
+            header: self.ids[&this.header()],
+            preheader: this.preheader().map(|block| self.ids[&block]),
+        });
+        let mut graph = Graph {
+            blocks: blocks.collect(),
+            loops: loops.collect(),
+        };
+        for block in function.returning_blocks() {
+            graph.blocks[self.ids[&block].0].returns = true;
+        }
+        graph
+    }
+
+    fn compute_backedges(&self, plan: &Plan) -> HashMap<LoopId, IntValue<'ctx>> {
+        let mut backedges = HashMap::new();
+        for addition in plan.cells().flat_map(|cell| &cell.additions) {
+            if let Source::Trips(id, exiting) = addition.source {
+                let compute = || self.loops[id.0].backedges(self.blocks[exiting.0]);
+                backedges.entry(id).or_insert_with(compute);
+            }
+        }
+        backedges
+    }
+}
+
+impl TripCounts for Flow<'_, '_> {
+    fn exact(&self, id: LoopId, exiting: BlockId) -> Trips {
+        match self.loops[id.0].counted(self.blocks[exiting.0]) {
+            Some(Some(backedges)) => Trips::Constant(backedges.wrapping_add(1)),
+            Some(None) => Trips::Computed,
+            None => Trips::Unknown,
+        }
+    }
+
+    fn most(&self, id: LoopId) -> Option<u64> {
+        *self.most_trips[id.0].get_or_init(|| self.loops[id.0].most_trips())
+    }
+}

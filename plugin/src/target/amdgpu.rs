@@ -1,0 +1,225 @@
+//! AMD's GPUs.
+
+use gpupgo_plan::registers::Limits;
+use inkwell::IntPredicate::{EQ, UGT};
+use inkwell::module::Module;
+use inkwell::values::{FunctionValue, IntValue, PointerValue};
+
+use super::{Target, representative};
+use crate::llvm::{Emit, FunctionExt};
+
+const KERNEL_CONVENTION: u32 = 91;
+
+/// DPP moves data within rows of this many lanes.
+const ROW_LANES: u32 = 16;
+const ALL_ROWS: u32 = 0xf;
+const ALL_BANKS: u32 = 0xf;
+const ROW_SHIFT_RIGHT: u32 = 0x110;
+/// Controls that give a row the last lane of an earlier one, each with the rows that take it.
+const ROW_BROADCASTS: [(u32, u32); 2] = [(0x142, 0b1010), (0x143, 0b1100)];
+
+/// Odd numbers that keep the rows and planes of a grid apart in the position.
+const AXES: [(&str, u64); 3] = [("x", 1), ("y", 1237), ("z", 50_021)];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Family {
+    /// gfx9, with CDNA.
+    Gcn,
+    /// gfx10 and later, whose DPP cannot cross rows.
+    Rdna,
+    /// The module names no processor, or an older one. The code for it runs on all.
+    Unknown,
+}
+
+pub struct Amdgpu {
+    family: Family,
+    wave_size: u32,
+}
+
+impl Amdgpu {
+    pub fn of(module: &Module) -> Self {
+        let function = representative(module, KERNEL_CONVENTION);
+        let attribute = |name| {
+            function
+                .and_then(|f| f.string_attribute(name))
+                .unwrap_or_default()
+        };
+        let family = match attribute("target-cpu") {
+            processor if processor.starts_with("gfx9") => Family::Gcn,
+            processor if processor.starts_with("gfx1") => Family::Rdna,
+            _ => Family::Unknown,
+        };
+        let features = attribute("target-features");
+        let has = |feature| features.split(',').any(|given| given == feature);
+        let narrow = has("+wavefrontsize32") || family == Family::Rdna && !has("+wavefrontsize64");
+        let wave_size = if narrow { 32 } else { 64 };
+        Self { family, wave_size }
+    }
+
+    fn vote<'ctx>(&self, emit: &Emit<'_, 'ctx>, condition: IntValue<'ctx>) -> IntValue<'ctx> {
+        let context = emit.context;
+        let mask = if self.wave_size == 32 {
+            context.i32_type()
+        } else {
+            context.i64_type()
+        };
+        emit.intrinsic("llvm.amdgcn.ballot", &[mask], &[condition])
+    }
+}
+
+/// Adds to each lane of `rows` the value that the DPP `control` brings it, if any.
+fn add_moved<'ctx>(
+    emit: &Emit<'_, 'ctx>,
+    value: IntValue<'ctx>,
+    control: u32,
+    rows: u32,
+) -> IntValue<'ctx> {
+    let [absent, control, rows, banks] = [0, control, rows, ALL_BANKS].map(|n| emit.i32(n));
+    let arguments = [absent, value, control, rows, banks, emit.i1(false)];
+    let moved = emit.intrinsic("llvm.amdgcn.update.dpp", &[value.get_type()], &arguments);
+    emit.add(value, moved)
+}
+
+fn read_lane<'ctx>(
+    emit: &Emit<'_, 'ctx>,
+    value: IntValue<'ctx>,
+    lane: IntValue<'ctx>,
+) -> IntValue<'ctx> {
+    emit.intrinsic("llvm.amdgcn.readlane", &[value.get_type()], &[value, lane])
+}
+
+impl Target for Amdgpu {
+    fn wave_size(&self) -> u32 {
+        self.wave_size
+    }
+
+    fn is_kernel(&self, function: FunctionValue) -> bool {
+        function.get_call_conventions() == KERNEL_CONVENTION
+    }
+
+    // The back end keeps a kernel within the registers that its largest launch can have, so
+    // counting never makes a launch fail.
+    fn limits(&self, function: FunctionValue) -> Limits {
+        Limits {
+            wave_size: self.wave_size,
+            registers: 24,
+            // A callee often runs with gaps in its lanes, where a packed word is slow to sum.
+            flags: if self.is_kernel(function) { 4 } else { 16 },
+        }
+    }
+
+    fn intrinsic_may_exit(&self, name: &str) -> bool {
+        matches!(name, "llvm.amdgcn.endpgm" | "llvm.amdgcn.kill")
+    }
+
+    fn assembly_may_exit(&self, text: &str) -> bool {
+        let text = text.to_ascii_lowercase();
+        let leaving = [
+            "s_endpgm",
+            "s_setpc",
+            "s_swappc",
+            "s_call",
+            "s_set_pc",
+            "s_swap_pc",
+        ];
+        leaving.iter().any(|mnemonic| text.contains(mnemonic))
+    }
+
+    fn stale_attributes(&self) -> &'static [&'static str] {
+        &[
+            "amdgpu-no-workgroup-id-x",
+            "amdgpu-no-workgroup-id-y",
+            "amdgpu-no-workgroup-id-z",
+        ]
+    }
+
+    fn active_lanes<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
+        self.vote(emit, emit.i1(true))
+    }
+
+    fn ballot<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        _lanes: IntValue<'ctx>,
+        condition: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        self.vote(emit, condition)
+    }
+
+    fn rank<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
+        let low = emit.intrinsic(
+            "llvm.amdgcn.mbcnt.lo",
+            &[],
+            &[emit.to_i32(lanes), emit.i32(0)],
+        );
+        if self.wave_size == 32 {
+            return low;
+        }
+        let high = emit.to_i32(emit.lshr(lanes, 32));
+        emit.intrinsic("llvm.amdgcn.mbcnt.hi", &[], &[high, low])
+    }
+
+    // A branch that the whole wave takes needs no work on the execution mask.
+    fn at_least<'ctx>(&self, emit: &Emit<'_, 'ctx>, condition: IntValue<'ctx>) -> IntValue<'ctx> {
+        emit.is_nonzero(self.vote(emit, condition))
+    }
+
+    // The lanes must be the lowest of the wave, with no gap, as they are at a kernel's end.
+    fn sums_quickly<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
+        if self.family == Family::Unknown {
+            return emit.i1(false);
+        }
+        emit.compare(emit.and(lanes, emit.add(lanes, 1)), EQ, 0)
+    }
+
+    // A running sum, in which a lane only reads lower ones. So no inactive lane is ever read, and
+    // there is no need for whole-wave mode, which reserves registers throughout the function.
+    fn quick_sum<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        lanes: IntValue<'ctx>,
+        value: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        let shifts = [1, 2, 4, 8].map(|distance| (ROW_SHIFT_RIGHT + distance, ALL_ROWS));
+        let broadcasts = if self.family == Family::Gcn {
+            &ROW_BROADCASTS[..]
+        } else {
+            &[]
+        };
+        let steps = shifts.iter().chain(broadcasts);
+        let running = steps.fold(value, |sum, &(control, rows)| {
+            add_moved(emit, sum, control, rows)
+        });
+        let last = emit.sub(emit.count_ones(lanes), 1);
+        let mut sum = read_lane(emit, running, last);
+        if self.family == Family::Rdna {
+            for row_end in (ROW_LANES - 1..self.wave_size - 1).step_by(ROW_LANES as usize) {
+                let is_earlier = emit.compare(last, UGT, u64::from(row_end));
+                let row = read_lane(emit, running, emit.i32(row_end));
+                sum = emit.add(sum, emit.select(is_earlier, row, 0));
+            }
+        }
+        sum
+    }
+
+    // The workgroup alone: it is in scalar registers, and a workgroup's waves are few.
+    fn position<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
+        let parts = AXES.map(|(axis, weight)| {
+            let id = emit.intrinsic(&format!("llvm.amdgcn.workgroup.id.{axis}"), &[], &[]);
+            emit.mul(id, weight)
+        });
+        emit.add(emit.add(parts[0], parts[1]), parts[2])
+    }
+
+    fn add_in_lane<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        base: PointerValue<'ctx>,
+        bytes: IntValue<'ctx>,
+        amount: IntValue<'ctx>,
+    ) {
+        // Given an address that is the same in all lanes, the back end would sum over them again.
+        let bytes = emit.opaque(bytes, "=v,0");
+        emit.atomic_add(emit.offset(base, bytes), amount, "agent");
+    }
+}

@@ -1,0 +1,116 @@
+//! What differs between GPUs.
+
+mod amdgpu;
+
+use gpupgo_plan::registers::Limits;
+use inkwell::module::Module;
+use inkwell::values::{FunctionValue, IntValue, PointerValue};
+
+use crate::error::Error;
+use crate::llvm::{Emit, FunctionExt, ModuleExt};
+
+/// The address space of device memory, on every target.
+pub const GLOBAL_SPACE: u16 = 1;
+
+/// GPU targets that have no [`Target`]. LLVM's own lowering would count wrongly on them.
+const UNSUPPORTED_TRIPLES: [&str; 3] = ["nvptx", "spir", "r600"];
+
+/// `lanes` is always what [`Target::active_lanes`] gave, with no lane having left since.
+pub trait Target {
+    fn wave_size(&self) -> u32;
+    fn is_kernel(&self, function: FunctionValue) -> bool;
+    /// What the function may spend on counting.
+    fn limits(&self, function: FunctionValue) -> Limits;
+    /// Whether a call of the intrinsic may end a lane without a trap.
+    fn intrinsic_may_exit(&self, name: &str) -> bool;
+    /// The same, for inline assembly.
+    fn assembly_may_exit(&self, text: &str) -> bool;
+    /// Attributes that promise that a function does not ask for [`Self::position`].
+    fn stale_attributes(&self) -> &'static [&'static str];
+
+    /// A mask of the lanes that run this together.
+    fn active_lanes<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx>;
+    /// A mask of the lanes in which the condition holds.
+    fn ballot<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        lanes: IntValue<'ctx>,
+        condition: IntValue<'ctx>,
+    ) -> IntValue<'ctx>;
+    /// How many of the lanes are below this one, as an `i32`.
+    fn rank<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx>;
+    /// The cheapest branch condition that holds at least in the lanes where `condition` does.
+    fn at_least<'ctx>(&self, emit: &Emit<'_, 'ctx>, condition: IntValue<'ctx>) -> IntValue<'ctx>;
+    /// Whether [`Self::quick_sum`] works for these lanes. It is the same in all of them.
+    fn sums_quickly<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx>;
+    /// The sum of an `i32` over the lanes. Where it does not work, zeros still sum to zero.
+    fn quick_sum<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        lanes: IntValue<'ctx>,
+        value: IntValue<'ctx>,
+    ) -> IntValue<'ctx>;
+    /// An `i32` that differs between most of the waves that run at one time.
+    fn position<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx>;
+    /// A relaxed 64-bit atomic addition at device scope, by each lane, `bytes` past `base`.
+    fn add_in_lane<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        base: PointerValue<'ctx>,
+        bytes: IntValue<'ctx>,
+        amount: IntValue<'ctx>,
+    );
+}
+
+/// The module's GPU, or `None` for a host module.
+pub fn of(module: &Module) -> Result<Option<Box<dyn Target>>, Error> {
+    let triple = module.triple();
+    // Later versions of LLVM spell it `amdgpu`, with the processor after.
+    if triple.starts_with("amdgcn") || triple.starts_with("amdgpu") {
+        return Ok(Some(Box::new(amdgpu::Amdgpu::of(module))));
+    }
+    let counts = |function: FunctionValue| function.name().starts_with("llvm.instrprof.");
+    let is_gpu = (UNSUPPORTED_TRIPLES.iter()).any(|prefix| triple.starts_with(prefix));
+    if is_gpu && module.get_functions().any(counts) {
+        return Err(Error::Target { triple });
+    }
+    Ok(None)
+}
+
+/// The sum of an integer over any lanes of any target, one bit at a time.
+pub fn sum_by_bits<'ctx>(
+    emit: &mut Emit<'_, 'ctx>,
+    target: &dyn Target,
+    lanes: IntValue<'ctx>,
+    value: IntValue<'ctx>,
+) -> IntValue<'ctx> {
+    let ty = value.get_type();
+    let sum = emit.variable("sum", ty.const_zero());
+    let weight = emit.variable("weight", ty.const_int(1, false));
+    let rest = emit.variable("rest", value);
+    emit.repeat("sum.bit", |emit| {
+        let bits = emit.get(rest);
+        let odd = target.ballot(emit, lanes, emit.is_nonzero(emit.and(bits, 1)));
+        let part = emit.mul(emit.resize(emit.count_ones(odd), ty), emit.get(weight));
+        emit.set(sum, emit.add(emit.get(sum), part));
+        emit.set(weight, emit.shl(emit.get(weight), 1));
+        let higher = emit.lshr(bits, 1);
+        emit.set(rest, higher);
+        emit.is_nonzero(target.ballot(emit, lanes, emit.is_nonzero(higher)))
+    });
+    emit.get(sum)
+}
+
+/// The function whose processor and features stand for the module's: a kernel, if there is one.
+fn representative<'ctx>(
+    module: &Module<'ctx>,
+    kernel_convention: u32,
+) -> Option<FunctionValue<'ctx>> {
+    let defined = || {
+        module
+            .get_functions()
+            .filter(|function| function.has_body())
+    };
+    let kernel = defined().find(|function| function.get_call_conventions() == kernel_convention);
+    kernel.or_else(|| defined().find(|function| function.string_attribute("target-cpu").is_some()))
+}
