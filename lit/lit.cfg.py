@@ -1,0 +1,52 @@
+"""Runs the passes under opt and checks their IR. `make test-lit` supplies the tools."""
+
+import os
+import shlex
+from pathlib import Path
+
+import lit.formats
+from lit.LitConfig import LitConfig
+from lit.TestingConfig import TestingConfig
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def required(run: LitConfig, path: Path) -> str:
+    if not path.exists():
+        run.fatal(f"{path} does not exist; run `make test-lit`")
+    return shlex.quote(str(path))
+
+
+def setting(run: LitConfig, name: str) -> Path:
+    if name not in os.environ:
+        run.fatal(f"{name} is not set; run `make test-lit`")
+    return Path(os.environ[name])
+
+
+def configure(suite: TestingConfig, run: LitConfig) -> None:
+    llvm = setting(run, "LLVM_BIN")
+    filecheck = setting(run, "FILECHECK")
+    products = ROOT / "target" / "release"
+    plugin = required(run, products / "libgpupgo.so")
+    opt = required(run, llvm / "opt")
+
+    suite.name = "gpupgo"
+    suite.test_format = lit.formats.ShTest()
+    suite.suffixes = [".ll", ".test"]
+    suite.excludes = ["Inputs"]
+    suite.test_source_root = str(ROOT / "lit")
+    suite.test_exec_root = str(ROOT / "target" / "lit")
+    # `not` lies beside FileCheck.
+    tools = [str(llvm), str(filecheck.parent), os.environ["PATH"]]
+    suite.environment["PATH"] = os.pathsep.join(tools)
+    suite.substitutions += [
+        ("%opt", f"{opt} -load-pass-plugin={plugin} -verify-each -S"),
+        ("%gfx1100", "-mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100"),
+        ("%gfx942", "-mtriple=amdgcn-amd-amdhsa -mcpu=gfx942"),
+        ("%front-door", plugin),
+        ("FileCheck", required(run, filecheck)),
+    ]
+
+
+# lit runs this file with these two names defined.
+configure(globals()["config"], globals()["lit_config"])
