@@ -28,7 +28,8 @@ fn main() {
         "-fuse-ld=lld",
         "-Wl,-soname,libhsa-runtime64.so.1",
         &format!("-Wl,--version-script={}", versions.display()),
-        "-Wl,-rpath,$ORIGIN",
+        // The old tag, unlike the new, comes before LD_LIBRARY_PATH.
+        "-Wl,-rpath,$ORIGIN,--disable-new-dtags",
         "-Wl,--no-as-needed",
         &stand_in.display().to_string(),
     ] {

@@ -1,6 +1,6 @@
 //! The thread that calls the program back when signals meet their conditions.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Once};
 
 use crate::lock::Mutex;
@@ -20,6 +20,9 @@ pub struct Handlers {
     news: Signal,
     stopped: AtomicBool,
     thread: Once,
+    thread_id: AtomicU64,
+    /// 1 while the thread lives.
+    running: Signal,
 }
 
 impl Handlers {
@@ -29,6 +32,8 @@ impl Handlers {
             news: Signal::default(),
             stopped: AtomicBool::new(false),
             thread: Once::new(),
+            thread_id: AtomicU64::new(0),
+            running: Signal::default(),
         })
     }
 
@@ -37,13 +42,22 @@ impl Handlers {
         self.news.add(1);
         self.thread.call_once(|| {
             let handlers = Arc::clone(self);
-            os::spawn(move || handlers.serve());
+            self.running.store(1);
+            os::spawn(move || {
+                handlers.thread_id.store(os::thread_id(), SeqCst);
+                handlers.serve();
+                handlers.running.store(0);
+            });
         });
     }
 
+    /// Waits for a running handler, unless that is the caller.
     pub fn stop(&self) {
         self.stopped.store(true, SeqCst);
         self.news.add(1);
+        if self.thread_id.load(SeqCst) != os::thread_id() {
+            signal::wait([&self.running], || self.running.load() == 0);
+        }
     }
 
     fn serve(&self) {

@@ -92,7 +92,7 @@ impl StatsFile {
             text += &(key + &numbers);
         }
         text += "\n}}\n";
-        let draft = self.path.with_added_extension("new");
+        let draft = self.path.with_added_extension("gpupgo-draft");
         fs::write(&draft, text)?;
         fs::rename(&draft, &self.path)?;
         *self.offsets.lock() = offsets;

@@ -68,6 +68,9 @@ impl System {
 
     /// Ends every thread. The last one to let go of the system frees its memory.
     pub fn stop(&self) {
+        if self.is_forked_copy() {
+            return;
+        }
         let queues = std::mem::take(&mut *self.queues.lock());
         queues.values().for_each(|queue| queue.stop(self));
         self.copy_engines.stop();

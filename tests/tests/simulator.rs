@@ -1,0 +1,322 @@
+//! The simulator as a stand-in for ROCr: under the real HIP runtime, and called directly.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use gpupgo_tests::{ARCHES, Build, Invocation, Outcome, Run, Scratch, tools};
+
+const SIGABRT: i32 = 6;
+const SIGKILL: i32 = 9;
+const SIGSEGV: i32 = 11;
+
+static SCRATCH: LazyLock<Scratch> = LazyLock::new(|| Scratch::new("simulator"));
+
+fn hip(scenario: &str) -> Run {
+    static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+        let recipe = Build::new(["simulator/hip_scenarios.hip"]).arches(&ARCHES);
+        recipe.link(&SCRATCH.path("hip_scenarios")).path
+    });
+    Run::new(&PROGRAM).without_launcher().arg(scenario)
+}
+
+fn hsa(scenario: &str) -> Run {
+    static BUILT: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
+        let libraries = tools::rocm().join("lib").display().to_string();
+        let flags = [
+            &format!("-L{libraries}"),
+            &format!("-Wl,-rpath,{libraries}"),
+            "-lhsa-runtime64",
+        ];
+        let kernels = Build::new(["simulator/kernels.hip"]).bare();
+        [
+            compile_for_host("hsa_scenarios.cpp", "hsa_scenarios", &flags),
+            kernels.code_object(&SCRATCH.path("kernels.co")),
+        ]
+    });
+    Run::new(&BUILT[0])
+        .without_launcher()
+        .arg(scenario)
+        .arg(&BUILT[1])
+}
+
+fn compile_for_host(source: &str, output: &str, flags: &[&str]) -> PathBuf {
+    let (headers, output) = (tools::rocm().join("include"), SCRATCH.path(output));
+    Invocation::new(tools::llvm("clang++"))
+        .arg(tools::program("simulator").join(source))
+        .args([&headers, &headers.join("hsa")].map(|dir| format!("-I{}", dir.display())))
+        .args(flags)
+        .arg("-o")
+        .arg(&output)
+        .succeed();
+    output
+}
+
+#[track_caller]
+fn passes(run: &Run) {
+    let outcome = run.succeed();
+    assert_eq!(
+        (&*outcome.stdout, &*outcome.stderr),
+        ("passed\n", ""),
+        "{}",
+        outcome.output
+    );
+}
+
+/// The run must end by `signal`, having said each of `phrases`.
+#[track_caller]
+fn dies(run: &Run, signal: i32, phrases: &[&str]) -> Outcome {
+    let outcome = run.output();
+    let ended_by = outcome
+        .status
+        .signal()
+        .or(outcome.status.code().map(|code| code - 128));
+    assert_eq!(ended_by, Some(signal), "{}", outcome.output);
+    for phrase in phrases {
+        assert!(
+            outcome.stderr.contains(phrase),
+            "no `{phrase}`\n{}",
+            outcome.output
+        );
+    }
+    outcome
+}
+
+macro_rules! hip_scenarios {
+    ($($test:ident = $scenario:literal,)*) => {$(
+        #[test]
+        fn $test() {
+            for arch in ARCHES {
+                passes(&hip($scenario).gpus(&[arch]));
+            }
+        }
+    )*};
+}
+
+hip_scenarios! {
+    kernels_reach_pinned_managed_and_registered_memory = "host_memory",
+    large_and_pitched_copies_arrive = "copies",
+    globals_are_initialised_and_relocated = "globals",
+    streams_wait_for_events_and_call_back = "streams",
+    graphs_replay = "graphs",
+    queues_wrap_around_under_many_threads = "many_launches",
+    a_device_works_after_a_reset = "reset",
+    kernels_allocate_and_free = "heap",
+    fresh_device_memory_is_not_zero = "dirty_memory",
+    hip_refuses_oversized_launches = "oversized_launches",
+}
+
+#[test]
+fn kernels_print() {
+    for arch in ARCHES {
+        let outcome = hip("print").gpus(&[arch]).succeed();
+        assert_eq!(outcome.stdout, "lane 0 of two\nlane 1 of two\npassed\n");
+    }
+}
+
+#[test]
+fn each_name_is_one_gpu() {
+    let described = |gpus| hip("describe").gpus(gpus).succeed().stdout.clone();
+    assert_eq!(
+        described(&["gfx942", "gfx1100", "gfx942"]),
+        "gfx942:sramecc+:xnack- 64\ngfx1100 32\ngfx942:sramecc+:xnack- 64\npassed\n"
+    );
+    assert_eq!(
+        described(&["gfx942:xnack+"]),
+        "gfx942:sramecc+:xnack+ 64\npassed\n"
+    );
+    assert_eq!(described(&[]), "passed\n");
+}
+
+#[test]
+fn an_unknown_processor_ends_the_program_with_the_known_ones() {
+    let outcome = hip("describe").gpus(&["gfx1"]).output();
+    assert_eq!(outcome.status.code(), Some(2), "{}", outcome.output);
+    for phrase in ["GPUPGO_SIM_GPUS", "`gfx1`", "gfx942"] {
+        assert!(outcome.stderr.contains(phrase), "{}", outcome.output);
+    }
+}
+
+#[test]
+fn peers_of_one_kind_or_two_share_memory() {
+    passes(&hip("peers").gpus(&["gfx1100", "gfx1100"]));
+    passes(&hip("peers").gpus(&ARCHES));
+}
+
+#[test]
+fn a_stray_access_names_its_kernel_instruction_and_address() {
+    for scenario in [
+        "past_the_end",
+        "unpinned",
+        "after_free",
+        "peer_without_access",
+    ] {
+        let outcome = dies(
+            &hip(scenario).gpus(&ARCHES),
+            SIGABRT,
+            &["kernel add ", "`global_load_"],
+        );
+        let address = format!("access to {},", outcome.stdout.trim());
+        assert!(outcome.stderr.contains(&address), "{}", outcome.output);
+    }
+}
+
+#[test]
+fn the_host_cannot_read_device_memory() {
+    dies(&hip("host_reads_allocation"), SIGSEGV, &[]);
+    dies(&hip("host_reads_global"), SIGSEGV, &[]);
+}
+
+#[test]
+fn traps_and_failed_assertions_abort() {
+    for arch in ARCHES {
+        dies(
+            &hip("trapping").gpus(&[arch]),
+            SIGABRT,
+            &["kernel trap ", "`s_trap 2`"],
+        );
+        dies(
+            &hip("asserting").gpus(&[arch]),
+            SIGABRT,
+            &["value == 1", "kernel insist "],
+        );
+    }
+}
+
+#[test]
+fn statistics_sum_over_processes_that_are_killed() {
+    let scratch = Scratch::new("simulator-statistics");
+    let run = |arch| {
+        dies(
+            &hip("count_then_die").gpus(&[arch]).in_dir(scratch.dir()),
+            SIGKILL,
+            &[],
+        )
+    };
+    // Three launches of 640 lanes, and one atomic for each wave.
+    assert_eq!(run("gfx1100").stats().kernel("count").waves, 3 * 640 / 32);
+    let total = run("gfx942").stats().kernel("count");
+    assert_eq!(total.waves, 3 * 640 / 32 + 3 * 640 / 64);
+    assert_eq!(
+        (total.global_atomics, total.scratch_accesses),
+        (total.waves, 0)
+    );
+}
+
+#[test]
+fn init_and_shut_down_count_references() {
+    passes(&hsa("references"));
+}
+
+#[test]
+fn dlopen_finds_the_simulator() {
+    passes(&hsa("opened_by_name"));
+}
+
+#[test]
+fn an_executables_memory_lasts_from_freeze_to_destroy() {
+    passes(&hsa("executables"));
+}
+
+#[test]
+fn neither_a_copy_nor_the_read_index_waits_for_a_kernel() {
+    passes(&hsa("running_kernel"));
+}
+
+#[test]
+fn destroying_a_queue_kills_its_kernel() {
+    passes(&hsa("hung_kernel"));
+}
+
+#[test]
+fn code_for_another_processor_is_refused() {
+    let outcome = hsa("other_processor").gpus(&["gfx942"]).succeed();
+    assert!(
+        outcome
+            .stderr
+            .contains("kernels.co: it is not built for gfx942"),
+        "{}",
+        outcome.output
+    );
+}
+
+#[test]
+fn misuse_of_hsa_aborts_with_its_cause() {
+    for (scenario, cause) in [
+        (
+            "too_much_lds",
+            "kernel await: a workgroup needs 65540 bytes of LDS",
+        ),
+        ("too_many_lanes", "kernel await: a workgroup has 1025 lanes"),
+        ("destroyed_kernel", "no kernel is loaded"),
+        ("illegal_instruction", "kernel nonsense stopped at 0x"),
+        ("destroy_while_iterating", "deadlock"),
+        ("copy_to_unpinned", "a copy cannot reach the 4 bytes"),
+    ] {
+        dies(&hsa(scenario), SIGABRT, &[cause]);
+    }
+}
+
+#[test]
+fn tools_load_in_rocrs_order_and_wrap_exported_functions() {
+    let tool = |name: &str, priority: &str| {
+        let flags = ["-shared", "-fPIC", &format!("-DNAME=\"{name}\""), priority];
+        compile_for_host("tool.cpp", &format!("{name}.so"), &flags)
+            .display()
+            .to_string()
+    };
+    let (named, early, late) = (
+        tool("named", "-UPRIORITY"),
+        tool("early", "-DPRIORITY=1"),
+        tool("late", "-DPRIORITY=2"),
+    );
+    let simulator = tools::product("libgpupgo_sim_preload.so");
+    let outcome = hsa("destroy_twice")
+        .env(
+            "LD_PRELOAD",
+            format!("{}:{late}:{early}", simulator.display()),
+        )
+        .env("HSA_TOOLS_LIB", format!("\"{named}\" \"{named}\""))
+        .succeed();
+    let round = "named: load\nearly: load\nlate: load\n\
+                 late: destroy\nearly: destroy\nnamed: destroy\n\
+                 late: unload\nearly: unload\nnamed: unload\n";
+    assert_eq!(outcome.stdout, round.repeat(2) + "passed\n");
+}
+
+#[test]
+fn the_libraries_work_from_any_directory() {
+    let scratch = Scratch::new("simulator-moved");
+    for name in ["libgpupgo_sim.so", "libgpupgo_sim_preload.so"] {
+        fs::copy(tools::product(name), scratch.path(name)).unwrap();
+    }
+    let run = hsa("references").env("LD_PRELOAD", scratch.path("libgpupgo_sim_preload.so"));
+    passes(&run);
+    let trace = run.env("LD_TRACE_LOADED_OBJECTS", "1").succeed();
+    let moved = scratch.path("libgpupgo_sim.so").display().to_string();
+    assert!(trace.stdout.contains(&moved), "{}", trace.output);
+}
+
+#[test]
+fn every_function_that_hip_imports_is_exported_with_its_version() {
+    let symbols = |which: &str, library: &Path| -> BTreeSet<String> {
+        let listing = Invocation::new(tools::llvm("llvm-nm"))
+            .args(["-Dj", which])
+            .arg(library)
+            .succeed();
+        let names = listing
+            .stdout
+            .lines()
+            .filter(|name| name.starts_with("hsa_"));
+        names.map(|name| name.replace("@@", "@")).collect()
+    };
+    let imported = symbols(
+        "--undefined-only",
+        &tools::rocm().join("lib/libamdhip64.so"),
+    );
+    let exported = symbols("--defined-only", &tools::product("libgpupgo_sim.so"));
+    assert!(exported.contains("hsa_init@ROCR_1"));
+    assert_eq!(imported.difference(&exported).next(), None);
+}
