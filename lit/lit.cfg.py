@@ -43,6 +43,9 @@ def configure(suite: TestingConfig, run: LitConfig) -> None:
         ("%opt", f"{opt} -load-pass-plugin={plugin} -verify-each -S"),
         ("%gfx1100", "-mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100"),
         ("%gfx942", "-mtriple=amdgcn-amd-amdhsa -mcpu=gfx942"),
+        ("%sm_90", "-mtriple=nvptx64-nvidia-cuda -mcpu=sm_90 -mattr=+ptx80"),
+        ("%sm_75", "-mtriple=nvptx64-nvidia-cuda -mcpu=sm_75 -mattr=+ptx80"),
+        ("%ptxas", required(run, setting(run, "CUDA_PATH") / "bin" / "ptxas")),
         ("%front-door", plugin),
         ("FileCheck", required(run, filecheck)),
     ]

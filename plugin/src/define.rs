@@ -20,7 +20,7 @@ use inkwell::module::{Linkage, Module};
 use inkwell::values::{FunctionValue, IntValue};
 use log::debug;
 
-use crate::callers::CallGraph;
+use crate::callers::{CallGraph, Functions};
 use crate::error::Error;
 use crate::helper::Helper;
 use crate::llvm::{Callee, Emit, FunctionExt, ModuleExt};
@@ -55,7 +55,10 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
     for &helper in &helpers {
         finish_definition(helper, like);
     }
-    correct_callers(module, target, &helpers);
+    let counting = correct_callers(module, target, &helpers);
+    for kernel in counting.into_iter().filter(|&f| target.is_kernel(f)) {
+        target.keep_launchable(kernel, options.max_threads);
+    }
     for helper in helpers.into_iter().rev() {
         inline_calls(helper);
     }
@@ -185,11 +188,12 @@ fn finish_definition(helper: FunctionValue, like: Option<FunctionValue>) {
 }
 
 /// Whatever reaches a helper now writes memory, asks where its wave is, and talks across lanes.
+/// Returns those functions.
 fn correct_callers<'ctx>(
     module: &Module<'ctx>,
     target: &dyn Target,
     helpers: &[FunctionValue<'ctx>],
-) {
+) -> Functions<'ctx> {
     let calls_blindly = |function: &FunctionValue| {
         let mut calls = function.calls().into_iter();
         calls.any(|call| matches!(call.callee(), Callee::Unknown))
@@ -207,6 +211,7 @@ fn correct_callers<'ctx>(
             stale().for_each(|attribute| call.remove_attribute(attribute));
         }
     }
+    counting
 }
 
 /// Unoptimised code keeps its calls: each inlined copy would take stack of its own.

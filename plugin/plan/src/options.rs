@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 pub const VARIABLE: &str = "GPUPGO_OPTIONS";
 
 const SLOTS: RangeInclusive<u32> = 1..=4096;
+const THREADS: RangeInclusive<u32> = 1..=1024;
 const REGISTERS: RangeInclusive<u32> = 0..=128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,13 +16,15 @@ pub struct Options {
     pub promote: bool,
     /// The most 32-bit lane registers that a function may count in. By default the target decides.
     pub registers: Option<u32>,
+    /// The largest workgroup that a kernel with no launch bounds must stay fit for.
+    pub max_threads: u32,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error(
-        "unknown option '{word}' in {origin}; the options are slots=N, registers=N, promote and \
-         no-promote"
+        "unknown option '{word}' in {origin}; the options are slots=N, registers=N, \
+         max-threads=N, promote and no-promote"
     )]
     Unknown { word: String, origin: &'static str },
     #[error("option '{word}' in {origin} needs a number from {} to {}", range.start(), range.end())]
@@ -38,6 +41,7 @@ impl Default for Options {
             slots: None,
             promote: true,
             registers: None,
+            max_threads: *THREADS.end(),
         }
     }
 }
@@ -58,7 +62,7 @@ impl Options {
     fn apply(&mut self, word: &str, origin: &'static str) -> Result<(), Error> {
         let (name, value) = word.split_once('=').unwrap_or((word, ""));
         let number = |range: RangeInclusive<u32>| match value.trim().parse() {
-            Ok(number) if range.contains(&number) => Ok(Some(number)),
+            Ok(number) if range.contains(&number) => Ok(number),
             _ => Err(Error::Number {
                 word: word.into(),
                 origin,
@@ -69,8 +73,9 @@ impl Options {
             ("", _) => {}
             ("promote", _) => self.promote = true,
             ("no-promote", _) => self.promote = false,
-            (_, "slots") => self.slots = number(SLOTS)?,
-            (_, "registers") => self.registers = number(REGISTERS)?,
+            (_, "slots") => self.slots = Some(number(SLOTS)?),
+            (_, "registers") => self.registers = Some(number(REGISTERS)?),
+            (_, "max-threads") => self.max_threads = number(THREADS)?,
             _ => {
                 let word = word.into();
                 return Err(Error::Unknown { word, origin });
@@ -91,6 +96,7 @@ mod tests {
             slots: Some(64),
             promote: true,
             registers: Some(3),
+            max_threads: 1024,
         };
         assert_eq!(options, Ok(expected));
     }

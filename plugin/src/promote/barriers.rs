@@ -31,7 +31,7 @@ impl<'m, 'ctx> Barriers<'m, 'ctx> {
                 return target.intrinsic_may_exit(&name);
             }
             let is_helper = Helper::ALL.iter().any(|helper| helper.name() == name);
-            function.may_be_replaced() && !is_helper
+            function.may_be_replaced() && !is_helper && !target.is_system_call(&name)
                 || function.calls().into_iter().any(|call| this.exits(call))
         };
         this.may_exit = graph.with_callers(module.get_functions().filter(exits_itself));

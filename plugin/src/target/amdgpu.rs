@@ -97,8 +97,6 @@ impl Target for Amdgpu {
         function.get_call_conventions() == KERNEL_CONVENTION
     }
 
-    // The back end keeps a kernel within the registers that its largest launch can have, so
-    // counting never makes a launch fail.
     fn limits(&self, function: FunctionValue) -> Limits {
         Limits {
             wave_size: self.wave_size,
@@ -106,6 +104,13 @@ impl Target for Amdgpu {
             // A callee often runs with gaps in its lanes, where a packed word is slow to sum.
             flags: if self.is_kernel(function) { 4 } else { 16 },
         }
+    }
+
+    // The back end already keeps a kernel within the registers of its largest launch.
+    fn keep_launchable(&self, _kernel: FunctionValue, _threads: u32) {}
+
+    fn is_system_call(&self, _name: &str) -> bool {
+        false
     }
 
     fn intrinsic_may_exit(&self, name: &str) -> bool {

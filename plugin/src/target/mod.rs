@@ -1,6 +1,7 @@
 //! What differs between GPUs.
 
 mod amdgpu;
+mod nvptx;
 
 use gpupgo_plan::registers::Limits;
 use inkwell::module::Module;
@@ -13,7 +14,7 @@ use crate::llvm::{Emit, FunctionExt, ModuleExt};
 pub const GLOBAL_SPACE: u16 = 1;
 
 /// GPU targets that have no [`Target`]. LLVM's own lowering would count wrongly on them.
-const UNSUPPORTED_TRIPLES: [&str; 3] = ["nvptx", "spir", "r600"];
+const UNSUPPORTED_TRIPLES: [&str; 3] = ["nvptx-", "spir", "r600"];
 
 /// `lanes` is always what [`Target::active_lanes`] gave, with no lane having left since.
 pub trait Target {
@@ -21,6 +22,11 @@ pub trait Target {
     fn is_kernel(&self, function: FunctionValue) -> bool;
     /// What the function may spend on counting.
     fn limits(&self, function: FunctionValue) -> Limits;
+    /// Keeps the kernel within the registers that a workgroup of so many threads can have, unless
+    /// it states its own bounds.
+    fn keep_launchable(&self, kernel: FunctionValue, threads: u32);
+    /// Whether a function with no body is known to return, or to trap.
+    fn is_system_call(&self, name: &str) -> bool;
     /// Whether a call of the intrinsic may end a lane without a trap.
     fn intrinsic_may_exit(&self, name: &str) -> bool;
     /// The same, for inline assembly.
@@ -68,6 +74,9 @@ pub fn of(module: &Module) -> Result<Option<Box<dyn Target>>, Error> {
     // Later versions of LLVM spell it `amdgpu`, with the processor after.
     if triple.starts_with("amdgcn") || triple.starts_with("amdgpu") {
         return Ok(Some(Box::new(amdgpu::Amdgpu::of(module))));
+    }
+    if triple.starts_with("nvptx64") {
+        return Ok(Some(Box::new(nvptx::Nvptx::of(module))));
     }
     let counts = |function: FunctionValue| function.name().starts_with("llvm.instrprof.");
     let is_gpu = (UNSUPPORTED_TRIPLES.iter()).any(|prefix| triple.starts_with(prefix));

@@ -1,0 +1,34 @@
+; The same passes serve NVPTX, and ptxas takes the result.
+; DEFINE: %{generate} = -passes='default<O2>' -pgo-kind=pgo-instr-gen-pipeline %s
+; RUN: %opt %sm_90 %{generate} -o %t.ll
+; RUN: FileCheck %s --check-prefixes=CHECK,REDUX -DTHREADS=1024 < %t.ll
+; RUN: llc %sm_90 %t.ll -o %t.ptx && %ptxas -arch=sm_90 %t.ptx -o %t.cubin
+; RUN: FileCheck %s --check-prefix=PTX < %t.ptx
+; RUN: env GPUPGO_OPTIONS=max-threads=512 %opt %sm_75 %{generate} -o %t.old.ll
+; RUN: FileCheck %s -DTHREADS=512 --implicit-check-not=redux < %t.old.ll
+; RUN: llc %sm_75 %t.old.ll -o %t.old.ptx && %ptxas -arch=sm_75 %t.old.ptx -o %t.cubin
+
+; PTX: .visible .global .align 8 .u64 __llvm_offload_prf_[[ID:[0-9a-f]+]][18] = {{.*}} __gpupgo_cells_[[ID]],
+
+; CHECK: define ptx_kernel void @unbounded({{.*}} #[[UNBOUNDED:[0-9]+]]
+; CHECK: [[LANES:%.*]] = {{.*}}@llvm.nvvm.activemask()
+; REDUX: @llvm.nvvm.redux.sync.add(i32 {{.*}}, i32 [[LANES]])
+; CHECK: atomicrmw add ptr addrspace(1) {{.*}} syncscope("device") monotonic
+define ptx_kernel void @unbounded(ptr addrspace(1) %data) {
+entry:
+  br label %loop
+loop:
+  %again = load volatile i1, ptr addrspace(1) %data
+  br i1 %again, label %loop, label %exit
+exit:
+  ret void
+}
+
+; CHECK: define ptx_kernel void @bounded({{.*}} #[[BOUNDED:[0-9]+]]
+define ptx_kernel void @bounded() "nvvm.maxntid"="128" {
+  ret void
+}
+
+; A kernel with no bounds of its own must stay fit for the largest launch.
+; CHECK: attributes #[[UNBOUNDED]] = {{.*}}"nvvm.maxntid"="[[THREADS]]"
+; CHECK: attributes #[[BOUNDED]] = {{.*}}"nvvm.maxntid"="128"

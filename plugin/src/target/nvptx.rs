@@ -1,0 +1,156 @@
+//! NVIDIA's GPUs.
+//!
+//! Threads of a warp are scheduled independently, so the mask is read once and given to each
+//! collective operation. Threads that arrive apart then count apart, which is as exact.
+
+use gpupgo_plan::registers::Limits;
+use inkwell::module::Module;
+use inkwell::values::{FunctionValue, IntValue, PointerValue};
+
+use super::{Target, representative};
+use crate::helper::Helper;
+use crate::llvm::{Call, Callee, Emit, FunctionExt};
+
+const KERNEL_CONVENTION: u32 = 71;
+const WARP_SIZE: u32 = 32;
+
+/// The first processor with `redux.sync`.
+const FIRST_WITH_REDUX: u32 = 80;
+
+/// What the driver supplies. None of it ends a thread without a trap.
+const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
+
+/// Any of these tells `ptxas` how many registers the kernel's launches leave it.
+const LAUNCH_BOUNDS: [&str; 3] = ["nvvm.maxntid", "nvvm.reqntid", "nvvm.maxnreg"];
+
+pub struct Nvptx {
+    has_redux: bool,
+}
+
+impl Nvptx {
+    pub fn of(module: &Module) -> Self {
+        let function = representative(module, KERNEL_CONVENTION);
+        let processor = function.and_then(|function| function.string_attribute("target-cpu"));
+        let number = processor.and_then(|name| {
+            let digits = name.trim_matches(|c: char| !c.is_ascii_digit());
+            digits.parse::<u32>().ok()
+        });
+        Self {
+            has_redux: number.is_some_and(|number| number >= FIRST_WITH_REDUX),
+        }
+    }
+}
+
+/// The module does not show this, so only the compiler's command line can tell.
+fn is_relocatable() -> bool {
+    std::env::args_os().any(|argument| argument == "-fgpu-rdc")
+}
+
+impl Target for Nvptx {
+    fn wave_size(&self) -> u32 {
+        WARP_SIZE
+    }
+
+    fn is_kernel(&self, function: FunctionValue) -> bool {
+        function.get_call_conventions() == KERNEL_CONVENTION
+    }
+
+    fn limits(&self, _function: FunctionValue) -> Limits {
+        Limits {
+            wave_size: WARP_SIZE,
+            registers: 24,
+            // One `redux.sync` sums five packed counts.
+            flags: if self.has_redux { 1 } else { 16 },
+        }
+    }
+
+    fn keep_launchable(&self, kernel: FunctionValue, threads: u32) {
+        let bounded = |name: &&str| kernel.string_attribute(name).is_some();
+        let is_ours = |name: &str| Helper::ALL.iter().any(|helper| helper.name() == name);
+        let calls_out = |call: &Call| match call.callee() {
+            Callee::Function(callee) if callee.has_body() => !is_ours(&callee.name()),
+            Callee::Function(callee) => {
+                !callee.is_intrinsic() && !self.is_system_call(&callee.name())
+            }
+            Callee::Assembly(_) => false,
+            Callee::Unknown => true,
+        };
+        // Relocatable callees are compiled with no regard to the bound, and one above it is an error.
+        if LAUNCH_BOUNDS.iter().any(bounded)
+            || is_relocatable() && kernel.calls().iter().any(calls_out)
+        {
+            return;
+        }
+        kernel.set_string_attribute("nvvm.maxntid", &threads.to_string());
+    }
+
+    fn intrinsic_may_exit(&self, name: &str) -> bool {
+        name == "llvm.nvvm.exit"
+    }
+
+    fn is_system_call(&self, name: &str) -> bool {
+        SYSTEM_CALLS.contains(&name)
+    }
+
+    fn assembly_may_exit(&self, text: &str) -> bool {
+        let mut words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        words.any(|word| matches!(word, "exit" | "ret" | "call"))
+    }
+
+    fn stale_attributes(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn active_lanes<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
+        emit.intrinsic("llvm.nvvm.activemask", &[], &[])
+    }
+
+    fn ballot<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        lanes: IntValue<'ctx>,
+        condition: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        if condition == emit.i1(true) {
+            return lanes;
+        }
+        emit.intrinsic("llvm.nvvm.vote.ballot.sync", &[], &[lanes, condition])
+    }
+
+    fn rank<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
+        let below = emit.intrinsic("llvm.nvvm.read.ptx.sreg.lanemask.lt", &[], &[]);
+        emit.count_ones(emit.and(lanes, below))
+    }
+
+    fn at_least<'ctx>(&self, _emit: &Emit<'_, 'ctx>, condition: IntValue<'ctx>) -> IntValue<'ctx> {
+        condition
+    }
+
+    fn sums_quickly<'ctx>(&self, emit: &Emit<'_, 'ctx>, _lanes: IntValue<'ctx>) -> IntValue<'ctx> {
+        emit.i1(self.has_redux)
+    }
+
+    fn quick_sum<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        lanes: IntValue<'ctx>,
+        value: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        emit.intrinsic("llvm.nvvm.redux.sync.add", &[], &[value, lanes])
+    }
+
+    // The multiprocessor, so that few of them ever want one line.
+    fn position<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
+        emit.intrinsic("llvm.nvvm.read.ptx.sreg.smid", &[], &[])
+    }
+
+    fn add_in_lane<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        base: PointerValue<'ctx>,
+        bytes: IntValue<'ctx>,
+        amount: IntValue<'ctx>,
+    ) {
+        emit.atomic_add(emit.offset(base, bytes), amount, "device");
+    }
+}
