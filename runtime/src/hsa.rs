@@ -36,7 +36,8 @@ const ELF_FLAGS_OFFSET: usize = 48;
 
 pub struct Hsa {
     api: Api,
-    hip_started: AtomicBool,
+    /// Both a table and HIP's own kernels have been seen.
+    worth_waiting: AtomicBool,
 }
 
 impl Hsa {
@@ -47,7 +48,7 @@ impl Hsa {
             let api = Api::loaded()?;
             HSA.get_or_init(|| Self {
                 api,
-                hip_started: AtomicBool::new(false),
+                worth_waiting: AtomicBool::new(false),
             });
         }
         HSA.get().filter(|hsa| hsa.api.is_started())
@@ -138,14 +139,13 @@ impl Backend for Hsa {
         };
         let is_hips = |symbol| api.symbol_name(symbol).starts_with(HIP_KERNEL);
         let hip = Hip::loaded()?;
-        if !self.has_symbol(is_table) {
-            return None;
+        if !self.worth_waiting.load(Ordering::Relaxed) {
+            // HIP may be loaded but not started, while something else uses HSA.
+            if !self.has_symbol(is_table) || !self.has_symbol(is_hips) {
+                return None;
+            }
+            self.worth_waiting.store(true, Ordering::Relaxed);
         }
-        // HIP may be loaded but unused, while something else uses HSA.
-        if !self.hip_started.load(Ordering::Relaxed) && !self.has_symbol(is_hips) {
-            return None;
-        }
-        self.hip_started.store(true, Ordering::Relaxed);
         Some(Box::new(move || hip.wait()))
     }
 }

@@ -222,7 +222,7 @@ impl Process {
 
     pub fn write(&'static self) -> Result<(), Error> {
         let waited = self.wait();
-        self.gather_and_write(Write::Final, |_| true).and(waited)
+        self.gather_and_write(|_| true).and(waited)
     }
 
     pub fn write_unless_dumped(&'static self) -> Result<(), Error> {
@@ -277,7 +277,7 @@ impl Process {
         if self.dumped.get() {
             return Ok(());
         }
-        let result = self.gather_and_write(Write::Final, |state| first || state != State::Written);
+        let result = self.gather_and_write(|state| first || state != State::Written);
         if first && lock(&self.ledger).accounts.is_empty() {
             info!("no instrumented GPU code has been loaded, so there is nothing to write");
         }
@@ -292,20 +292,27 @@ impl Process {
             return;
         }
         let thread = sys::Thread::spawn(move || {
-            loop {
+            while !self.exiting.get() {
                 std::thread::sleep(period);
-                if self.exiting.get() {
-                    break;
-                }
-                if !self.dumped.get() {
-                    let _ =
-                        self.gather_and_write(Write::Provisional, |state| state != State::Written);
-                }
+                // The failure has been printed, and the next period tries again.
+                let _ = self.write_period();
             }
         });
         if thread.is_none() {
             error!("cannot start a thread for GPUPGO_PERIOD");
         }
+    }
+
+    fn write_period(&'static self) -> Result<(), Error> {
+        let backends = backend::started();
+        let pass = self.enter()?;
+        // Checked with the pass, as HSA may shut down unseen once the exit handler is done.
+        if self.exiting.get() || self.dumped.get() {
+            return Ok(());
+        }
+        let gathered = self.gather(&pass, backends);
+        self.write_accounts(&pass, Write::Provisional, |state| state != State::Written)
+            .and(gathered)
     }
 
     fn offer_environment(&self) {
@@ -373,15 +380,11 @@ impl Process {
         })
     }
 
-    fn gather_and_write(
-        &'static self,
-        write: Write,
-        due: impl Fn(State) -> bool,
-    ) -> Result<(), Error> {
+    fn gather_and_write(&'static self, due: impl Fn(State) -> bool) -> Result<(), Error> {
         let backends = backend::started();
         let pass = self.enter()?;
         let gathered = self.gather(&pass, backends);
-        self.write_accounts(&pass, write, due).and(gathered)
+        self.write_accounts(&pass, Write::Final, due).and(gathered)
     }
 
     /// Writes what was gathered after the exit handler wrote.

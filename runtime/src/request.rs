@@ -104,7 +104,10 @@ pub unsafe fn serve(request: u32, first: usize, second: usize) -> c_int {
             Request::ToolLoad => {
                 status(|process| hooks::enter_table(process, with_exposed_provenance_mut(first)))
             }
-            Request::ToolUnload => status(hooks::leave_table),
+            Request::ToolUnload => {
+                hooks::leave_table();
+                0
+            }
         }
     }
 }

@@ -133,7 +133,6 @@ pub unsafe fn enter_table(process: &'static Process, table: *mut ApiTable) -> Re
 }
 
 /// HSA is ending, and resets its table. The hook on `hsa_shut_down` has gathered.
-pub fn leave_table(_: &'static Process) -> Result<(), Error> {
+pub fn leave_table() {
     IN_TABLE.store(false, Ordering::Relaxed);
-    Ok(())
 }
