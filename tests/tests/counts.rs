@@ -4,7 +4,7 @@
 //! each level, driver and wave, with rdc and without; the others take the builds that matter to them.
 
 use gpupgo_tests::Mode::{Coverage, FrontEnd, Generate};
-use gpupgo_tests::{ARCHES, Build, Comparison};
+use gpupgo_tests::{ARCHES, Build, Comparison, Scratch};
 
 macro_rules! cases {
     ($($name:ident: $mode:expr, $recipe:expr;)*) => {$(
@@ -86,4 +86,22 @@ cases! {
 
     resources_generate: Generate, program("resources").opt(3).arch("gfx942");
     resources_coverage: Coverage, program("resources");
+}
+
+/// These flags change how the host counts or stores, and stock clang is no oracle under them.
+#[test]
+fn the_device_is_exact_whatever_the_host_does() {
+    let scratch = Scratch::new("counts-host-schemes");
+    for flag in [
+        "-fprofile-continuous",
+        "-mllvm=-sampled-instrumentation",
+        "-mllvm=-conditional-counter-update",
+        "-mllvm=-profile-correlate=binary",
+    ] {
+        let recipe = program("loops").ours(Coverage).flag(flag);
+        let ours = recipe.link(&scratch.path("ours"));
+        let outcome = ours.run().env("LLVM_PROFILE_FILE", "a.profraw").succeed();
+        gpupgo_tests::Coverage::read(&ours.code_objects("gfx1100"), &outcome.profile("gfx1100"))
+            .assert_matches_comments(recipe.sources());
+    }
 }
