@@ -2,7 +2,12 @@
 
 use std::process::Command;
 
-const SHIM: [&str; 3] = ["shim/passes.cpp", "shim/edits.cpp", "shim/loops.cpp"];
+const SHIM: [&str; 4] = [
+    "shim/passes.cpp",
+    "shim/edits.cpp",
+    "shim/loops.cpp",
+    "shim/results.cpp",
+];
 const MAJOR: &str = "22";
 
 fn ask(llvm_config: &str, question: &str) -> Option<String> {

@@ -1,5 +1,5 @@
 ; What was inferred about a function before it counted is withdrawn, from its callers too.
-; RUN: %opt %gfx942 -passes=gpupgo %s | FileCheck %s
+; RUN: %opt %gfx942 -passes=gpupgo-lower,gpupgo-define %s | FileCheck %s
 
 @__profn_f = private constant [1 x i8] c"f"
 @__profn_late_alloca = private constant [11 x i8] c"late_alloca"

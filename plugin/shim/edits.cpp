@@ -13,7 +13,11 @@ using namespace llvm;
 
 extern "C" {
 
-void gpupgo_error(Module *M, const char *Message) { M->getContext().emitError(Message); }
+// A pipeline runs the passes several times, and each run would meet the same cause.
+void gpupgo_error(Module *M, const char *Message) {
+  if (!M->getContext().getDiagHandlerPtr()->HasErrors)
+    M->getContext().emitError(Message);
+}
 
 void gpupgo_keep(GlobalValue *Global) { appendToUsed(*Global->getParent(), Global); }
 

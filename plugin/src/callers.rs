@@ -48,6 +48,12 @@ impl<'ctx> CallGraph<'ctx> {
         found
     }
 
+    /// Every function, each before its callers unless they call each other.
+    pub fn callees_first(&self) -> Vec<FunctionValue<'ctx>> {
+        let nodes = kosaraju_scc(&self.graph).into_iter().rev().flatten();
+        nodes.map(|node| self.graph[node]).collect()
+    }
+
     /// A number for each function, which two share if they can call each other.
     pub fn cycles(&self) -> HashMap<FunctionValue<'ctx>, usize> {
         let cycles = kosaraju_scc(&self.graph).into_iter().enumerate();

@@ -6,7 +6,7 @@ use inkwell::types::FunctionType;
 use inkwell::values::{FunctionValue, IntValue, PointerValue};
 
 use crate::error::Error;
-use crate::llvm::{Emit, FunctionExt};
+use crate::llvm::{Call, Emit, FunctionExt};
 use crate::target::GLOBAL_SPACE;
 
 /// `memory(inaccessiblemem: readwrite)`: no load or store of the program's has to wait for a call.
@@ -81,8 +81,8 @@ pub fn instrument<'ctx>(
     helper: FunctionValue<'ctx>,
     cell: PointerValue<'ctx>,
     step: IntValue<'ctx>,
-) {
+) -> Call<'ctx> {
     let cell = emit.in_space(cell, 0);
     let no_wave_data = cell.get_type().const_null();
-    emit.call(helper, &[cell.into(), no_wave_data.into(), step.into()]);
+    emit.call(helper, &[cell.into(), no_wave_data.into(), step.into()])
 }

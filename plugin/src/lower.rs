@@ -9,13 +9,13 @@
 //! Run it with `opt -load-pass-plugin=libgpupgo.so -passes=gpupgo-lower`. It leaves control flow
 //! alone, so it may run between two passes without invalidating what they know.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use gpupgo_format::names;
 use gpupgo_format::table::Record;
 use gpupgo_plan::slots::CELL_BYTES;
 use inkwell::module::Module;
-use inkwell::values::{BasicValueEnum, GlobalValue, IntValue};
+use inkwell::values::{BasicValueEnum, FunctionValue, GlobalValue, IntValue};
 use log::debug;
 
 use crate::error::Error;
@@ -37,15 +37,26 @@ const UNUSED_NAMES: &str = "__llvm_coverage_names";
 const UNIT_ID_PREFIX: &str = "__hip_cuid_";
 
 pub fn run(module: &Module, target: &dyn Target) -> Result<bool, Error> {
+    // The compiler goes on after an error, and its own lowering can crash on GPU code.
+    lower(module, target).inspect_err(|_| {
+        for call in intrinsics(module)
+            .into_iter()
+            .flat_map(FunctionExt::call_sites)
+        {
+            call.0.erase_from_basic_block();
+        }
+    })
+}
+
+fn intrinsics<'ctx>(module: &Module<'ctx>) -> Vec<FunctionValue<'ctx>> {
+    let prefix = INTRINSIC_PREFIX.as_bytes();
+    let functions = module.get_functions();
+    (functions.filter(|function| function.get_name().to_bytes().starts_with(prefix))).collect()
+}
+
+fn lower(module: &Module, target: &dyn Target) -> Result<bool, Error> {
     modes::check(module)?;
-    let intrinsics: Vec<_> = (module.get_functions())
-        .filter(|function| {
-            function
-                .get_name()
-                .to_bytes()
-                .starts_with(INTRINSIC_PREFIX.as_bytes())
-        })
-        .collect();
+    let intrinsics = intrinsics(module);
     let unused_names = module.get_global(UNUSED_NAMES);
     if unused_names.is_none() && !intrinsics.iter().any(|&intrinsic| has_uses(intrinsic)) {
         return Ok(false);
@@ -73,7 +84,7 @@ pub fn run(module: &Module, target: &dyn Target) -> Result<bool, Error> {
     }
     // At -O0 nothing else would remove the names, and the code object would export them.
     let variables = found.names.into_iter().map(|(variable, _)| variable);
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     for variable in unused_names.into_iter().chain(variables) {
         if seen.insert(variable) {
             variable.erase_if_unused();

@@ -19,10 +19,11 @@ pub struct Counter(pub u32);
 pub struct SiteId(pub usize);
 
 /// One increment as the function has it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Site {
     pub block: BlockId,
-    pub counter: Counter,
+    /// One counter, unless a callee has handed a cell over.
+    pub terms: Terms,
     pub step: Step,
 }
 
@@ -79,7 +80,7 @@ struct Merger {
 }
 
 /// Merges sites that belong to no region, so that none leaves its block or passes a barrier.
-pub(crate) fn merge_within_blocks(graph: &Graph, sites: &[(SiteId, Site)]) -> Vec<Cell> {
+pub(crate) fn merge_within_blocks(graph: &Graph, sites: &[(SiteId, &Site)]) -> Vec<Cell> {
     let mut merger = Merger::default();
     for &(id, site) in sites {
         merger.add_site(site.block, id, site);
@@ -93,7 +94,7 @@ pub(crate) fn merge_within_blocks(graph: &Graph, sites: &[(SiteId, Site)]) -> Ve
 pub(crate) fn merge_across_blocks(
     graph: &Graph,
     region: &Region,
-    sites: &[(SiteId, Site)],
+    sites: &[(SiteId, &Site)],
     trips: &impl TripCounts,
 ) -> Vec<Cell> {
     let class = flow::classes(graph, region);
@@ -172,14 +173,18 @@ impl Addition {
 }
 
 impl Merger {
-    fn add_site(&mut self, class: BlockId, id: SiteId, site: Site) {
+    fn add_site(&mut self, class: BlockId, id: SiteId, site: &Site) {
         match site.step {
             Step::Constant(step) => {
-                self.add_constant(class, (site.block, Some(id)), site.counter, step);
+                for &(counter, factor) in &site.terms {
+                    let step = step.wrapping_mul(factor.into());
+                    self.add_constant(class, (site.block, Some(id)), counter, step);
+                }
             }
             Step::Variable { most } => {
                 let addition = Addition::new(site.block, Some(id), Source::Step(id), most);
-                self.add_to_cell(&BTreeMap::from([(site.counter, 1)]), addition);
+                let steps = site.terms.iter().map(|&(to, factor)| (to, factor.into()));
+                self.add_to_cell(&steps.collect(), addition);
             }
         }
     }
@@ -239,6 +244,14 @@ impl Merger {
 }
 
 impl Cell {
+    /// What each lane that enters the region adds, if that is all that is added.
+    pub(crate) fn step_of_every_lane(&self) -> Option<u64> {
+        match self.additions[..] {
+            [only] if only.always => Some(only.scale),
+            _ => None,
+        }
+    }
+
     /// The reader multiplies for free, and smaller additions fit smaller registers.
     fn move_scale_to_terms(&mut self) {
         let scales = self.additions.iter().map(|addition| addition.scale);

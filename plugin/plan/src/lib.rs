@@ -12,6 +12,7 @@ mod bounds;
 pub mod cells;
 mod flow;
 pub mod graph;
+pub mod handover;
 pub mod options;
 pub mod region;
 pub mod registers;
@@ -21,6 +22,7 @@ mod tests;
 
 use cells::{Cell, Site, SiteId};
 use graph::{Graph, TripCounts};
+use handover::Handover;
 use region::Region;
 use registers::{Allocation, Limits};
 
@@ -29,6 +31,8 @@ use registers::{Allocation, Limits};
 pub struct Plan {
     /// Regions that keep cells in registers.
     pub promoted: Vec<(Region, Allocation)>,
+    /// What the function leaves to its callers, in place of a region.
+    pub handover: Option<Handover>,
     /// Cells whose increments go straight to memory.
     pub in_memory: Vec<Cell>,
 }
@@ -36,7 +40,10 @@ pub struct Plan {
 impl Plan {
     pub fn cells(&self) -> impl Iterator<Item = &Cell> {
         let registers = (self.promoted.iter()).flat_map(|(_, allocation)| &allocation.registers);
-        (registers.flat_map(|register| &register.cells)).chain(&self.in_memory)
+        let results = self.handover.iter().flat_map(|handover| &handover.results);
+        (registers.flat_map(|register| &register.cells))
+            .chain(results.map(|(cell, _)| cell))
+            .chain(&self.in_memory)
     }
 }
 
@@ -53,15 +60,21 @@ pub fn plan(graph: &Graph, sites: &[Site], trips: &impl TripCounts, limits: Limi
     let mut outside = Vec::new();
     for (index, site) in sites.iter().enumerate() {
         let list = region_of[site.block.0].map_or(&mut outside, |region| &mut inside[region]);
-        list.push((SiteId(index), *site));
+        list.push((SiteId(index), site));
     }
 
     let mut plan = Plan {
-        promoted: Vec::new(),
         in_memory: cells::merge_within_blocks(graph, &outside),
+        ..Plan::default()
     };
     for (region, sites) in regions.into_iter().zip(inside) {
         let cells = cells::merge_across_blocks(graph, &region, &sites, trips);
+        if limits.results > 0 && !cells.is_empty() {
+            plan.handover = handover::plan(graph, &region, &cells, trips, limits.results);
+            if plan.handover.is_some() {
+                continue;
+            }
+        }
         let (allocation, left) = registers::allocate(graph, &region, cells, trips, limits);
         plan.in_memory.extend(left);
         if !allocation.registers.is_empty() {

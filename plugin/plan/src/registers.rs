@@ -27,6 +27,8 @@ pub struct Limits {
     pub registers: u32,
     /// With more cells than this that count to one, they are packed into words and not flags.
     pub flags: usize,
+    /// The 32-bit results that the function may add to hand its counts to its callers.
+    pub results: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,14 +103,18 @@ pub(crate) fn allocate(
         .collect();
     widen_instead_of_guarding(graph, &mut bounds);
     let counts_to_one = (cells.iter().zip(&bounds))
-        .filter(|&(cell, bound)| *bound == Bound::AtMost(1) && !counts_every_lane_once(cell));
+        .filter(|&(cell, bound)| *bound == Bound::AtMost(1) && cell.step_of_every_lane().is_none());
     let use_flags = counts_to_one.count() <= limits.flags;
 
     let mut allocation = Allocation::default();
     let mut in_memory = Vec::new();
     let mut free = limits.registers;
     for (cell, bound) in cells.into_iter().zip(bounds) {
-        let kind = kind(&bound, use_flags || counts_every_lane_once(&cell), limits);
+        let kind = kind(
+            &bound,
+            use_flags || cell.step_of_every_lane().is_some(),
+            limits,
+        );
         let registers = &mut allocation.registers;
         if let Some(shared) = registers.iter_mut().find(|r| r.has_room_for(kind)) {
             shared.cells.push(cell);
@@ -127,10 +133,6 @@ pub(crate) fn allocate(
         }
     }
     (allocation, in_memory)
-}
-
-fn counts_every_lane_once(cell: &Cell) -> bool {
-    matches!(cell.additions[..], [only] if only.always)
 }
 
 fn kind(bound: &Bound, may_be_flag: bool, limits: Limits) -> Kind {

@@ -12,6 +12,7 @@ const LIMITS: Limits = Limits {
     wave_size: 64,
     registers: 24,
     flags: 4,
+    results: 0,
 };
 const INT_TRIPS: Option<u64> = Some(i32::MAX as u64);
 
@@ -60,12 +61,8 @@ impl Function {
     }
 
     fn with_step(mut self, block: usize, counter: u32, step: Step) -> Self {
-        let (block, counter) = (BlockId(block), Counter(counter));
-        self.sites.push(Site {
-            block,
-            counter,
-            step,
-        });
+        let (block, terms) = (BlockId(block), vec![(Counter(counter), 1)]);
+        self.sites.push(Site { block, terms, step });
         self
     }
 
@@ -213,6 +210,19 @@ fn a_block_that_only_traps_counts_in_memory() {
     assert_eq!(cells, [vec![(1, 1)], vec![(0, 1), (2, 1)]]);
 }
 
+#[test]
+fn a_callee_hands_over_what_fits_its_results() {
+    let function = loop_with_branch(Trips::Unknown, None).counting(&[0, 2, 4]);
+    let within = |results| function.plan_within(Limits { results, ..LIMITS });
+    assert!(within(1).handover.is_none());
+    let handover = within(2).handover.unwrap();
+    assert_eq!(handover.per_call, [(Counter(0), 1), (Counter(4), 1)]);
+    let [(cell, most)] = &handover.results[..] else {
+        panic!("{handover:?}")
+    };
+    assert_eq!((terms(cell), *most), (vec![(2, 1)], u64::MAX));
+}
+
 /// Any graph at all: a plan's cells must give the counts that a walk through it gives.
 #[test]
 fn merged_cells_count_what_the_sites_count() {
@@ -248,7 +258,7 @@ fn merged_cells_count_what_the_sites_count() {
             let Step::Constant(step) = site.step else {
                 unreachable!()
             };
-            add(site.counter, site.block, step.wrapping_neg());
+            add(site.terms[0].0, site.block, step.wrapping_neg());
         }
         for cell in function.plan().cells() {
             for addition in &cell.additions {

@@ -7,12 +7,13 @@ use inkwell::intrinsics::Intrinsic;
 use inkwell::module::Module;
 use inkwell::types::{BasicTypeEnum, IntType};
 use inkwell::values::{
-    AsValueRef, BasicMetadataValueEnum, FunctionValue, InstructionValue, IntValue, PointerValue,
+    AnyValue, AsValueRef, BasicMetadataValueEnum, FunctionValue, InstructionValue, IntValue,
+    PointerValue,
 };
 use inkwell::{AtomicOrdering, AtomicRMWBinOp, IntPredicate};
 use llvm_sys::core::{LLVMGetSyncScopeID, LLVMSetAtomicSyncScopeID};
 
-use super::{FunctionExt, shim};
+use super::{Call, FunctionExt, shim};
 
 /// The weights that `__builtin_expect` gives.
 const RARELY: [u64; 2] = [1, 2000];
@@ -22,7 +23,6 @@ pub struct Emit<'m, 'ctx> {
     pub module: &'m Module<'ctx>,
     pub context: ContextRef<'ctx>,
     builder: Builder<'ctx>,
-    function: FunctionValue<'ctx>,
     anchor: InstructionValue<'ctx>,
     variables: Vec<PointerValue<'ctx>>,
 }
@@ -36,6 +36,11 @@ pub struct Variable<'ctx> {
 
 fn built<T>(result: Result<T, BuilderError>) -> T {
     result.expect("the builder is positioned and the operands fit")
+}
+
+fn function_of(instruction: InstructionValue) -> FunctionValue {
+    let function = instruction.get_parent().and_then(BasicBlock::get_parent);
+    function.expect("the instruction is in a function")
 }
 
 macro_rules! binary {
@@ -67,12 +72,10 @@ impl<'ctx> Operand<'ctx> for u64 {
 impl<'m, 'ctx> Emit<'m, 'ctx> {
     pub fn before(module: &'m Module<'ctx>, anchor: InstructionValue<'ctx>) -> Self {
         let context = module.get_context();
-        let function = anchor.get_parent().and_then(BasicBlock::get_parent);
         let mut this = Self {
             module,
             context,
             builder: context.create_builder(),
-            function: function.expect("the instruction is in a function"),
             anchor,
             variables: Vec::new(),
         };
@@ -95,8 +98,12 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
     }
 
     pub fn finish(self) {
-        if !self.variables.is_empty() {
-            self.function.allocas_to_registers(&self.variables);
+        if let Some(first) = self
+            .variables
+            .first()
+            .and_then(|first| first.as_instruction())
+        {
+            function_of(first).allocas_to_registers(&self.variables);
         }
     }
 
@@ -179,8 +186,20 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
         call.try_as_basic_value().unwrap_basic().into_int_value()
     }
 
-    pub fn call(&self, function: FunctionValue<'ctx>, arguments: &[BasicMetadataValueEnum<'ctx>]) {
-        built(self.builder.build_call(function, arguments, ""));
+    pub fn call(
+        &self,
+        function: FunctionValue<'ctx>,
+        arguments: &[BasicMetadataValueEnum<'ctx>],
+    ) -> Call<'ctx> {
+        let call = built(self.builder.build_call(function, arguments, ""));
+        // SAFETY: a call is an instruction.
+        Call(unsafe { InstructionValue::new(call.as_value_ref()) })
+    }
+
+    /// An integer member of the structure that the call returns.
+    pub fn result(&self, call: Call<'ctx>, index: u32) -> IntValue<'ctx> {
+        let results = call.0.as_any_value_enum().into_struct_value();
+        built(self.builder.build_extract_value(results, index, "")).into_int_value()
     }
 
     /// The value, passed through empty inline assembly, so that the compiler knows nothing of it.
@@ -222,7 +241,7 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
     }
 
     pub fn variable(&mut self, name: &str, initial: IntValue<'ctx>) -> Variable<'ctx> {
-        let entry = self.function.get_first_basic_block();
+        let entry = function_of(self.anchor).get_first_basic_block();
         let first = entry.and_then(BasicBlock::get_first_instruction);
         self.builder
             .position_before(&first.expect("the function has a body"));

@@ -4,7 +4,9 @@ use std::ffi::CStr;
 
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::basic_block::BasicBlock;
-use inkwell::values::{AsValueRef, BasicValueEnum, FunctionValue, InstructionValue, PointerValue};
+use inkwell::values::{
+    AsValueRef, BasicValueEnum, FunctionValue, InstructionValue, IntValue, PointerValue,
+};
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMTailCallKind};
@@ -92,8 +94,11 @@ impl<'ctx> Call<'ctx> {
         unsafe { (!LLVMIsACallInst(raw).is_null()).then(|| LLVMGetTailCallKind(raw)) }
     }
 
-    pub fn may_be_tail(self) -> bool {
+    /// Whether the back end may turn the call into a jump.
+    pub fn is_tail(self) -> bool {
         self.tail_kind() == Some(LLVMTailCallKind::LLVMTailCallKindTail)
+            && self.0.get_next_instruction().is_some_and(is_return)
+            && matches!(self.callee(), Callee::Function(callee) if callee.has_body())
     }
 
     pub fn must_be_tail(self) -> bool {
@@ -136,6 +141,31 @@ unsafe fn is_replaceable(global: LLVMValueRef) -> bool {
     matches!(linkage, LLVMLinkOnceAnyLinkage | LLVMWeakAnyLinkage)
 }
 
+fn is_return(instruction: InstructionValue) -> bool {
+    // SAFETY: the instruction is live.
+    !unsafe { LLVMIsAReturnInst(instruction.as_value_ref()) }.is_null()
+}
+
+/// Makes the function of `only_return` return `values` too, before its own result. Returns the new
+/// function that has its body and its callers. The old one is left as a call of the new.
+pub fn add_results<'ctx>(
+    only_return: InstructionValue<'ctx>,
+    values: &[IntValue<'ctx>],
+) -> FunctionValue<'ctx> {
+    let function = only_return.get_parent().and_then(BasicBlock::get_parent);
+    assert!(is_return(only_return) && function.is_some_and(|f| f.can_add_results(u64::MAX)));
+    let raw: Vec<_> = values.iter().map(AsValueRef::as_value_ref).collect();
+    // SAFETY: the values are live, and the function was just checked.
+    let new = unsafe {
+        FunctionValue::new(shim::gpupgo_add_results(
+            only_return.as_value_ref(),
+            raw.as_ptr(),
+            raw.len(),
+        ))
+    };
+    new.expect("the shim makes a function")
+}
+
 pub fn successors(block: BasicBlock) -> Vec<BasicBlock> {
     let terminator = block.get_terminator().expect("a block has a terminator");
     let raw = terminator.as_value_ref();
@@ -157,6 +187,8 @@ pub trait FunctionExt<'ctx> {
     /// The calls of the function.
     fn call_sites(self) -> Vec<Call<'ctx>>;
     fn has_address_taken(self) -> bool;
+    /// Whether [`add_results`] can take it, and its own result has at most so many bytes.
+    fn can_add_results(self, most_bytes: u64) -> bool;
     fn has_attribute(self, name: &str) -> bool;
     fn string_attribute(self, name: &str) -> Option<String>;
     /// Adds one of LLVM's own attributes.
@@ -208,6 +240,11 @@ impl<'ctx> FunctionExt<'ctx> for FunctionValue<'ctx> {
         values::users(self.as_value_ref()).len() != self.call_sites().len()
     }
 
+    fn can_add_results(self, most_bytes: u64) -> bool {
+        // SAFETY: the function is live.
+        unsafe { shim::gpupgo_can_add_results(self.as_value_ref(), most_bytes) }
+    }
+
     fn has_attribute(self, name: &str) -> bool {
         let kind = Attribute::get_named_enum_kind_id(name);
         (self.get_enum_attribute(AttributeLoc::Function, kind)).is_some()
@@ -238,9 +275,6 @@ impl<'ctx> FunctionExt<'ctx> for FunctionValue<'ctx> {
     }
 
     fn returning_blocks(self) -> Vec<BasicBlock<'ctx>> {
-        // SAFETY: the terminator is live.
-        let is_return =
-            |last: InstructionValue| unsafe { !LLVMIsAReturnInst(last.as_value_ref()).is_null() };
         let blocks = self.get_basic_block_iter();
         (blocks.filter(|block| block.get_terminator().is_some_and(is_return))).collect()
     }

@@ -29,6 +29,13 @@ unsafe extern "C" {
     /// Inlines the call if LLVM can, and leaves it otherwise.
     pub fn gpupgo_inline(call: Value);
 
+    /// Whether the function is only ever called plainly, and returns at most so many bytes.
+    pub fn gpupgo_can_add_results(function: Value, most_bytes: u64) -> bool;
+    /// Moves the body that has this one return into a new internal function, which returns a
+    /// structure of the values and then the old result. All calls go to that, and so does the old
+    /// function.
+    pub fn gpupgo_add_results(only_return: Value, values: *const Value, count: usize) -> Value;
+
     pub fn gpupgo_loops_new(function: Value) -> *mut Loops;
     pub fn gpupgo_loops_delete(all: *mut Loops);
     pub fn gpupgo_loops_preorder(all: *mut Loops, count: *mut usize) -> *const *mut Loop;

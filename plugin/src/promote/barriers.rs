@@ -15,15 +15,17 @@ pub struct Barriers<'m, 'ctx> {
     /// Functions that may end the wave and not come back. Code that we cannot see is one.
     may_exit: Functions<'ctx>,
     cycles: HashMap<FunctionValue<'ctx>, usize>,
+    /// Functions that have a barrier.
+    holders: Functions<'ctx>,
 }
 
 impl<'m, 'ctx> Barriers<'m, 'ctx> {
-    pub fn find(module: &Module<'ctx>, target: &'m dyn Target) -> Self {
-        let graph = CallGraph::new(module);
+    pub fn find(module: &Module<'ctx>, graph: &CallGraph<'ctx>, target: &'m dyn Target) -> Self {
         let mut this = Self {
             target,
             may_exit: Functions::new(),
             cycles: graph.cycles(),
+            holders: Functions::new(),
         };
         let exits_itself = |&function: &FunctionValue<'ctx>| {
             let name = function.name();
@@ -35,7 +37,15 @@ impl<'m, 'ctx> Barriers<'m, 'ctx> {
                 || function.calls().into_iter().any(|call| this.exits(call))
         };
         this.may_exit = graph.with_callers(module.get_functions().filter(exits_itself));
+        let has_barrier = |function: &FunctionValue<'ctx>| {
+            function.calls().into_iter().any(|call| this.contains(call))
+        };
+        this.holders = module.get_functions().filter(has_barrier).collect();
         this
+    }
+
+    pub fn are_in(&self, function: FunctionValue<'ctx>) -> bool {
+        self.holders.contains(&function)
     }
 
     pub fn contains(&self, call: Call<'ctx>) -> bool {

@@ -9,7 +9,7 @@ use inkwell::values::{FunctionValue, IntValue, PointerValue};
 use smallvec::SmallVec;
 
 use crate::llvm::{Emit, Variable};
-use crate::target::{Target, sum_by_bits};
+use crate::target::{Target, Works, sum_by_bits};
 
 /// A register, and the consecutive cells that it counts for.
 #[derive(Clone, Copy)]
@@ -69,22 +69,21 @@ impl<'ctx> Flusher<'_, 'ctx> {
         let large = summed.iter().filter(|held| held.kind.may_be_large());
         let large: SmallVec<[_; 8]> = large.copied().collect();
 
-        let mut lanes = self.target.active_lanes(emit);
-        let mut quick = self.target.sums_quickly(emit, lanes);
-        if self.in_kernel && !quick.is_const() && !summed.is_empty() {
+        let mut works = self.target.quick_sum_works();
+        if works == Works::WithoutGaps && self.in_kernel && !summed.is_empty() {
             // A kernel's lanes nearly always end together. Where not, each adds for itself.
+            let gaps = has_gaps(emit, self.target.active_lanes(emit));
             let large = self.any_large(emit, &large).unwrap_or(emit.i1(false));
-            let unusual = emit.or(emit.not(quick), large);
+            let unusual = emit.or(gaps, large);
             emit.rarely(unusual, "gpupgo.spill", |emit| self.spill(emit, &summed));
-            quick = emit.i1(true);
-        } else if !large.is_empty() {
+            works = Works::Always;
+        } else {
             self.guard(emit, &large);
-            lanes = self.target.active_lanes(emit);
-            quick = self.target.sums_quickly(emit, lanes);
         }
+        let lanes = self.target.active_lanes(emit);
         let sums = registers
             .iter()
-            .map(|held| self.sum(emit, held, lanes, quick));
+            .map(|held| self.sum(emit, held, lanes, works));
         let sums: SmallVec<[_; 8]> = sums.collect();
         self.scatter(emit, registers, &sums, lanes);
     }
@@ -118,19 +117,19 @@ impl<'ctx> Flusher<'_, 'ctx> {
         emit: &mut Emit<'_, 'ctx>,
         held: &Held<'ctx>,
         lanes: IntValue<'ctx>,
-        quick: IntValue<'ctx>,
+        works: Works,
     ) -> IntValue<'ctx> {
         let count = emit.get(held.count);
         if held.kind == Kind::Flag {
             return emit.count_ones(self.target.ballot(emit, lanes, count));
         }
         let count = emit.to_i32(count);
-        match quick.get_zero_extended_constant() {
-            Some(0) => sum_by_bits(emit, self.target, lanes, count),
-            Some(_) => self.target.quick_sum(emit, lanes, count),
-            None => {
+        match works {
+            Works::Never => sum_by_bits(emit, self.target, lanes, count),
+            Works::Always => self.target.quick_sum(emit, lanes, count),
+            Works::WithoutGaps => {
                 let sum = emit.variable("gpupgo.sum", self.target.quick_sum(emit, lanes, count));
-                emit.when(emit.not(quick), "gpupgo.gaps", |emit| {
+                emit.when(has_gaps(emit, lanes), "gpupgo.gaps", |emit| {
                     let by_bits = sum_by_bits(emit, self.target, lanes, count);
                     emit.set(sum, by_bits);
                 });
@@ -185,4 +184,8 @@ impl<'ctx> Flusher<'_, 'ctx> {
         let amount = emit.to_i64(amount);
         emit.call(self.add_lane, &[cells.into(), index.into(), amount.into()]);
     }
+}
+
+fn has_gaps<'ctx>(emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
+    emit.is_nonzero(emit.and(lanes, emit.add(lanes, 1)))
 }

@@ -14,17 +14,21 @@
 
 mod barriers;
 mod flush;
+mod handover;
 mod rewrite;
 mod survey;
 
+use std::collections::HashMap;
+
 use gpupgo_format::table::Term;
-use gpupgo_plan::cells::Cell;
+use gpupgo_plan::cells::{Cell, Terms};
 use gpupgo_plan::options::Options;
 use gpupgo_plan::slots::CELL_BYTES;
 use inkwell::module::Module;
-use inkwell::values::{FunctionValue, GlobalValue, PointerValue};
+use inkwell::values::{FunctionValue, GlobalValue, InstructionValue, PointerValue};
 use log::debug;
 
+use crate::callers::CallGraph;
 use crate::error::Error;
 use crate::helper::Helper;
 use crate::llvm::{FunctionExt, GlobalExt};
@@ -42,13 +46,16 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
         return Ok(false);
     }
     let add_lane = Helper::AddLane.declare(module)?;
-    let barriers = Barriers::find(module, target);
     for table in tables {
+        let graph = CallGraph::new(module);
         let mut promoter = Promoter {
             module,
             target,
             instrument,
             add_lane,
+            options,
+            barriers: Barriers::find(module, &graph, target),
+            handed: HashMap::new(),
             counters: table.cells().expect("checked above"),
             counter_count: table.counter_count(),
             cells: NewCells {
@@ -57,8 +64,8 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
                 terms: Vec::new(),
             },
         };
-        for function in module.get_functions() {
-            promoter.promote(function, &barriers, options);
+        for function in graph.callees_first() {
+            promoter.promote(function, true);
         }
         let NewCells { base, count, terms } = promoter.cells;
         table.add_cells(base, count, terms)?;
@@ -73,6 +80,10 @@ struct Promoter<'m, 'ctx> {
     target: &'m dyn Target,
     instrument: FunctionValue<'ctx>,
     add_lane: FunctionValue<'ctx>,
+    options: Options,
+    barriers: Barriers<'m, 'ctx>,
+    /// Calls of the helper whose step a callee returned: the counters that it feeds, and its bound.
+    handed: HashMap<InstructionValue<'ctx>, (Terms, u64)>,
     /// The cells that `gpupgo-lower` made, one for each counter.
     counters: GlobalValue<'ctx>,
     counter_count: u64,
@@ -101,25 +112,35 @@ impl<'ctx> NewCells<'ctx> {
 }
 
 impl<'ctx> Promoter<'_, 'ctx> {
-    fn promote(
-        &mut self,
-        function: FunctionValue<'ctx>,
-        barriers: &Barriers<'_, 'ctx>,
-        options: Options,
-    ) {
+    fn promote(&mut self, function: FunctionValue<'ctx>, may_hand_over: bool) {
+        if !function.has_body() {
+            return;
+        }
         let mut limits = self.target.limits(function);
-        limits.registers = options.registers.unwrap_or(limits.registers);
-        let Some((plan, places)) = self.survey(function, barriers, limits) else {
+        limits.registers = self.options.registers.unwrap_or(limits.registers);
+        limits.results = limits.results.min(limits.registers);
+        if !(may_hand_over && self.may_hand_over(function)) {
+            limits.results = 0;
+        }
+        let Some((plan, places)) = self.survey(function, limits) else {
             return;
         };
         let registers = (plan.promoted.iter()).flat_map(|(_, allocation)| &allocation.registers);
         debug!(
-            "{}: {} increments become {:?}, and {} cells in memory",
+            "{}: {} increments become {:?}, {} results and {} cells in memory",
             function.name(),
             places.sites.len(),
             Vec::from_iter(registers.map(|register| (register.kind, register.cells.len()))),
+            plan.handover
+                .as_ref()
+                .map_or(0, |handover| handover.results.len()),
             plan.in_memory.len(),
         );
-        self.rewrite(function, &plan, &places);
+        let body = self.rewrite(function, &plan, &places);
+        if let Some(handover) = &plan.handover
+            && let Some(symbol) = self.take_over_in_callers(function, body, handover)
+        {
+            self.promote(symbol, false);
+        }
     }
 }

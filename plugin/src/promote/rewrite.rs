@@ -1,7 +1,7 @@
 //! Carries a plan out: replaces a function's calls with additions, guards and flushes.
 
 use gpupgo_plan::Plan;
-use gpupgo_plan::cells::{Addition, Source};
+use gpupgo_plan::cells::{Cell, Source};
 use gpupgo_plan::graph::ENTRY;
 use gpupgo_plan::region::{Region, Span};
 use gpupgo_plan::registers::{Allocation, Kind, Register};
@@ -12,22 +12,22 @@ use super::Promoter;
 use super::flush::{Flusher, Held};
 use super::survey::Places;
 use crate::helper;
-use crate::llvm::Emit;
+use crate::llvm::{Emit, add_results};
 
 impl<'ctx> Promoter<'_, 'ctx> {
+    /// Returns the function that has the body now, which is a new one after a handover.
     pub(super) fn rewrite(
         &mut self,
         function: FunctionValue<'ctx>,
         plan: &Plan,
         places: &Places<'ctx>,
-    ) {
+    ) -> FunctionValue<'ctx> {
         let mut emit = Emit::before(self.module, places.starts[ENTRY.0]);
         for cell in &plan.in_memory {
             let address = self.cells.add(cell);
-            for addition in &cell.additions {
-                let amount = amount(&mut emit, addition, places);
-                helper::instrument(&emit, self.instrument, address, amount);
-            }
+            add_additions(&mut emit, cell, places, |emit, amount| {
+                helper::instrument(emit, self.instrument, address, amount);
+            });
         }
         let flusher = Flusher {
             target: self.target,
@@ -37,10 +37,16 @@ impl<'ctx> Promoter<'_, 'ctx> {
         for (region, allocation) in &plan.promoted {
             self.rewrite_region(&mut emit, &flusher, region, allocation, places);
         }
+        let mut body = function;
+        if let Some(handover) = &plan.handover {
+            let counts = self.count_for_callers(&mut emit, handover, places);
+            body = add_results(places.ends[handover.returning.0], &counts);
+        }
         emit.finish();
         for site in &places.sites {
             site.0.erase_from_basic_block();
         }
+        body
     }
 
     fn rewrite_region(
@@ -61,11 +67,10 @@ impl<'ctx> Promoter<'_, 'ctx> {
         let registers = &allocation.registers;
         let held: Vec<_> = registers.iter().map(|r| self.hold(emit, r)).collect();
         for (register, held) in registers.iter().zip(&held) {
-            for (field, cell) in register.cells.iter().enumerate() {
-                for addition in &cell.additions {
-                    let amount = amount(emit, addition, places);
-                    held.add(emit, field as u32, amount);
-                }
+            for (field, cell) in (0..).zip(&register.cells) {
+                add_additions(emit, cell, places, |emit, amount| {
+                    held.add(emit, field, amount)
+                });
             }
         }
         for (id, guarded) in &allocation.guards {
@@ -79,36 +84,42 @@ impl<'ctx> Promoter<'_, 'ctx> {
 
     /// Starts a register at zero, and gives its cells the next addresses.
     fn hold(&mut self, emit: &mut Emit<'_, 'ctx>, register: &Register) -> Held<'ctx> {
-        let zero = match register.kind {
-            Kind::Flag => emit.i1(false),
-            Kind::Packed { .. } | Kind::Word { .. } => emit.i32(0),
-            Kind::Wide => emit.i64(0),
-        };
         let cells: SmallVec<[_; 5]> = register.cells.iter().map(|c| self.cells.add(c)).collect();
         Held {
             kind: register.kind,
-            count: emit.variable("gpupgo.count", zero),
+            count: emit.variable("gpupgo.count", zero(emit, register.kind)),
             first_cell: cells[0],
             fields: cells.len() as u32,
         }
     }
 }
 
-/// Moves to the addition's place, and computes what it adds, as an `i64`.
-fn amount<'ctx>(
+pub(super) fn zero<'ctx>(emit: &Emit<'_, 'ctx>, kind: Kind) -> IntValue<'ctx> {
+    match kind {
+        Kind::Flag => emit.i1(false),
+        Kind::Packed { .. } | Kind::Word { .. } => emit.i32(0),
+        Kind::Wide => emit.i64(0),
+    }
+}
+
+/// Calls `add` at the place of each of the cell's additions, with its amount as an `i64`.
+pub(super) fn add_additions<'ctx>(
     emit: &mut Emit<'_, 'ctx>,
-    addition: &Addition,
+    cell: &Cell,
     places: &Places<'ctx>,
-) -> IntValue<'ctx> {
-    let site = addition.at.map(|site| places.sites[site.0].0);
-    emit.move_before(site.unwrap_or(places.ends[addition.block.0]));
-    let value = match addition.source {
-        Source::One => emit.i64(1),
-        Source::Step(site) => places.sites[site.0].argument(2).into_int_value(),
-        Source::Trips(id, _) => emit.add(emit.to_i64(places.backedges[&id]), 1),
-    };
-    match addition.scale {
-        1 => value,
-        scale => emit.mul(value, scale),
+    add: impl Fn(&Emit<'_, 'ctx>, IntValue<'ctx>),
+) {
+    for addition in &cell.additions {
+        let site = addition.at.map(|site| places.sites[site.0].0);
+        emit.move_before(site.unwrap_or(places.ends[addition.block.0]));
+        let value = match addition.source {
+            Source::One => emit.i64(1),
+            Source::Step(site) => places.sites[site.0].argument(2).into_int_value(),
+            Source::Trips(id, _) => emit.add(emit.to_i64(places.backedges[&id]), 1),
+        };
+        match addition.scale {
+            1 => add(emit, value),
+            scale => add(emit, emit.mul(value, scale)),
+        }
     }
 }

@@ -12,8 +12,7 @@ use inkwell::basic_block::BasicBlock;
 use inkwell::values::{FunctionValue, InstructionOpcode, InstructionValue, IntValue};
 
 use super::Promoter;
-use super::barriers::Barriers;
-use crate::llvm::{Call, Callee, FunctionExt, LoopRef, Loops, ModuleExt, constant_u64, successors};
+use crate::llvm::{Call, FunctionExt, LoopRef, Loops, ModuleExt, constant_u64, successors};
 
 /// Instructions stay where they are when blocks are split, so places are instructions.
 pub struct Places<'ctx> {
@@ -30,9 +29,8 @@ pub struct Places<'ctx> {
 impl<'ctx> Promoter<'_, 'ctx> {
     /// Returns `None`, and changes nothing, if the function counts nothing of this table's.
     pub(super) fn survey(
-        &self,
+        &mut self,
         function: FunctionValue<'ctx>,
-        barriers: &Barriers<'_, 'ctx>,
         limits: Limits,
     ) -> Option<(Plan, Places<'ctx>)> {
         let calls = function.calls();
@@ -42,7 +40,11 @@ impl<'ctx> Promoter<'_, 'ctx> {
         if counted.is_empty() {
             return None;
         }
-        let barriers = Vec::from_iter(calls.into_iter().filter(|&call| barriers.contains(call)));
+        let barriers = Vec::from_iter(
+            calls
+                .into_iter()
+                .filter(|&call| self.barriers.contains(call)),
+        );
         function.gather_allocas();
         if barriers.is_empty() {
             merge_returns(function);
@@ -54,10 +56,13 @@ impl<'ctx> Promoter<'_, 'ctx> {
         for call in barriers {
             graph.blocks[flow.ids[&call.block()].0].barrier = true;
         }
-        let sites = Vec::from_iter(counted.iter().map(|&(call, counter)| Site {
-            block: flow.ids[&call.block()],
-            counter,
-            step: self.step_of(call),
+        let sites = Vec::from_iter(counted.iter().map(|&(call, counter)| {
+            let (terms, step) = match self.handed.remove(&call.0) {
+                Some((terms, most)) => (terms, Step::Variable { most }),
+                None => (vec![(counter, 1)], self.step_of(call)),
+            };
+            let block = flow.ids[&call.block()];
+            Site { block, terms, step }
         }));
         let plan = gpupgo_plan::plan(&graph, &sites, &flow, limits);
 
@@ -65,11 +70,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
         let places = Places {
             sites: counted.into_iter().map(|(call, _)| call).collect(),
             starts: flow.blocks.iter().map(|&block| start_of(block)).collect(),
-            ends: flow
-                .blocks
-                .iter()
-                .map(|&block| self.end_of(block))
-                .collect(),
+            ends: flow.blocks.iter().map(|&block| end_of(block)).collect(),
             headers: graph.loops.iter().map(|this| this.header).collect(),
             backedges,
         };
@@ -97,18 +98,6 @@ impl<'ctx> Promoter<'_, 'ctx> {
             Step::Constant,
         )
     }
-
-    /// A flush after a tail call would make it an ordinary one, which takes stack.
-    fn end_of(&self, block: BasicBlock<'ctx>) -> InstructionValue<'ctx> {
-        let last = block.get_terminator().expect("a block has a terminator");
-        let is_tail_call = |call: &Call<'ctx>| {
-            successors(block).is_empty()
-                && call.may_be_tail()
-                && matches!(call.callee(), Callee::Function(callee) if callee.has_body())
-        };
-        let before = last.get_previous_instruction().and_then(Call::new);
-        before.filter(is_tail_call).map_or(last, |call| call.0)
-    }
 }
 
 fn start_of(block: BasicBlock) -> InstructionValue {
@@ -116,6 +105,15 @@ fn start_of(block: BasicBlock) -> InstructionValue {
     let mut instructions = block.get_instructions();
     let first = instructions.find(|this| !matches!(this.get_opcode(), Phi | Alloca | LandingPad));
     first.expect("a block has a terminator")
+}
+
+/// A flush after a tail call would make it an ordinary one, which takes stack.
+fn end_of(block: BasicBlock) -> InstructionValue {
+    let last = block.get_terminator().expect("a block has a terminator");
+    let before = last.get_previous_instruction().and_then(Call::new);
+    before
+        .filter(|call| call.is_tail())
+        .map_or(last, |call| call.0)
 }
 
 /// With one return, the lanes of a wave meet again before they flush.

@@ -1,11 +1,11 @@
 //! AMD's GPUs.
 
 use gpupgo_plan::registers::Limits;
-use inkwell::IntPredicate::{EQ, UGT};
+use inkwell::IntPredicate::UGT;
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, IntValue, PointerValue};
 
-use super::{Target, representative};
+use super::{Target, Works, representative};
 use crate::llvm::{Emit, FunctionExt};
 
 const KERNEL_CONVENTION: u32 = 91;
@@ -103,14 +103,16 @@ impl Target for Amdgpu {
             registers: 24,
             // A callee often runs with gaps in its lanes, where a packed word is slow to sum.
             flags: if self.is_kernel(function) { 4 } else { 16 },
+            results: 12,
         }
     }
 
     // The back end already keeps a kernel within the registers of its largest launch.
     fn keep_launchable(&self, _kernel: FunctionValue, _threads: u32) {}
 
-    fn is_system_call(&self, _name: &str) -> bool {
-        false
+    // HIP's headers define these as weak functions.
+    fn is_system_call(&self, name: &str) -> bool {
+        matches!(name, "__assert_fail" | "__assertfail")
     }
 
     fn intrinsic_may_exit(&self, name: &str) -> bool {
@@ -169,12 +171,12 @@ impl Target for Amdgpu {
         emit.is_nonzero(self.vote(emit, condition))
     }
 
-    // The lanes must be the lowest of the wave, with no gap, as they are at a kernel's end.
-    fn sums_quickly<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
+    fn quick_sum_works(&self) -> Works {
         if self.family == Family::Unknown {
-            return emit.i1(false);
+            Works::Never
+        } else {
+            Works::WithoutGaps
         }
-        emit.compare(emit.and(lanes, emit.add(lanes, 1)), EQ, 0)
     }
 
     // A running sum, in which a lane only reads lower ones. So no inactive lane is ever read, and

@@ -16,6 +16,15 @@ pub const GLOBAL_SPACE: u16 = 1;
 /// GPU targets that have no [`Target`]. LLVM's own lowering would count wrongly on them.
 const UNSUPPORTED_TRIPLES: [&str; 3] = ["nvptx-", "spir", "r600"];
 
+/// For which lanes [`Target::quick_sum`] is right.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Works {
+    Never,
+    /// For the lowest lanes of a wave with no gap between them, as at the end of a kernel.
+    WithoutGaps,
+    Always,
+}
+
 /// `lanes` is always what [`Target::active_lanes`] gave, with no lane having left since.
 pub trait Target {
     fn wave_size(&self) -> u32;
@@ -25,7 +34,7 @@ pub trait Target {
     /// Keeps the kernel within the registers that a workgroup of so many threads can have, unless
     /// it states its own bounds.
     fn keep_launchable(&self, kernel: FunctionValue, threads: u32);
-    /// Whether a function with no body is known to return, or to trap.
+    /// Whether a function whose body we cannot rely on is known to return, or to trap.
     fn is_system_call(&self, name: &str) -> bool;
     /// Whether a call of the intrinsic may end a lane without a trap.
     fn intrinsic_may_exit(&self, name: &str) -> bool;
@@ -47,8 +56,7 @@ pub trait Target {
     fn rank<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx>;
     /// The cheapest branch condition that holds at least in the lanes where `condition` does.
     fn at_least<'ctx>(&self, emit: &Emit<'_, 'ctx>, condition: IntValue<'ctx>) -> IntValue<'ctx>;
-    /// Whether [`Self::quick_sum`] works for these lanes. It is the same in all of them.
-    fn sums_quickly<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx>;
+    fn quick_sum_works(&self) -> Works;
     /// The sum of an `i32` over the lanes. Where it does not work, zeros still sum to zero.
     fn quick_sum<'ctx>(
         &self,

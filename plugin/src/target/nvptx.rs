@@ -7,7 +7,7 @@ use gpupgo_plan::registers::Limits;
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, IntValue, PointerValue};
 
-use super::{Target, representative};
+use super::{Target, Works, representative};
 use crate::helper::Helper;
 use crate::llvm::{Call, Callee, Emit, FunctionExt};
 
@@ -61,6 +61,7 @@ impl Target for Nvptx {
             registers: 24,
             // One `redux.sync` sums five packed counts.
             flags: if self.has_redux { 1 } else { 16 },
+            results: 12,
         }
     }
 
@@ -126,8 +127,12 @@ impl Target for Nvptx {
         condition
     }
 
-    fn sums_quickly<'ctx>(&self, emit: &Emit<'_, 'ctx>, _lanes: IntValue<'ctx>) -> IntValue<'ctx> {
-        emit.i1(self.has_redux)
+    fn quick_sum_works(&self) -> Works {
+        if self.has_redux {
+            Works::Always
+        } else {
+            Works::Never
+        }
     }
 
     fn quick_sum<'ctx>(

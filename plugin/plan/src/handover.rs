@@ -1,0 +1,47 @@
+//! Lets a callee return its counts to its callers, so that a hot call makes no atomic.
+
+use crate::bounds::{Bound, bound};
+use crate::cells::{Cell, Counter};
+use crate::graph::{BlockId, Graph, TripCounts};
+use crate::region::{Region, Span};
+
+#[derive(Clone, Debug)]
+pub struct Handover {
+    pub returning: BlockId,
+    /// What every call adds. The callers count that by themselves.
+    pub per_call: Vec<(Counter, u64)>,
+    /// Cells that become results, each with a bound on one call's count.
+    pub results: Vec<(Cell, u64)>,
+}
+
+/// A handover in at most `registers` 32-bit results, if there is one.
+pub(crate) fn plan(
+    graph: &Graph,
+    region: &Region,
+    cells: &[Cell],
+    trips: &impl TripCounts,
+    registers: u32,
+) -> Option<Handover> {
+    let Span::Function { returning } = region.span else {
+        return None;
+    };
+    let (mut per_call, mut results, mut free) = (Vec::new(), Vec::new(), registers);
+    for cell in cells {
+        if let Some(scale) = cell.step_of_every_lane() {
+            let steps = cell.terms.iter();
+            per_call.extend(steps.map(|&(to, factor)| (to, scale.wrapping_mul(factor.into()))));
+            continue;
+        }
+        let (most, needed) = match bound(graph, region, cell, trips) {
+            Bound::AtMost(most) => (most, 1),
+            Bound::Guarded(_) | Bound::None => (u64::MAX, 2),
+        };
+        free = free.checked_sub(needed)?;
+        results.push((cell.clone(), most));
+    }
+    Some(Handover {
+        returning,
+        per_call,
+        results,
+    })
+}
