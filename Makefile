@@ -16,7 +16,7 @@ export CARGO_TARGET_DIR := $(CURDIR)/target
 SHELL_SCRIPTS := .ci/run examples/demo.sh
 
 .PHONY: build demo test lint lint-rust lint-python lint-shell test-rust test-unit test-e2e \
-	test-lit setup setup-checkers
+	test-lit setup setup-checkers setup-cuda
 .NOTPARALLEL:
 
 build: setup
@@ -40,16 +40,16 @@ lint-python: setup-checkers
 lint-shell: setup-checkers
 	@$(TOOLS) "$$SHELLCHECK" $(SHELL_SCRIPTS)
 
-test-lit: build setup-checkers
+test-lit: build setup-checkers setup-cuda
 	@$(TOOLS) "$$LIT" --verbose lit/
 
-test-rust: build
+test-rust: build setup-cuda
 	@$(TOOLS) cargo test --release --locked --workspace --no-fail-fast
 
 test-unit: build
 	@$(TOOLS) cargo test --release --locked --workspace --exclude gpupgo-tests
 
-test-e2e: build
+test-e2e: build setup-cuda
 	@$(TOOLS) cargo test --release --locked --package gpupgo-tests
 
 setup:
@@ -57,3 +57,6 @@ setup:
 
 setup-checkers:
 	@$(SET_UP) --checkers
+
+setup-cuda:
+	@$(SET_UP) --cuda

@@ -36,6 +36,16 @@ def choose_rocm(cache: Cache, previous: Path | None, only_cache: bool, llvm_bin:
     return installed.find_rocm(previous, llvm_bin) or packages.rocm(cache)
 
 
+def choose_cuda(cache: Cache, only_cache: bool) -> Path:
+    """The root of the CUDA toolkit."""
+    wanted = os.environ.get("CUDA_PATH")
+    if wanted and not only_cache:
+        if not (fault := installed.cuda_fault(Path(wanted))):
+            return Path(wanted).absolute()
+        say(f"not using CUDA_PATH: {fault}")
+    return packages.cuda(cache)
+
+
 def read_settings(file: Path) -> dict[str, Path]:
     lines = file.read_text().splitlines() if file.exists() else []
     return {key: Path(value) for key, _, value in (line.partition("=") for line in lines) if value}
@@ -49,7 +59,7 @@ def write_settings(file: Path, settings: dict[str, Path]) -> None:
     draft.replace(file)
 
 
-def set_up(file: Path, only_cache: bool, with_checkers: bool) -> None:
+def set_up(file: Path, only_cache: bool, with_checkers: bool, with_cuda: bool) -> None:
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise SetupError("ROCm, and so gpupgo, needs Linux on x86-64")
     cache = Cache()
@@ -65,6 +75,8 @@ def set_up(file: Path, only_cache: bool, with_checkers: bool) -> None:
     }
     if with_checkers:
         settings |= packages.checkers(cache)
+    if with_cuda:
+        settings["CUDA_PATH"] = choose_cuda(cache, only_cache)
     if settings != previous:
         write_settings(file, settings)
         say(f"using LLVM in {llvm_bin.parent} and ROCm in {rocm}; wrote {file}")
@@ -80,9 +92,10 @@ def main() -> None:
         help="whether to prefer an installed LLVM and ROCm, or to use only the cache",
     )
     parser.add_argument("--checkers", action="store_true", help="add the tools of `make test`")
+    parser.add_argument("--cuda", action="store_true", help="add the CUDA toolkit")
     arguments = parser.parse_args()
     try:
-        set_up(arguments.file, arguments.toolchain == "cache", arguments.checkers)
+        set_up(arguments.file, arguments.toolchain == "cache", arguments.checkers, arguments.cuda)
     except (SetupError, OSError) as error:
         sys.exit(f"setup: error: {error}")
     except KeyboardInterrupt:

@@ -29,6 +29,15 @@ ROCM_FILES = [
     "lib/libamdhip64.so",
 ]
 
+CUDA_FILES = [
+    "bin/fatbinary",
+    "bin/nvlink",
+    "bin/ptxas",
+    "include/cuda_runtime.h",
+    "include/curand_mtgp32_kernel.h",
+    "nvvm/libdevice",
+]
+
 PROBE = """
 #include <hip/hip_runtime.h>
 __global__ void probe(float *x) { x[threadIdx.x] = sinf(*x); }
@@ -65,6 +74,11 @@ def llvm_fault(config: Path) -> str | None:
         ) or _missing(_profile_runtime(llvm_bin / "clang++"))
     except (OSError, subprocess.CalledProcessError) as error:
         return f"it does not run ({error})"
+
+
+def cuda_fault(root: Path) -> str | None:
+    """Why this CUDA toolkit will not do, if it will not."""
+    return _missing(*(root / name for name in CUDA_FILES))
 
 
 def find_llvm(previous: Path | None) -> Path | None:

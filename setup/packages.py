@@ -19,6 +19,16 @@ HIP_VERSION = "HIP_VERSION_MAJOR=6\nHIP_VERSION_MINOR=3\nHIP_VERSION_PATCH=42134
 HEADERS_WHEEL = "triton==3.6.0"
 HEADERS_IN_WHEEL = "triton/backends/amd/include/hip/"
 
+# Clang's CUDA headers include one of cuRAND's.
+CUDA = [
+    "nvidia-cuda-cccl==13.0.85",
+    "nvidia-cuda-crt==13.0.88",
+    "nvidia-cuda-nvcc==13.0.88",
+    "nvidia-cuda-runtime==13.0.96",
+    "nvidia-curand==10.4.0.35",
+    "nvidia-nvvm==13.0.88",
+]
+
 CONDA_CLIENT = ["py-rattler==0.30.0"]
 PYTHON_CHECKERS = ["lit==23.1.8", "mypy==2.5.0", "ruff==0.17.8"]
 SHELLCHECK = ["shellcheck==0.11.0"]
@@ -40,6 +50,19 @@ def rocm(cache: Cache) -> Path:
         (root / "share/hip/version").write_text(HIP_VERSION)
 
     return cache.entry("rocm", [*ROCM, HEADERS_WHEEL], fill)
+
+
+def cuda(cache: Cache) -> Path:
+    """NVIDIA's wheels, which together are a directory for clang's --cuda-path."""
+    toolkit = "nvidia/cu13"
+
+    def fill(root: Path) -> None:
+        install = ["-m", "pip", "install", "--no-deps", "--only-binary=:all:", "--target"]
+        cache.run(_client_python(cache), *install, root, *CUDA)
+        # A wheel cannot hold the link that -lcudart looks for.
+        (root / toolkit / "lib/libcudart.so").symlink_to("libcudart.so.13")
+
+    return cache.entry("cuda", CUDA, fill) / toolkit
 
 
 def checkers(cache: Cache) -> dict[str, Path]:
