@@ -1,0 +1,178 @@
+//! Compiles every variant of the kernels to device-only images.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::{env, thread};
+
+use anyhow::{Context, Result};
+
+use crate::manifest::{self, Image, Manifest};
+use crate::resources::{self, Resources};
+use crate::selection::{Counting, Extra, Mode, Selection, Variant};
+use crate::toolchain::{self, Vendor, execute};
+use crate::{json, stock};
+
+const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels");
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The GPUs to build for, such as sm_90,gfx942
+    #[arg(long, required = true, value_delimiter = ',', value_name = "ARCH,...")]
+    arch: Vec<String>,
+    #[command(flatten)]
+    selection: Selection,
+    #[arg(long, value_name = Extra::FORM, help = Extra::HELP)]
+    extra: Vec<Extra>,
+    /// Take the kernels' sources from another folder
+    #[arg(long, value_name = "DIR")]
+    sources: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub fn new(arch: Vec<String>, selection: Selection, extra: Vec<Extra>) -> Self {
+        Self {
+            arch,
+            selection,
+            extra,
+            sources: None,
+        }
+    }
+}
+
+struct Job<'a> {
+    source: &'a str,
+    mode: Mode,
+    variant: &'a Variant,
+    measured: bool,
+}
+
+pub fn build(dir: &Path, arguments: &Arguments) -> Result<()> {
+    let selection = &arguments.selection;
+    let kernels = selection.kernels()?;
+    let variants = selection.variants(&arguments.extra)?;
+    let sources = arguments.sources.as_deref().unwrap_or(SOURCES.as_ref());
+    let mut jobs = Vec::new();
+    for source in BTreeSet::from_iter(kernels.iter().map(|kernel| kernel.source)) {
+        for mode in Mode::ALL.into_iter().filter(|&it| selection.has_mode(it)) {
+            jobs.extend(variants.iter().map(|(variant, measured)| Job {
+                source,
+                mode,
+                variant,
+                measured: *measured,
+            }));
+        }
+    }
+
+    let version = execute(toolchain::llvm_tool("clang++")?.arg("--version"))?.stdout;
+    let version = String::from_utf8_lossy(&version);
+    for architecture in &arguments.arch {
+        Vendor::of(architecture)?;
+        eprintln!("building {} images for {architecture}", jobs.len());
+        let folder = dir.join(architecture);
+        fs_err::create_dir_all(&folder)?;
+        // A failed build must not leave the last one's list over a mixture of images.
+        let list = manifest::path(dir, architecture);
+        if list.exists() {
+            fs_err::remove_file(&list)?;
+        }
+        let manifest = Manifest {
+            compiler: version.lines().next().unwrap_or_default().into(),
+            kernels: kernels.iter().map(|kernel| kernel.name.into()).collect(),
+            images: in_parallel(&jobs, |job| job.run(architecture, sources, &folder))?,
+        };
+        json::write(&list, &manifest)?;
+    }
+    copy_program(dir)
+}
+
+impl Job<'_> {
+    fn run(&self, architecture: &str, sources: &Path, folder: &Path) -> Result<Image> {
+        let (source, mode, variant) = (self.source, self.mode, &self.variant.name);
+        let extension = match Vendor::of(architecture)? {
+            Vendor::Amd => "hsaco",
+            Vendor::Nvidia => "cubin",
+        };
+        let file = format!("{source}.{mode}.{variant}.{extension}");
+        let path = sources.join(source).with_extension("hip");
+        let counting = &self.variant.counting;
+        let kernels = compile(architecture, mode, counting, &path, &folder.join(&file))
+            .with_context(|| format!("cannot build {file} for {architecture}"))?;
+        Ok(Image {
+            source: source.into(),
+            mode,
+            variant: variant.clone(),
+            measured: self.measured,
+            file,
+            kernels,
+        })
+    }
+}
+
+/// Compiles `source` to `image`, and returns what each of its kernels needs.
+pub fn compile(
+    architecture: &str,
+    mode: Mode,
+    counting: &Counting,
+    source: &Path,
+    image: &Path,
+) -> Result<BTreeMap<String, Resources>> {
+    let vendor = Vendor::of(architecture)?;
+    let mut clang = toolchain::device_compiler(architecture, mode, counting, source)?;
+    if *counting == Counting::Stock {
+        let ir = execute(clang.args(["-S", "-emit-llvm", "-o-"]))?.stdout;
+        let repaired = image.with_extension("ll");
+        fs_err::write(&repaired, stock::repair(&String::from_utf8(ir)?)?)?;
+        clang = toolchain::back_end(architecture, mode, &repaired)?;
+    } else {
+        clang.arg(if vendor == Vendor::Amd { "-c" } else { "-S" });
+    }
+    match vendor {
+        Vendor::Amd => {
+            execute(clang.arg("-o").arg(image))?;
+            let mut readelf = toolchain::llvm_tool("llvm-readelf")?;
+            let notes = execute(readelf.arg("--notes").arg(image))?.stdout;
+            resources::from_notes(&String::from_utf8_lossy(&notes))
+        }
+        Vendor::Nvidia => {
+            let ptx = image.with_extension("ptx");
+            execute(clang.arg("-o").arg(&ptx))?;
+            let mut ptxas = toolchain::ptxas(architecture, mode, &ptx)?;
+            let log = execute(ptxas.arg("-o").arg(image))?.stderr;
+            resources::from_ptxas(&String::from_utf8_lossy(&log))
+        }
+    }
+}
+
+/// Maps `jobs` on every core, keeps their order, and starts no more after a failure.
+fn in_parallel<J: Sync, T: Send>(
+    jobs: &[J],
+    work: impl Fn(&J) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let done = Mutex::new(BTreeMap::new());
+    let waiting = Mutex::new(jobs.iter().enumerate());
+    let next = || waiting.lock().expect("no worker panics").next();
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| {
+                while let Some((index, job)) = next() {
+                    let outcome = work(job);
+                    while outcome.is_err() && next().is_some() {}
+                    let mut done = done.lock().expect("no worker panics");
+                    done.insert(index, outcome);
+                }
+            });
+        }
+    });
+    let done = done.into_inner().expect("no worker panics");
+    done.into_values().collect()
+}
+
+/// Makes the folder all that a machine with a GPU needs.
+fn copy_program(dir: &Path) -> Result<()> {
+    let (program, copy) = (env::current_exe()?, dir.join(env!("CARGO_PKG_NAME")));
+    if !copy.canonicalize().is_ok_and(|copy| copy == program) {
+        fs_err::copy(program, copy)?;
+    }
+    Ok(())
+}

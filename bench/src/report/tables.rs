@@ -1,0 +1,144 @@
+//! Results as Markdown.
+
+use super::comparison::{Comparison, FLUSH_INSTRUCTIONS, cost, figure, label};
+use crate::occupancy::Limits;
+use crate::results::{Measure, Results, Row, WideLaunch};
+use crate::selection::NOISE;
+
+pub fn title(results: &Results) -> String {
+    let (device, architecture) = (&results.device, &results.architecture);
+    match results.measure {
+        Measure::Time => format!("Kernel time over plain: {device} ({architecture})"),
+        Measure::TimeOfSmallLaunches => {
+            format!("A trial at small sizes, and no measurement: {device} ({architecture})")
+        }
+        Measure::Instructions => format!(
+            "Instructions per wave over plain, less {FLUSH_INSTRUCTIONS} for the flush: \
+             simulated {architecture}"
+        ),
+    }
+}
+
+pub fn markdown(results: &Results) -> String {
+    let mut parts = vec![
+        format!("## {}\n", title(results)),
+        format!("Built by {}.\n", results.compiler),
+    ];
+    let limits = Limits::of(&results.architecture);
+    for comparison in Comparison::all(results) {
+        let mode = comparison.mode;
+        parts.extend([
+            format!("### `--{mode}`, {}\n", mode.level()),
+            costs(&comparison, results.measure),
+            resources(&comparison, limits.as_ref()),
+        ]);
+    }
+    let failures = results.rows.iter().flat_map(Row::failures);
+    let failures: String = failures.map(|why| format!("- {why}\n")).collect();
+    parts.push(if failures.is_empty() {
+        "Every build's results equal plain's, bit for bit, and its counts equal stock's.\n".into()
+    } else {
+        format!("### Failures\n\n{failures}")
+    });
+    parts.join("\n") + "\n"
+}
+
+fn costs(comparison: &Comparison, measure: Measure) -> String {
+    let unit = match measure {
+        Measure::Instructions => "plain, instructions",
+        _ => "plain, µs",
+    };
+    let variants = &comparison.variants;
+    let mut lines = vec![line(["Kernel", unit], variants, |it| label(it).into())];
+    for plain in &comparison.baselines {
+        let baseline = cost(plain).map_or("FAILED".into(), figure);
+        lines.push(line([&plain.kernel, &baseline], variants, |variant| {
+            let failed = comparison.row(plain, variant).map_or("", |_| "FAILED");
+            (comparison.ratio(plain, variant)).map_or(failed.into(), figure)
+        }));
+    }
+    lines.push(line(["**geometric mean**", ""], variants, |variant| {
+        let summary = comparison.summary(variant);
+        summary.map_or("none".into(), |it| {
+            format!("**{}**", figure(it.geometric_mean))
+        })
+    }));
+    lines.push(line(["**worst**", ""], variants, |variant| {
+        comparison.summary(variant).map_or("none".into(), |it| {
+            format!("**{}** {}", figure(it.worst), it.worst_kernel)
+        })
+    }));
+    table(&lines)
+}
+
+fn resources(comparison: &Comparison, limits: Option<&Limits>) -> String {
+    let variants = &Vec::from_iter(
+        comparison
+            .variants
+            .iter()
+            .copied()
+            .filter(|&it| it != NOISE),
+    );
+    let waves = |row: &Row| Some(limits?.waves(&row.resources, row.block_threads));
+    let steps = |plain: &Row, row: &Row| Some(limits?.steps_lost(waves(plain)?, waves(row)?));
+    let describe = |row: &Row| {
+        let mut text = row.resources.registers.to_string();
+        text.extend(waves(row).map(|waves| format!(" ({waves})")));
+        if row.resources.scratch_bytes > 0 {
+            text += &format!(", {} B", row.resources.scratch_bytes);
+        }
+        text
+    };
+    let pairs = |variant: &str| {
+        let pair = |&plain| Some((plain, comparison.row(plain, variant)?));
+        Vec::from_iter(comparison.baselines.iter().filter_map(pair))
+    };
+    let count = |heading, test: &dyn Fn(&Row, &Row) -> Option<bool>| {
+        line([heading, ""], variants, |variant| {
+            let pairs = pairs(variant).into_iter();
+            let tested = Vec::from_iter(pairs.filter_map(|(plain, row)| test(plain, row)));
+            let found = tested.iter().filter(|&&found| found).count();
+            format!("{found} of {}", tested.len())
+        })
+    };
+
+    let heading = ["Registers (waves), scratch", "plain"];
+    let mut lines = vec![line(heading, variants, |it| label(it).into())];
+    for plain in &comparison.baselines {
+        lines.push(line([&plain.kernel, &describe(plain)], variants, |it| {
+            comparison.row(plain, it).map(describe).unwrap_or_default()
+        }));
+    }
+    lines.extend([
+        count("**scratch added**", &|plain, row| {
+            Some(row.resources.scratch_bytes > plain.resources.scratch_bytes)
+        }),
+        count("**1,024 threads fail**", &|_, row| {
+            Some(*row.wide_launch.as_ref()? != WideLaunch::Works)
+        }),
+        count("**occupancy lower**", &|plain, row| {
+            Some(steps(plain, row)? > 0)
+        }),
+        count("**by over a step**", &|plain, row| {
+            Some(steps(plain, row)? > 1)
+        }),
+    ]);
+    table(&lines)
+}
+
+fn line(start: [&str; 2], variants: &[&str], cell: impl Fn(&str) -> String) -> Vec<String> {
+    let cells = variants.iter().map(|variant| cell(variant));
+    start.into_iter().map(String::from).chain(cells).collect()
+}
+
+/// The first line is the heading. Columns are not padded, so that many fit on a terminal.
+pub fn table(lines: &[Vec<String>]) -> String {
+    let mut text = String::new();
+    for (index, cells) in lines.iter().enumerate() {
+        text += &format!("| {} |\n", cells.join(" | "));
+        if index == 0 {
+            text += &format!("|---|{}\n", "--:|".repeat(cells.len() - 1));
+        }
+    }
+    text
+}

@@ -1,0 +1,110 @@
+//! Reads a loaded image's counters, whoever lowered them.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use gpupgo_format::module::{Memory, Module as Table};
+use gpupgo_format::names::name_ref;
+use gpupgo_format::profile::Profile;
+use gpupgo_format::table::SYMBOL_PREFIX;
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSymbol};
+use zerocopy::{FromZeros, IntoBytes};
+
+use crate::gpu::{Gpu, Module};
+use crate::stock::{self, Entry};
+
+/// Counts by the hash of a function's name, then that of its shape, and the counter's index.
+/// Zeros are left out.
+#[derive(Debug, Default)]
+pub struct Counts {
+    counts: BTreeMap<(u64, u64, usize), u64>,
+    names: BTreeMap<u64, String>,
+}
+
+impl Counts {
+    fn add(&mut self, name_ref: u64, hash: u64, counters: &[u64]) {
+        for (index, &count) in counters.iter().enumerate().filter(|(_, it)| **it != 0) {
+            self.counts.insert((name_ref, hash, index), count);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.counts.is_empty()
+    }
+
+    pub fn since(mut self, earlier: &Self) -> Self {
+        for (key, before) in &earlier.counts {
+            let count = self.counts.entry(*key).or_default();
+            *count = count.wrapping_sub(*before);
+        }
+        self.counts.retain(|_, count| *count != 0);
+        self
+    }
+
+    /// Describes the first counter that differs from stock clang's.
+    pub fn difference(&self, stock: &Self) -> Option<String> {
+        let mut keys = self.counts.keys().chain(stock.counts.keys());
+        let key = keys.find(|key| self.counts.get(key) != stock.counts.get(key))?;
+        let [ours, theirs] = [self, stock].map(|side| *side.counts.get(key).unwrap_or(&0));
+        let (name_ref, _, index) = key;
+        let name = (self.names.get(name_ref)).map_or("a function that we lack", String::as_str);
+        Some(format!(
+            "counter {index} of {name} is {ours}, and stock clang's is {theirs}"
+        ))
+    }
+}
+
+pub enum Counters {
+    None,
+    Stock(Vec<Entry>),
+    Table(Box<Table>),
+}
+
+/// The symbol of an image's table.
+pub fn table_symbol(image: &[u8]) -> Result<String> {
+    let file = ElfFile64::<Endianness>::parse(image)?;
+    let mut names = file.symbols().filter_map(|symbol| symbol.name().ok());
+    let name = names.find(|name| name.starts_with(SYMBOL_PREFIX));
+    Ok(name.context("the plugin added no table")?.into())
+}
+
+impl Counters {
+    pub fn of_stock(gpu: &Gpu, module: Module) -> Result<Self> {
+        let (address, size) = gpu.global(module, stock::SYMBOL)?;
+        let mut entries = vec![Entry::new_zeroed(); size / size_of::<Entry>()];
+        gpu.read(address, entries.as_mut_bytes())?;
+        Ok(Self::Stock(entries))
+    }
+
+    pub fn of_table(gpu: &Gpu, module: Module, symbol: &str) -> Result<Self> {
+        let (address, _) = gpu.global(module, symbol)?;
+        Ok(Self::Table(Box::new(Table::read(gpu, address)?)))
+    }
+
+    /// The totals since the image was loaded.
+    pub fn read(&self, gpu: &Gpu) -> Result<Counts> {
+        let mut counts = Counts::default();
+        match self {
+            Self::None => {}
+            Self::Stock(entries) => {
+                for entry in entries {
+                    let mut counters = vec![0u64; entry.counter_count as usize];
+                    gpu.read(entry.counters, counters.as_mut_bytes())?;
+                    counts.add(entry.name_ref, entry.hash, &counters);
+                }
+            }
+            Self::Table(table) => {
+                let mut profile = Profile::new(table.kind());
+                table.add_to(&mut profile, &table.read_counts(gpu)?)?;
+                for function in profile.functions() {
+                    let (name, key) = (function.name, name_ref(function.name));
+                    counts.add(key, function.hash, function.counters);
+                    let name = String::from_utf8_lossy(name).into();
+                    counts.names.insert(key, name);
+                }
+            }
+        }
+        Ok(counts)
+    }
+}
