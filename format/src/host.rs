@@ -24,4 +24,6 @@ pub enum Event {
     ResetCounters = 5,
     /// The program calls `__llvm_profile_set_filename`. `text` is its argument.
     SetFilename = 6,
+    /// The module that has just sent [`Event::Register`] gives its GPU code to cudart.
+    RegisterCuda = 7,
 }

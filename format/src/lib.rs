@@ -5,6 +5,7 @@
 //! - [`profile::Profile`] sums the counters by function, for one [`kind::Kind`] of profile.
 //! - [`profraw`] writes that as LLVM's raw profile, and reads it back.
 //! - `bundle`, behind the feature of that name, takes code objects out of offload bundles.
+//! - `fatbin` does the same for NVIDIA's fat binaries, in whose code [`nvptx`] names the symbols.
 //!
 //! Readers refuse bad input with an [`Error`] that names the field, and never panic.
 
@@ -14,10 +15,13 @@
 pub mod bundle;
 mod cursor;
 mod error;
+#[cfg(feature = "fatbin")]
+pub mod fatbin;
 pub mod host;
 pub mod kind;
 pub mod module;
 pub mod names;
+pub mod nvptx;
 pub mod profile;
 pub mod profraw;
 pub mod table;

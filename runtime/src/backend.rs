@@ -2,10 +2,12 @@
 
 use gpupgo_format::module::Memory;
 
+use crate::Error;
+
 /// A GPU library that the program has started.
 pub trait Backend: Sync {
     /// Shows each loaded table to `visit`. Its module stays loaded for the length of the visit.
-    fn visit_tables(&self, visit: &mut dyn FnMut(&dyn LoadedTable));
+    fn visit_tables(&self, visit: &mut dyn FnMut(&dyn LoadedTable)) -> Result<(), Error>;
 
     /// A call that returns once all running kernels have finished, unless none can have counters.
     /// It is made on another thread, under a time limit.
@@ -35,8 +37,7 @@ pub trait LoadedTable: Memory {
 
 /// The back ends that the program has started. Finding out loads and starts nothing.
 pub fn started() -> Vec<&'static dyn Backend> {
-    crate::hsa::Hsa::started()
-        .map(|hsa| hsa as &dyn Backend)
-        .into_iter()
-        .collect()
+    let hsa = crate::hsa::Hsa::started().map(|hsa| hsa as &dyn Backend);
+    let cuda = crate::cuda::Cuda::started().map(|cuda| cuda as &dyn Backend);
+    hsa.into_iter().chain(cuda).collect()
 }

@@ -3,8 +3,10 @@
 //! They share a module so that they share an object file: a static link that needs one gets all.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::atomic::AtomicUsize;
 
 use crate::copies::send;
+use crate::cuda::lookup;
 use crate::hsa::api::{self, Handle, Status};
 use crate::request::{OwnTable, ReadFn, Request};
 
@@ -120,4 +122,43 @@ pub unsafe extern "C" fn OnLoad(
 pub extern "C" fn OnUnload() {
     // SAFETY: the request has no arguments.
     unsafe { send(Request::ToolUnload, 0, 0) };
+}
+
+/// # Safety
+/// As for the C library's.
+#[unsafe(no_mangle)]
+#[unsafe(naked)]
+pub unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    std::arch::naked_asm!("jmp {}", sym lookup::dlsym)
+}
+
+/// Exports functions of the CUDA driver, for programs that link to it.
+macro_rules! cuda_functions {
+    ($($name:ident)*) => {$(
+        /// # Safety
+        /// As for the driver's.
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C" fn $name(
+            a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: usize,
+        ) -> c_int {
+            static HOOK: AtomicUsize = AtomicUsize::new(0);
+            let name = concat!(stringify!($name), "\0").as_bytes();
+            let name = CStr::from_bytes_with_nul(name).unwrap_or_default();
+            // SAFETY: the caller vouches for the arguments.
+            unsafe { lookup::forward(&HOOK, name, [a, b, c, d, e, f, g, h]) }
+        }
+    )*};
+}
+
+// Not `cuInit`, by which programs test for a driver.
+cuda_functions! {
+    cuGetProcAddress cuGetProcAddress_v2
+    cuModuleLoad cuModuleLoadData cuModuleLoadDataEx cuModuleLoadFatBinary cuModuleUnload
+    cuLibraryLoadData cuLibraryLoadFromFile cuLibraryUnload
+    cuCtxCreate_v2 cuCtxCreate_v3 cuCtxCreate_v4 cuCtxDestroy_v2 cuCtxDetach
+    cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease cuDevicePrimaryCtxRelease_v2
+    cuDevicePrimaryCtxReset cuDevicePrimaryCtxReset_v2
+    cuStreamBeginCapture_v2 cuStreamBeginCapture_v2_ptsz
+    cuStreamBeginCaptureToGraph cuStreamBeginCaptureToGraph_ptsz
+    cuStreamEndCapture cuStreamEndCapture_ptsz
 }

@@ -122,11 +122,12 @@ impl Hsa {
 }
 
 impl Backend for Hsa {
-    fn visit_tables(&self, visit: &mut dyn FnMut(&dyn LoadedTable)) {
+    fn visit_tables(&self, visit: &mut dyn FnMut(&dyn LoadedTable)) -> Result<(), crate::Error> {
         self.api.visit_executables(&mut |executable| {
             self.visit_executable(executable, visit);
             ControlFlow::Continue(())
         });
+        Ok(())
     }
 
     fn waiter(&self) -> Option<Box<dyn FnOnce() + Send>> {

@@ -98,6 +98,13 @@ impl Ledger {
             .for_each(drop);
     }
 
+    /// Drops the baselines of tables that have gone.
+    pub fn forget(&mut self, gone: impl Iterator<Item = TableId>) {
+        for id in gone {
+            self.tables.remove(&id);
+        }
+    }
+
     /// Drops the baselines of all tables but these.
     pub fn forget_all_but(&mut self, mut loaded: Vec<TableId>) {
         loaded.sort_unstable();

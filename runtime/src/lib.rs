@@ -11,6 +11,7 @@
 mod backend;
 mod bounded;
 mod copies;
+mod cuda;
 mod exports;
 mod gate;
 mod gather;

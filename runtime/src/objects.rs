@@ -1,6 +1,8 @@
 //! Asks the dynamic loader what is loaded. Nothing here loads anything.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+mod imports;
+
+use std::ffi::{CStr, CString, c_int, c_void};
 use std::num::NonZeroUsize;
 use std::ptr::{NonNull, with_exposed_provenance};
 use std::slice;
@@ -75,26 +77,34 @@ impl<'a> Object<'a> {
             .map(move |header| (bias.wrapping_add(header.p_vaddr) as usize, header))
     }
 
-    fn soname(&self) -> Option<&'a CStr> {
+    fn dynamic_value(&self, wanted: u64) -> Option<u64> {
         let (start, header) = self.segments(libc::PT_DYNAMIC).next()?;
         // SAFETY: the dynamic segment is loaded, and is an array of tags and values.
         let entries: &[[u64; 2]] = unsafe {
             slice::from_raw_parts(with_exposed_provenance(start), header.p_memsz as usize / 16)
         };
-        let entries = entries.iter().take_while(|[tag, _]| *tag != DT_NULL);
-        let value = |wanted| {
-            entries
-                .clone()
-                .find(|[tag, _]| *tag == wanted)
-                .map(|[_, value]| *value)
-        };
-        let name = value(DT_STRTAB)?.wrapping_add(value(DT_SONAME)?);
+        let mut entries = entries.iter().take_while(|[tag, _]| *tag != DT_NULL);
+        let [_, value] = entries.find(|[tag, _]| *tag == wanted)?;
+        Some(*value)
+    }
+
+    fn dynamic_address(&self, tag: u64) -> Option<usize> {
+        let value = self.dynamic_value(tag)?;
         // The loader relocates the entry only where it can write it.
-        let name = [name, name.wrapping_add(self.0.dlpi_addr)]
+        [value, value.wrapping_add(self.0.dlpi_addr)]
             .into_iter()
-            .find(|&name| self.holds(name as usize))?;
-        // SAFETY: the name is in the object's string table.
-        Some(unsafe { CStr::from_ptr(with_exposed_provenance::<c_char>(name as usize)) })
+            .map(|address| address as usize)
+            .find(|&address| self.holds(address))
+    }
+
+    /// Whether its `SONAME` starts with `prefix`.
+    pub fn is_named(&self, prefix: &str) -> bool {
+        (self.soname()).is_some_and(|name| name.to_bytes().starts_with(prefix.as_bytes()))
+    }
+
+    fn soname(&self) -> Option<&'a CStr> {
+        let start = self.dynamic_value(DT_SONAME)? as usize;
+        CStr::from_bytes_until_nul(self.dynamic_strings().get(start..)?).ok()
     }
 
     fn path(&self) -> CString {
@@ -128,13 +138,7 @@ pub struct Library(NonNull<c_void>);
 impl Library {
     /// The first whose `SONAME` starts with `prefix`. Python wheels add to the usual names.
     pub fn find(prefix: &str) -> Option<Self> {
-        let path = find_map(|object| {
-            object
-                .soname()?
-                .to_bytes()
-                .starts_with(prefix.as_bytes())
-                .then(|| object.path())
-        })?;
+        let path = find_map(|object| object.is_named(prefix).then(|| object.path()))?;
         Self::hold(&path)
     }
 

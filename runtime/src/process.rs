@@ -45,6 +45,11 @@ fn installed() -> Option<&'static Process> {
     unsafe { PROCESS.load(Ordering::Acquire).as_ref() }
 }
 
+/// Has the profiles written before the exit handlers that are registered so far.
+pub fn watch_for_exit() {
+    sys::at_exit(on_exit);
+}
+
 extern "C" fn on_exit() {
     let _errno = sys::KeptErrno::new();
     let _ = with(Process::exit);
@@ -196,6 +201,37 @@ impl Process {
         gathered.and(written)
     }
 
+    /// Waits and reads some tables, then lets `unload` make a call that may free them, and say
+    /// whether it has.
+    pub fn free_tables(
+        &'static self,
+        waiter: Box<dyn FnOnce() + Send>,
+        tables: impl FnOnce(&mut dyn FnMut(&dyn LoadedTable)) -> Result<(), Error> + Send + 'static,
+        unload: &mut dyn FnMut(Unload) -> bool,
+    ) -> Result<(), Error> {
+        let waited = self.wait_for(waiter);
+        let pass = self.enter()?;
+        let (note, noted) = std::sync::mpsc::channel();
+        let gathered = self.read(&pass, move || {
+            let mut result = Ok(());
+            let listed = tables(&mut |table| {
+                let _ = note.send(table.id());
+                result = gather::loaded_table(&self.ledger, table).and(result);
+            });
+            listed.and(result)
+        });
+        let written = self.write_late(&pass);
+        let in_use = self.reading.is_overdue() || self.waiting.is_overdue();
+        if unload(if in_use {
+            Unload::Skip
+        } else {
+            Unload::Proceed
+        }) {
+            lock(&self.ledger).forget(noted.try_iter());
+        }
+        gathered.and(written).and(waited)
+    }
+
     /// Reads every table, then lets `unload` shut a GPU library down.
     pub fn shut_down(&'static self, unload: &mut dyn FnMut(Unload)) -> Result<(), Error> {
         self.shut_down.set(true);
@@ -337,13 +373,17 @@ impl Process {
 
     /// Not to be called with a pass: HIP may destroy an executable as its kernel ends.
     fn wait(&self) -> Result<(), Error> {
-        let limit = settings::get().timeout;
         // An overdue read holds the lock under which a back end looks for tables.
         if self.reading.is_overdue() {
             return Err(Error);
         }
         let mut waiters = backend::started().into_iter().filter_map(Backend::waiter);
-        waiters.try_for_each(|waiter| self.waiting.run(limit, waiter)).map_err(|TimedOut| {
+        waiters.try_for_each(|waiter| self.wait_for(waiter))
+    }
+
+    fn wait_for(&self, waiter: Box<dyn FnOnce() + Send>) -> Result<(), Error> {
+        let limit = settings::get().timeout;
+        self.waiting.run(limit, waiter).map_err(|TimedOut| {
             error!("a kernel still runs after {limit:?} (GPUPGO_TIMEOUT), so its counts may be incomplete")
         })
     }
@@ -370,10 +410,11 @@ impl Process {
         self.read(pass, move || {
             let (mut result, mut loaded) = (Ok(()), Vec::new());
             for backend in backends {
-                backend.visit_tables(&mut |table| {
+                let listed = backend.visit_tables(&mut |table| {
                     loaded.push(table.id());
                     result = gather::loaded_table(&self.ledger, table).and(result);
                 });
+                result = listed.and(result);
             }
             lock(&self.ledger).forget_all_but(loaded);
             result

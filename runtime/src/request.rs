@@ -11,7 +11,7 @@ use crate::hsa::hooks;
 use crate::log::error;
 use crate::naming::Source;
 use crate::process::{self, Process};
-use crate::{Error, objects};
+use crate::{Error, cuda, objects};
 
 /// Copies of different releases exchange these, so numbers and arguments never change.
 #[derive(Clone, Copy)]
@@ -32,6 +32,10 @@ pub enum Request {
     /// Takes HSA's `HsaApiTable`.
     ToolLoad = 9,
     ToolUnload = 10,
+    /// Takes a name given to `dlsym`, and the address of its answer, which a hook may replace.
+    CudaLookup = 11,
+    /// The same, for a function that a copy exports and the definition that it hides.
+    CudaExport = 12,
 }
 
 impl Request {
@@ -39,7 +43,7 @@ impl Request {
         use Request::*;
         [
             Start, Finish, Write, Reset, AddTable, HostEvent, Destroy, ShutDown, ToolLoad,
-            ToolUnload,
+            ToolUnload, CudaLookup, CudaExport,
         ]
         .into_iter()
         .find(|&request| request as u32 == number)
@@ -89,7 +93,10 @@ pub unsafe fn serve(request: u32, first: usize, second: usize) -> c_int {
     // SAFETY: the caller vouches for the arguments of each request.
     unsafe {
         match request {
-            Request::Start => status(|_| Ok(())),
+            Request::Start => status(|_| {
+                cuda::rebind::linked_calls();
+                Ok(())
+            }),
             Request::Finish => status(Process::finish),
             Request::Write => status(Process::write),
             Request::Reset => status(Process::reset),
@@ -103,6 +110,15 @@ pub unsafe fn serve(request: u32, first: usize, second: usize) -> c_int {
             Request::ShutDown => hooks::shut_down(first),
             Request::ToolLoad => {
                 status(|process| hooks::enter_table(process, with_exposed_provenance_mut(first)))
+            }
+            Request::CudaLookup | Request::CudaExport => {
+                let name = CStr::from_ptr(with_exposed_provenance(first));
+                let address = &mut *with_exposed_provenance_mut(second);
+                match request {
+                    Request::CudaLookup => cuda::lookup::answer(name, address),
+                    _ => cuda::lookup::redirect(name, address),
+                }
+                0
             }
             Request::ToolUnload => {
                 hooks::leave_table();
@@ -123,6 +139,7 @@ unsafe fn host_event(number: u32, argument: *const c_char) -> c_int {
         Dump,
         ResetCounters,
         SetFilename,
+        RegisterCuda,
     ];
     let Some(event) = events.into_iter().find(|&event| event as u32 == number) else {
         return 0;
@@ -138,6 +155,10 @@ unsafe fn host_event(number: u32, argument: *const c_char) -> c_int {
                 Source::Library
             };
             process.register(source, path())
+        }
+        RegisterCuda => {
+            cuda::rebind::lookups();
+            Ok(())
         }
         Unregister => process.unregister(),
         WriteFile => process.write_unless_dumped(),

@@ -1,0 +1,130 @@
+//! Names the tables in the code that the driver was given: a cubin, PTX or a fat binary.
+
+use std::collections::BTreeSet;
+use std::ffi::{CStr, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::slice;
+
+use gpupgo_format::table::SYMBOL_PREFIX;
+use gpupgo_format::{fatbin, host, nvptx};
+
+use crate::log::{error, info};
+use crate::objects;
+
+/// What cudart passes: this, a version, and the address of a fat binary.
+const WRAPPER_MAGIC: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
+
+/// The identifiers of the tables in a file.
+///
+/// # Safety
+/// `path` is a C string.
+pub unsafe fn ids_in_file(path: *const c_char) -> BTreeSet<String> {
+    // SAFETY: the caller vouches for it.
+    let path = OsStr::from_bytes(unsafe { CStr::from_ptr(path) }.to_bytes());
+    let bytes = std::fs::read(path).unwrap_or_else(|cause| {
+        error!("not gathering from {}: {cause}", path.display());
+        Vec::new()
+    });
+    if bytes.starts_with(&fatbin::MAGIC) {
+        ids_in_fat_binary(&bytes, true)
+    } else {
+        ids_in(&bytes).collect()
+    }
+}
+
+/// The same for an image in memory, which comes with no size.
+///
+/// # Safety
+/// The driver has accepted `image`.
+pub unsafe fn ids_in_memory(image: *const u8) -> BTreeSet<String> {
+    // SAFETY: each kind of image is longer than its magic, and has the header that the magic says.
+    unsafe {
+        match image.cast::<[u8; 4]>().read() {
+            WRAPPER_MAGIC => {
+                let inner = image.add(8).cast::<*const u8>().read_unaligned();
+                ids_in_fat_binary(fat_binary(inner), may_be_instrumented(inner.addr()))
+            }
+            fatbin::MAGIC => ids_in_fat_binary(fat_binary(image), true),
+            [0x7f, b'E', b'L', b'F'] => string_tables(image).flat_map(ids_in).collect(),
+            _ => ids_in(CStr::from_ptr(image.cast()).to_bytes()).collect(),
+        }
+    }
+}
+
+/// Spares us from unpacking the gigabytes of kernels in libraries such as cuBLAS.
+fn may_be_instrumented(address: usize) -> bool {
+    let in_program = objects::program(|program| program.holds(address)) == Some(true);
+    let saw_plugin = objects::find_map(|object| {
+        let names = object.holds(address).then(|| object.dynamic_strings())?;
+        Some(memchr::memmem::find(names, host::SYMBOL.as_bytes()).is_some())
+    });
+    in_program || saw_plugin != Some(false)
+}
+
+/// # Safety
+/// `start` begins a fat binary that lives for `'a`, or else has a header's worth of bytes.
+unsafe fn fat_binary<'a>(start: *const u8) -> &'a [u8] {
+    // SAFETY: the header gives the size of the whole.
+    unsafe {
+        let size = fatbin::size(slice::from_raw_parts(start, fatbin::HEADER_SIZE));
+        slice::from_raw_parts(start, size.unwrap_or(0) as usize)
+    }
+}
+
+/// # Safety
+/// `elf` begins a sound 64-bit ELF file that lives for `'a`.
+unsafe fn string_tables<'a>(elf: *const u8) -> impl Iterator<Item = &'a [u8]> {
+    const SHT_STRTAB: u32 = 3;
+    // SAFETY: the headers describe parts of the file.
+    unsafe {
+        let header = elf.cast::<libc::Elf64_Ehdr>().read_unaligned();
+        let sections = elf.add(header.e_shoff as usize).cast::<libc::Elf64_Shdr>();
+        let count = match header.e_shnum {
+            // The first section holds a count that does not fit the header.
+            0 if header.e_shoff != 0 => sections.read_unaligned().sh_size as usize,
+            count => count.into(),
+        };
+        (0..count)
+            .map(move |index| sections.add(index).read_unaligned())
+            .filter(|section| section.sh_type == SHT_STRTAB)
+            .map(move |table| {
+                slice::from_raw_parts(elf.add(table.sh_offset as usize), table.sh_size as usize)
+            })
+    }
+}
+
+fn ids_in_fat_binary(bytes: &[u8], unpack: bool) -> BTreeSet<String> {
+    let mut ids = BTreeSet::new();
+    let searched = fatbin::read(bytes).and_then(|entries| {
+        let wanted = entries.iter().filter(|one| unpack || !one.is_compressed());
+        (wanted.map(|entry| entry.code())).fold(Ok(()), |result, code| {
+            code.map(|code| ids.extend(ids_in(&code))).and(result)
+        })
+    });
+    // It is most likely not ours, as we read all that clang's builds make.
+    if let Err(cause) = searched {
+        info!("cannot look for tables in a fat binary: {cause}");
+    }
+    ids
+}
+
+/// Every name that looks like a table's. The driver says which of them are.
+fn ids_in(bytes: &[u8]) -> impl Iterator<Item = String> {
+    memchr::memmem::find_iter(bytes, SYMBOL_PREFIX).filter_map(|at| {
+        let id = bytes[at + SYMBOL_PREFIX.len()..].get(..nvptx::ID_LENGTH)?;
+        let is_id = id.iter().all(u8::is_ascii_hexdigit);
+        is_id.then(|| String::from_utf8_lossy(id).into_owned())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_identifiers_are_found() {
+        let text = b"__llvm_offload_prf_0123456789abcdef[18] __llvm_offload_prf_other_scheme_1234 \
+                     __llvm_offload_prf_0123";
+        assert_eq!(Vec::from_iter(ids_in(text)), ["0123456789abcdef"]);
+    }
+}
