@@ -25,21 +25,32 @@ pub struct Arguments {
 pub fn launch(Arguments { mode, command }: &Arguments) -> Result<()> {
     let is_launcher = |word| LAUNCHERS.iter().any(|name| Path::new(word).ends_with(name));
     let compiler = command.iter().position(|word| !is_launcher(word));
-    let (programs, arguments) = command.split_at(compiler.map_or(command.len(), |at| at + 1));
-    let line = CompilerLine::read(arguments);
-    let options_end = arguments.iter().position(|word| word == "--");
-    let (options, inputs) = arguments.split_at(options_end.unwrap_or(arguments.len()));
+    let line = CompilerLine::read(compiler.map_or(&[], |at| &command[at + 1..]));
 
-    // The user's own options follow ours, and so override them. Our library directory follows
-    // theirs, and so hides nothing.
-    let mut compiler = Command::new(&programs[0]);
-    compiler.args(&programs[1..]);
+    // Our flags go before the user's, which can then override them, but after any other wrapper
+    // and its compiler. Our library directory goes after the user's, and so hides nothing.
+    let (program, arguments) = (&command[0], &command[1..]);
+    let (leading, rest) = split_before(arguments, |word| matches!(word, [b'-' | b'@', ..]));
+    let (options, inputs) = split_before(rest, |word| word == b"--");
+
+    let mut compiler = Command::new(program);
+    compiler.args(leading);
     if line.has_input() {
         compiler.args(never_unused(mode.driver_flags(&line.architectures)?));
+    }
+    if line.links_partly {
+        // Otherwise each such object would hold LLVM's profile runtime, and two would clash.
+        compiler.args(never_unused(vec!["-noprofilelib".into()]));
     }
     compiler.args(options);
     if line.links() {
         compiler.args(never_unused(mode.linker_flags()?));
     }
     process::replace_with(compiler.args(inputs))
+}
+
+/// Splits before the first word that passes `test`, or at the end.
+fn split_before(words: &[OsString], test: fn(&[u8]) -> bool) -> (&[OsString], &[OsString]) {
+    let found = words.iter().position(|word| test(word.as_encoded_bytes()));
+    words.split_at(found.unwrap_or(words.len()))
 }

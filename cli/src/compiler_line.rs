@@ -23,7 +23,6 @@ const NO_LINK: &[&str] = &[
     "--cuda-device-only",
     "--offload-device-only",
     "--emit-static-lib",
-    "-r",
 ];
 
 /// Options whose value is the next word, which is therefore neither an option nor an input.
@@ -57,6 +56,8 @@ const DEEPEST_RESPONSE_FILE: u32 = 16;
 pub struct CompilerLine {
     stops_early: bool,
     has_input: bool,
+    /// Whether it joins objects into one, with `-r`.
+    pub links_partly: bool,
     /// The architectures that the line names.
     pub architectures: BTreeSet<Architecture>,
 }
@@ -76,6 +77,7 @@ impl CompilerLine {
                     line.architectures
                         .extend(list.split(',').filter_map(Architecture::parse));
                 }
+                _ if word == "-r" => line.links_partly = true,
                 _ if NO_LINK.contains(&word) => line.stops_early = true,
                 _ if SEPARATE_VALUE.contains(&word) || word.starts_with("-X") => {
                     line.has_input |= word == "-Xlinker";
@@ -93,7 +95,7 @@ impl CompilerLine {
     }
 
     pub fn links(&self) -> bool {
-        self.has_input && !self.stops_early
+        self.has_input && !self.stops_early && !self.links_partly
     }
 }
 

@@ -65,7 +65,17 @@ fn cc_compiles_and_links_in_separate_steps() {
             .args(hip_flags());
         quietly(compile.arg(tools::program(source)));
     }
-    let objects = ["-Wl,--as-needed", "main.o", "other.o", "-o", "app"];
+    for name in ["main", "other"] {
+        let partial_link = cc(&scratch, "--coverage").args(["-r", &format!("{name}.o"), "-o"]);
+        quietly(partial_link.arg(format!("{name}.part.o")));
+    }
+    let objects = [
+        "-Wl,--as-needed",
+        "main.part.o",
+        "other.part.o",
+        "-o",
+        "app",
+    ];
     quietly(cc(&scratch, "--coverage").args(objects).args(hip_library()));
     assert_counts_by_itself(&scratch);
 }
@@ -77,9 +87,8 @@ fn cc_adds_nothing_that_a_line_cannot_use() {
         let line = cc(&scratch, "--generate").arg(action).args(hip_flags());
         quietly(line.arg(tools::program("cli/other.hip")));
     }
-    scratch.write("start.s", "nop\n");
+    scratch.write("start.s", ".section .note.GNU-stack\n");
     quietly(cc(&scratch, "--coverage").args(["-c", "start.s"]));
-    quietly(cc(&scratch, "--coverage").args(["-r", "start.o", "-o", "partial.o"]));
     assert_says(
         &cc(&scratch, "--coverage").arg("-v").succeed(),
         &["clang version"],
@@ -87,9 +96,11 @@ fn cc_adds_nothing_that_a_line_cannot_use() {
 }
 
 #[test]
-fn cc_lets_the_users_own_profile_path_win() {
+fn cc_lets_the_users_own_profile_path_win_behind_a_wrapper() {
     let scratch = Scratch::new("cli-cc-path");
-    let line = cc(&scratch, "--coverage").args(["-fprofile-instr-generate=mine.raw", "-o", "app"]);
+    let line = gpupgo(&scratch, "cc --coverage -- env A=1")
+        .arg(tools::llvm("clang++"))
+        .args(["-fprofile-instr-generate=mine.raw", "-o", "app"]);
     quietly(line.arg("--").arg(tools::program("cli/host.cpp")));
     quietly(Invocation::new("./app").current_dir(scratch.dir()));
     assert_eq!(Profile::read(&scratch.path("mine.raw")).counts("main"), [1]);
