@@ -51,3 +51,29 @@ pub(crate) fn bound(graph: &Graph, region: &Region, cell: &Cell, trips: &impl Tr
     }
     Bound::None
 }
+
+/// The outermost loop around all the cell's additions in which one trip adds at most `most`, and
+/// what one trip of it adds.
+pub(crate) fn growth_per_trip(
+    graph: &Graph,
+    region: &Region,
+    cell: &Cell,
+    trips: &impl TripCounts,
+    most: u64,
+) -> Option<(LoopId, u64)> {
+    let within = |clock: LoopId| {
+        let growth = cell.additions.iter().try_fold(0u64, |total, addition| {
+            let mut growth = addition.largest();
+            for id in region.loops_around(graph, addition.block) {
+                if id == clock {
+                    return total.checked_add(growth);
+                }
+                growth = growth.checked_mul(trips.most(id)?)?;
+            }
+            None
+        })?;
+        (region.reducible && growth <= most).then_some((clock, growth))
+    };
+    let candidates = region.loops_around(graph, cell.additions.first()?.block);
+    candidates.filter_map(within).last()
+}

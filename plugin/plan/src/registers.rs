@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
-use crate::bounds::{Bound, bound};
+use crate::bounds::{Bound, bound, growth_per_trip};
 use crate::cells::Cell;
 use crate::graph::{Graph, LoopId, TripCounts};
 use crate::region::Region;
@@ -13,6 +13,12 @@ pub const LARGE: u64 = 1 << 26;
 
 /// The widths that divide a word with little waste.
 const FIELD_BITS: [u32; 4] = [6, 8, 10, 16];
+
+/// The widths tried in turn when whole registers run out.
+const NARROW_BITS: [u32; 2] = [16, 8];
+
+/// Narrow fields are not worth flushing more often than every so many trips.
+const SHORTEST_PERIOD: u64 = 32;
 
 /// A guard costs about as much as the upper halves of this many 64-bit additions.
 const WIDE_CELLS_PER_GUARD: usize = 2;
@@ -37,6 +43,8 @@ pub enum Kind {
     Flag,
     /// Fields of one 32-bit word, each wide enough for its sum over the wave.
     Packed { bits: u32 },
+    /// Fields of one 32-bit word, which are flushed every so many trips of the loop `clock`.
+    Narrow { bits: u32, clock: LoopId },
     /// 32 bits.
     Word { may_be_large: bool },
     /// 64 bits.
@@ -46,23 +54,32 @@ pub enum Kind {
 #[derive(Clone, Debug)]
 pub struct Register {
     pub kind: Kind,
-    /// One cell, or a packed word's fields from the lowest up.
+    /// One cell, or one for each field.
     pub cells: Vec<Cell>,
+    /// The loops whose headers empty it when it is [`LARGE`].
+    pub guards: Vec<LoopId>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Allocation {
     pub registers: Vec<Register>,
-    /// For a loop, the registers that its header empties when one of them is [`LARGE`].
-    pub guards: BTreeMap<LoopId, Vec<usize>>,
+    /// For the clock of [`Kind::Narrow`] registers, the trips from one flush to the next.
+    pub periods: BTreeMap<LoopId, u32>,
 }
 
 impl Kind {
     fn lane_registers(self) -> u32 {
         match self {
             Self::Flag => 0,
-            Self::Packed { .. } | Self::Word { .. } => 1,
+            Self::Packed { .. } | Self::Narrow { .. } | Self::Word { .. } => 1,
             Self::Wide => 2,
+        }
+    }
+
+    pub fn clock(self) -> Option<LoopId> {
+        match self {
+            Self::Narrow { clock, .. } => Some(clock),
+            _ => None,
         }
     }
 
@@ -73,8 +90,12 @@ impl Kind {
 
 impl Register {
     fn has_room_for(&self, kind: Kind) -> bool {
-        matches!((self.kind, kind), (Kind::Packed { bits }, Kind::Packed { bits: needed })
-            if needed <= bits && (self.cells.len() as u32) < 32 / bits)
+        let bits = match (self.kind, kind) {
+            (Kind::Packed { bits }, Kind::Packed { bits: needed }) if needed <= bits => bits,
+            (Kind::Narrow { bits, .. }, _) if self.kind == kind => bits,
+            _ => return false,
+        };
+        (self.cells.len() as u32) < 32 / bits
     }
 }
 
@@ -106,32 +127,87 @@ pub(crate) fn allocate(
         .filter(|&(cell, bound)| *bound == Bound::AtMost(1) && cell.step_of_every_lane().is_none());
     let use_flags = counts_to_one.count() <= limits.flags;
 
-    let mut allocation = Allocation::default();
-    let mut in_memory = Vec::new();
-    let mut free = limits.registers;
-    for (cell, bound) in cells.into_iter().zip(bounds) {
-        let kind = kind(
+    let usual = cells.iter().zip(bounds).map(|(cell, bound)| Wish {
+        kind: kind(
             &bound,
             use_flags || cell.step_of_every_lane().is_some(),
             limits,
-        );
-        let registers = &mut allocation.registers;
+        ),
+        guards: match bound {
+            Bound::Guarded(loops) => loops,
+            Bound::AtMost(_) | Bound::None => Vec::new(),
+        },
+        growth: 0,
+    });
+    let usual: Vec<_> = usual.collect();
+
+    let mut best = grant(&cells, &usual, limits.registers);
+    for bits in NARROW_BITS {
+        if best.1.is_empty() {
+            break;
+        }
+        let narrowed = |(cell, usual): (&Cell, &Wish)| {
+            let most = (1 << bits) / SHORTEST_PERIOD;
+            match (
+                usual.kind,
+                growth_per_trip(graph, region, cell, trips, most),
+            ) {
+                (Kind::Word { .. } | Kind::Wide, Some((clock, growth))) => Wish {
+                    kind: Kind::Narrow { bits, clock },
+                    guards: Vec::new(),
+                    growth,
+                },
+                _ => usual.clone(),
+            }
+        };
+        let wishes: Vec<_> = cells.iter().zip(&usual).map(narrowed).collect();
+        let granted = grant(&cells, &wishes, limits.registers);
+        if granted.1.len() < best.1.len() {
+            best = granted;
+        }
+    }
+    best
+}
+
+/// The register that a cell would take.
+#[derive(Clone)]
+struct Wish {
+    kind: Kind,
+    guards: Vec<LoopId>,
+    /// For a narrow field, the most that one trip of its clock adds.
+    growth: u64,
+}
+
+fn grant(cells: &[Cell], wishes: &[Wish], mut free: u32) -> (Allocation, Vec<Cell>) {
+    let mut allocation = Allocation::default();
+    let mut in_memory = Vec::new();
+    for (cell, wish) in cells.iter().cloned().zip(wishes) {
+        let (kind, registers) = (wish.kind, &mut allocation.registers);
         if let Some(shared) = registers.iter_mut().find(|r| r.has_room_for(kind)) {
             shared.cells.push(cell);
         } else if let Some(left) = free.checked_sub(kind.lane_registers()) {
             free = left;
-            if let Bound::Guarded(loops) = bound {
-                for id in loops {
-                    let guarded = allocation.guards.entry(id).or_default();
-                    guarded.push(registers.len());
-                }
-            }
-            let cells = vec![cell];
-            registers.push(Register { kind, cells });
+            let (cells, guards) = (vec![cell], wish.guards.clone());
+            registers.push(Register {
+                kind,
+                cells,
+                guards,
+            });
         } else {
             in_memory.push(cell);
+            continue;
+        }
+        if let Kind::Narrow { bits, clock } = kind {
+            // One trip is spare, since the header's own additions may come before its check.
+            let period = (((1 << bits) - 1) / wish.growth.max(1) - 1) as u32;
+            let shortest = allocation.periods.entry(clock).or_insert(period);
+            *shortest = period.min(*shortest);
         }
     }
+    // A clock's registers are flushed together, so their cells must lie together.
+    allocation
+        .registers
+        .sort_by_key(|register| register.kind.clock());
     (allocation, in_memory)
 }
 

@@ -151,7 +151,7 @@ fn a_register_is_as_narrow_as_its_bound_allows() {
     ] {
         let plan = loop_with_branch(Trips::Unknown, most).counting(&[2]).plan();
         assert_eq!(kinds(&plan), [kind], "{most:?}");
-        assert!(plan.promoted[0].1.guards.is_empty());
+        assert_eq!(plan.promoted[0].1.registers[0].guards, []);
     }
 }
 
@@ -159,7 +159,7 @@ fn a_register_is_as_narrow_as_its_bound_allows() {
 fn a_nest_that_could_wrap_is_guarded_in_its_outer_loop() {
     let plan = nest(Trips::Unknown, INT_TRIPS).counting(&[3]).plan();
     assert_eq!(kinds(&plan), [Kind::Word { may_be_large: true }]);
-    assert_eq!(plan.promoted[0].1.guards, [(LoopId(0), vec![0])].into());
+    assert_eq!(plan.promoted[0].1.registers[0].guards, [LoopId(0)]);
 }
 
 #[test]
@@ -178,7 +178,7 @@ fn an_irreducible_cycle_gets_64_bits() {
 
 #[test]
 fn the_budget_goes_to_the_deepest_cell() {
-    let function = nest(Trips::Unknown, Some(2000)).counting(&[1, 3]);
+    let function = nest(Trips::Unknown, Some(1 << 20)).counting(&[1, 3]);
     let plan = function.plan_within(Limits {
         registers: 1,
         ..LIMITS
@@ -186,6 +186,27 @@ fn the_budget_goes_to_the_deepest_cell() {
     let cells = Vec::from_iter(plan.cells().map(terms));
     assert_eq!(cells, [[(3, 1)], [(1, 1)]]);
     assert_eq!(plan.in_memory.len(), 1);
+}
+
+#[test]
+fn cells_share_registers_when_those_run_out() {
+    let bit =
+        |function: Function, counter| function.with_step(2, counter, Step::Variable { most: 2 });
+    let function = (0..8).fold(loop_with_branch(Trips::Unknown, INT_TRIPS), bit);
+    // A period and one more trip, at two a trip, must fit the field.
+    for (registers, bits, period) in [(7, 16, 32766), (4, 16, 32766), (3, 8, 126)] {
+        let plan = function.plan_within(Limits {
+            registers,
+            ..LIMITS
+        });
+        let clock = LoopId(0);
+        assert_eq!(
+            kinds(&plan),
+            vec![Kind::Narrow { bits, clock }; bits as usize / 4]
+        );
+        assert_eq!(plan.promoted[0].1.periods, [(clock, period)].into());
+        assert_eq!(plan.in_memory, []);
+    }
 }
 
 #[test]

@@ -4,50 +4,18 @@
 //! atomic instruction serves them all. With fewer lanes than cells, the lanes go round again.
 
 use gpupgo_plan::registers::{Kind, LARGE};
-use inkwell::IntPredicate::{UGE, ULT};
+use inkwell::IntPredicate::{EQ, UGE, ULT};
 use inkwell::values::{FunctionValue, IntValue, PointerValue};
 use smallvec::SmallVec;
 
+use super::held::{Held, Part};
 use crate::llvm::{Emit, Variable};
 use crate::target::{Target, Works, sum_by_bits};
 
-/// A register, and the consecutive cells that it counts for.
-#[derive(Clone, Copy)]
-pub struct Held<'ctx> {
-    pub kind: Kind,
-    pub count: Variable<'ctx>,
-    pub first_cell: PointerValue<'ctx>,
-    pub fields: u32,
-}
+/// A group's sums are all live at once, so more would cost the whole function registers.
+const GROUP_REGISTERS: usize = 8;
 
-impl<'ctx> Held<'ctx> {
-    /// The plan has shown that the amount fits.
-    pub fn add(&self, emit: &Emit<'_, 'ctx>, field: u32, amount: IntValue<'ctx>) {
-        let (old, amount) = (emit.get(self.count), emit.resize(amount, self.count.ty));
-        let new = match self.kind {
-            Kind::Flag => emit.or(old, amount),
-            Kind::Packed { bits } => emit.add(old, emit.shl(amount, u64::from(field * bits))),
-            Kind::Word { .. } | Kind::Wide => emit.add(old, amount),
-        };
-        emit.set(self.count, new);
-    }
-
-    /// One field of `word`, which is this register or its sum.
-    fn field(
-        &self,
-        emit: &Emit<'_, 'ctx>,
-        word: IntValue<'ctx>,
-        field: IntValue<'ctx>,
-    ) -> IntValue<'ctx> {
-        match self.kind {
-            Kind::Packed { bits } if self.fields > 1 => {
-                let shifted = emit.lshr(word, emit.mul(field, u64::from(bits)));
-                emit.and(shifted, (1 << bits) - 1)
-            }
-            _ => word,
-        }
-    }
-}
+type Few<T> = SmallVec<[T; GROUP_REGISTERS]>;
 
 pub struct Flusher<'m, 'ctx> {
     pub target: &'m dyn Target,
@@ -63,12 +31,29 @@ impl<'ctx> Flusher<'_, 'ctx> {
         }
     }
 
-    pub fn flush(&self, emit: &mut Emit<'_, 'ctx>, registers: &[Held<'ctx>]) {
-        let summed = registers.iter().filter(|held| held.kind != Kind::Flag);
-        let summed: SmallVec<[_; 8]> = summed.copied().collect();
-        let large = summed.iter().filter(|held| held.kind.may_be_large());
-        let large: SmallVec<[_; 8]> = large.copied().collect();
+    /// Counts `left` down, and empties the registers every `period` times.
+    pub fn flush_periodically(
+        &self,
+        emit: &mut Emit<'_, 'ctx>,
+        registers: &[Held<'ctx>],
+        left: Variable<'ctx>,
+        period: u32,
+    ) {
+        let fewer = emit.sub(emit.get(left), 1);
+        emit.set(left, fewer);
+        emit.rarely(emit.compare(fewer, EQ, 0), "gpupgo.period", |emit| {
+            self.flush(emit, registers);
+            registers.iter().for_each(|held| held.clear(emit));
+            emit.set(left, emit.i32(period));
+        });
+    }
 
+    /// The registers' cells must be consecutive. What the registers hold afterwards is stale.
+    pub fn flush(&self, emit: &mut Emit<'_, 'ctx>, registers: &[Held<'ctx>]) {
+        let those = |keep: fn(Kind) -> bool| -> Few<_> {
+            (registers.iter().copied().filter(|held| keep(held.kind))).collect()
+        };
+        let (summed, large) = (those(|kind| kind != Kind::Flag), those(Kind::may_be_large));
         let mut works = self.target.quick_sum_works();
         if works == Works::WithoutGaps && self.in_kernel && !summed.is_empty() {
             // A kernel's lanes nearly always end together. Where not, each adds for itself.
@@ -80,19 +65,24 @@ impl<'ctx> Flusher<'_, 'ctx> {
         } else {
             self.guard(emit, &large);
         }
-        let lanes = self.target.active_lanes(emit);
-        let sums = registers
-            .iter()
-            .map(|held| self.sum(emit, held, lanes, works));
-        let sums: SmallVec<[_; 8]> = sums.collect();
-        self.scatter(emit, registers, &sums, lanes);
+        // Flags are few, and do not count towards a group.
+        let mut rest = registers;
+        while !rest.is_empty() {
+            let mut summed = (0..rest.len()).filter(|&index| rest[index].kind != Kind::Flag);
+            let group;
+            (group, rest) = rest.split_at(summed.nth(GROUP_REGISTERS).unwrap_or(rest.len()));
+            let lanes = self.target.active_lanes(emit);
+            let parts: Few<_> = group.iter().flat_map(|held| held.parts(emit)).collect();
+            let sums: Few<_> = (parts.iter())
+                .map(|part| part.with(self.sum(emit, part, lanes, works)))
+                .collect();
+            self.scatter(emit, group[0].cells, &sums, lanes);
+        }
     }
 
     fn any_large(&self, emit: &Emit<'_, 'ctx>, registers: &[Held<'ctx>]) -> Option<IntValue<'ctx>> {
         let is_large = |wide: bool| {
-            let alike = registers
-                .iter()
-                .filter(|held| (held.kind == Kind::Wide) == wide);
+            let alike = (registers.iter()).filter(|held| (held.kind == Kind::Wide) == wide);
             let bits = (alike.map(|held| emit.get(held.count))).reduce(|a, b| emit.or(a, b))?;
             Some(emit.compare(bits, UGE, LARGE))
         };
@@ -104,26 +94,28 @@ impl<'ctx> Flusher<'_, 'ctx> {
     /// Each lane adds its own counts, which is right for any lanes and any size.
     fn spill(&self, emit: &Emit<'_, 'ctx>, registers: &[Held<'ctx>]) {
         for held in registers {
-            let word = emit.get(held.count);
-            for field in (0..held.fields).map(|field| emit.i32(field)) {
-                self.add(emit, held.first_cell, field, held.field(emit, word, field));
+            let parts = held.parts(emit);
+            let counts = parts.iter().flat_map(|part| {
+                (0..part.fields).map(move |field| part.field(emit, emit.i32(field)))
+            });
+            for (index, count) in (0..).zip(counts) {
+                self.add(emit, held.cells, emit.i32(index), count);
             }
-            emit.set(held.count, held.count.ty.const_zero());
+            held.clear(emit);
         }
     }
 
     fn sum(
         &self,
         emit: &mut Emit<'_, 'ctx>,
-        held: &Held<'ctx>,
+        part: &Part<'ctx>,
         lanes: IntValue<'ctx>,
         works: Works,
     ) -> IntValue<'ctx> {
-        let count = emit.get(held.count);
-        if held.kind == Kind::Flag {
-            return emit.count_ones(self.target.ballot(emit, lanes, count));
+        if part.is_flag() {
+            return emit.count_ones(self.target.ballot(emit, lanes, part.value));
         }
-        let count = emit.to_i32(count);
+        let count = emit.to_i32(part.value);
         match works {
             Works::Never => sum_by_bits(emit, self.target, lanes, count),
             Works::Always => self.target.quick_sum(emit, lanes, count),
@@ -141,27 +133,26 @@ impl<'ctx> Flusher<'_, 'ctx> {
     fn scatter(
         &self,
         emit: &mut Emit<'_, 'ctx>,
-        registers: &[Held<'ctx>],
-        sums: &[IntValue<'ctx>],
+        cells: PointerValue<'ctx>,
+        sums: &[Part<'ctx>],
         lanes: IntValue<'ctx>,
     ) {
-        let cells: u32 = registers.iter().map(|held| held.fields).sum();
-        let has_cell = |emit: &Emit<'_, 'ctx>, index| emit.compare(index, ULT, u64::from(cells));
+        let count: u32 = sums.iter().map(|sum| sum.fields).sum();
+        let has_cell = |emit: &Emit<'_, 'ctx>, index| emit.compare(index, ULT, u64::from(count));
         let add_cell = |emit: &Emit<'_, 'ctx>, index| {
             let (mut amount, mut first) = (None, 0);
-            for (held, &sum) in registers.iter().zip(sums) {
-                let own = held.field(emit, sum, emit.sub(index, first));
+            for sum in sums {
+                let own = sum.field(emit, emit.sub(index, first));
                 let choose = |earlier| emit.select(emit.compare(index, UGE, first), own, earlier);
                 amount = Some(amount.map_or(own, choose));
-                first += u64::from(held.fields);
+                first += u64::from(sum.fields);
             }
-            let amount = amount.expect("a region has a register");
-            self.add(emit, registers[0].first_cell, index, amount);
+            self.add(emit, cells, index, amount.expect("a group has a register"));
         };
 
         let rank = self.target.rank(emit, lanes);
         emit.when(has_cell(emit, rank), "gpupgo.flush", |emit| {
-            if cells == 1 {
+            if count == 1 {
                 return add_cell(emit, emit.i32(0));
             }
             let index = emit.variable("gpupgo.cell", rank);

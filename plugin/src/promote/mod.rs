@@ -15,6 +15,7 @@
 mod barriers;
 mod flush;
 mod handover;
+mod held;
 mod rewrite;
 mod survey;
 

@@ -1,15 +1,18 @@
 //! Carries a plan out: replaces a function's calls with additions, guards and flushes.
 
+use std::collections::BTreeMap;
+
 use gpupgo_plan::Plan;
 use gpupgo_plan::cells::{Cell, Source};
-use gpupgo_plan::graph::ENTRY;
+use gpupgo_plan::graph::{ENTRY, LoopId};
 use gpupgo_plan::region::{Region, Span};
 use gpupgo_plan::registers::{Allocation, Kind, Register};
 use inkwell::values::{FunctionValue, IntValue};
 use smallvec::SmallVec;
 
 use super::Promoter;
-use super::flush::{Flusher, Held};
+use super::flush::Flusher;
+use super::held::Held;
 use super::survey::Places;
 use crate::helper;
 use crate::llvm::{Emit, add_results};
@@ -73,10 +76,23 @@ impl<'ctx> Promoter<'_, 'ctx> {
                 });
             }
         }
-        for (id, guarded) in &allocation.guards {
-            emit.move_before(places.starts[places.headers[id.0].0]);
-            let guarded: SmallVec<[_; 8]> = guarded.iter().map(|&index| held[index]).collect();
+        let header = |id: LoopId| places.starts[places.headers[id.0].0];
+        let mut guarded = BTreeMap::<_, Vec<_>>::new();
+        for (register, &held) in registers.iter().zip(&held) {
+            for &id in &register.guards {
+                guarded.entry(id).or_default().push(held);
+            }
+        }
+        for (id, guarded) in guarded {
+            emit.move_before(header(id));
             flusher.guard(emit, &guarded);
+        }
+        for (&id, &period) in &allocation.periods {
+            emit.move_before(start);
+            let left = emit.variable("gpupgo.clock", emit.i32(period));
+            emit.move_before(header(id));
+            let timed = held.iter().filter(|held| held.kind.clock() == Some(id));
+            flusher.flush_periodically(emit, &Vec::from_iter(timed.copied()), left, period);
         }
         emit.move_before(end);
         flusher.flush(emit, &held);
@@ -88,7 +104,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
         Held {
             kind: register.kind,
             count: emit.variable("gpupgo.count", zero(emit, register.kind)),
-            first_cell: cells[0],
+            cells: cells[0],
             fields: cells.len() as u32,
         }
     }
@@ -97,7 +113,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
 pub(super) fn zero<'ctx>(emit: &Emit<'_, 'ctx>, kind: Kind) -> IntValue<'ctx> {
     match kind {
         Kind::Flag => emit.i1(false),
-        Kind::Packed { .. } | Kind::Word { .. } => emit.i32(0),
+        Kind::Packed { .. } | Kind::Narrow { .. } | Kind::Word { .. } => emit.i32(0),
         Kind::Wide => emit.i64(0),
     }
 }

@@ -1,0 +1,92 @@
+//! A lane register that counts, and where its cells lie in its bits.
+
+use gpupgo_plan::registers::Kind;
+use inkwell::values::{IntValue, PointerValue};
+use smallvec::{SmallVec, smallvec};
+
+use crate::llvm::{Emit, Variable};
+
+/// Bytes 0 and 2 of a word.
+const EVEN_BYTES: u64 = 0x00ff_00ff;
+
+/// The byte of each cell in a word of four. Masking then leaves two neighbours, with room to sum.
+const BYTE_OF_CELL: [u32; 4] = [0, 2, 1, 3];
+
+#[derive(Clone, Copy)]
+pub struct Held<'ctx> {
+    pub kind: Kind,
+    pub count: Variable<'ctx>,
+    /// The first of `fields` consecutive cells.
+    pub cells: PointerValue<'ctx>,
+    pub fields: u32,
+}
+
+/// The counts of consecutive cells, in fields wide enough for their sums over the wave.
+#[derive(Clone, Copy)]
+pub struct Part<'ctx> {
+    pub value: IntValue<'ctx>,
+    pub fields: u32,
+    bits: u32,
+}
+
+impl<'ctx> Held<'ctx> {
+    /// The plan has shown that the amount fits.
+    pub fn add(&self, emit: &Emit<'_, 'ctx>, field: u32, amount: IntValue<'ctx>) {
+        let (old, amount) = (emit.get(self.count), emit.resize(amount, self.count.ty));
+        let at = |shift: u32| emit.add(old, emit.shl(amount, u64::from(shift)));
+        let new = match self.kind {
+            Kind::Flag => emit.or(old, amount),
+            Kind::Narrow { bits: 8, .. } => at(8 * BYTE_OF_CELL[field as usize]),
+            Kind::Packed { bits } | Kind::Narrow { bits, .. } => at(field * bits),
+            Kind::Word { .. } | Kind::Wide => emit.add(old, amount),
+        };
+        emit.set(self.count, new);
+    }
+
+    pub fn clear(&self, emit: &Emit<'_, 'ctx>) {
+        emit.set(self.count, self.count.ty.const_zero());
+    }
+
+    /// In the order of the cells.
+    pub fn parts(&self, emit: &Emit<'_, 'ctx>) -> SmallVec<[Part<'ctx>; 2]> {
+        let word = emit.get(self.count);
+        let part = |value, fields, bits| Part {
+            value,
+            fields,
+            bits,
+        };
+        let halves = |low, high, each: u32| {
+            let first = self.fields.min(each);
+            let both = [part(low, first, 16), part(high, self.fields - first, 16)];
+            both.into_iter().filter(|half| half.fields > 0).collect()
+        };
+        match self.kind {
+            Kind::Narrow { bits: 8, .. } => {
+                let odd = emit.and(emit.lshr(word, 8), EVEN_BYTES);
+                halves(emit.and(word, EVEN_BYTES), odd, 2)
+            }
+            Kind::Narrow { .. } => halves(emit.and(word, 0xffff), emit.lshr(word, 16), 1),
+            Kind::Packed { bits } => smallvec![part(word, self.fields, bits)],
+            Kind::Flag | Kind::Word { .. } | Kind::Wide => smallvec![part(word, 1, 32)],
+        }
+    }
+}
+
+impl<'ctx> Part<'ctx> {
+    pub fn is_flag(&self) -> bool {
+        self.value.get_type().get_bit_width() == 1
+    }
+
+    /// The same fields, holding other values.
+    pub fn with(self, value: IntValue<'ctx>) -> Self {
+        Self { value, ..self }
+    }
+
+    pub fn field(&self, emit: &Emit<'_, 'ctx>, field: IntValue<'ctx>) -> IntValue<'ctx> {
+        if self.fields == 1 {
+            return self.value;
+        }
+        let shifted = emit.lshr(self.value, emit.mul(field, u64::from(self.bits)));
+        emit.and(shifted, (1 << self.bits) - 1)
+    }
+}
