@@ -1,10 +1,10 @@
 //! Steps that differ between lanes or overflow 32 bits, and counters whose address differs between
-//! lanes. They pass through `opt`, and are loaded with `hipModuleLoad`.
+//! lanes. Most pass through `opt`, and are loaded with `hipModuleLoad`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use gpupgo_tests::{Build, Invocation, Scratch, tools};
+use gpupgo_tests::{Build, Invocation, Mode, Outcome, Scratch, tools};
 
 /// Leaves loops in the shape that the late passes meet in a compiler.
 const TIDY: &str = "always-inline,function(sroa,simplifycfg,instcombine<no-verify-fixpoint>,\
@@ -48,7 +48,7 @@ impl Steps {
         output
     }
 
-    /// Runs a lowered module, and compares it with the program's own kernels and the CPU's counts.
+    /// Compiles a lowered module, loads it and checks its run.
     fn verify(&self, module: &Path) {
         let code_object = self.scratch.path("steps.hsaco");
         Invocation::new(tools::llvm("clang"))
@@ -57,9 +57,17 @@ impl Steps {
             .arg("-o")
             .args([&code_object, module])
             .succeed();
-        let program = self.recipe.link(&self.scratch.path("steps"));
-        let plain = program.run().succeed();
-        let ours = program.run().with_launcher(&[]).arg(code_object).succeed();
+        let loader = self.recipe.link(&self.scratch.path("loader"));
+        self.check(&loader.run().with_launcher(&[]).arg(code_object).succeed());
+    }
+
+    /// Compares a run with the uninstrumented program's results and the CPU's counts.
+    fn check(&self, ours: &Outcome) {
+        let plain = self
+            .recipe
+            .link(&self.scratch.path("plain"))
+            .run()
+            .succeed();
         ours.assert_prints_as(&plain);
         let lines = plain.stdout.lines();
         let expected: Vec<u64> = lines
@@ -93,6 +101,25 @@ fn unpromoted_on_wave32() {
 #[test]
 fn unpromoted_on_wave64() {
     verify_pipeline("unpromoted", "gfx942", "gpupgo<slots=64;no-promote>");
+}
+
+fn verify_in_clang(arch: &'static str, level: u8) {
+    let steps = Steps::new("clang", arch);
+    let recipe = steps.recipe.clone().ours(Mode::FrontEnd).opt(level);
+    let program = recipe
+        .flag("-DSTEPS_AS_INTRINSICS")
+        .link(&steps.scratch.path("ours"));
+    steps.check(&program.run().succeed());
+}
+
+#[test]
+fn through_clang_on_wave32() {
+    verify_in_clang("gfx1100", 3);
+}
+
+#[test]
+fn through_clang_on_wave64() {
+    verify_in_clang("gfx942", 2);
 }
 
 /// Lets the optimiser merge calls, as it would if it lost or ignored `nomerge`.

@@ -1,6 +1,14 @@
 // Calls into HIP's own headers and device libraries, which IR mode instruments too.
 #include "gpu.h"
 
+#ifdef __HIP__
+#define SHUFFLE_XOR(value, distance) __shfl_xor(value, distance, 32)
+#define BALLOT(lanes, vote) __ballot(vote)
+#else
+#define SHUFFLE_XOR(value, distance) __shfl_xor_sync(~0u, value, distance)
+#define BALLOT(lanes, vote) __ballot_sync(lanes, vote)
+#endif
+
 __global__ void does_math(unsigned *out) {
   float x = thread_index();
   for (unsigned i = 0; i < 3; ++i) {
@@ -13,9 +21,9 @@ __global__ void does_math(unsigned *out) {
 __global__ void votes(unsigned *out) {
   unsigned x = thread_index();
   for (unsigned distance = 1; distance < 32; distance *= 2) {
-    x += __shfl_xor(x, distance, 32); // runs 128 * 5
+    x += SHUFFLE_XOR(x, distance); // runs 128 * 5
     if (threadIdx.x % 4 == 1) {
-      x += __popcll(__ballot(threadIdx.x % 3)); // runs 32 * 5
+      x += __popcll(BALLOT(0x22222222, threadIdx.x % 3)); // runs 32 * 5
     }
   }
   out[thread_index()] = x;

@@ -1,8 +1,8 @@
 // Increments with steps of any size, which no source construct makes.
 //
-// With -DSTEPS_AS_INTRINSICS the device code calls LLVM's intrinsic, for `opt` to lower. Without,
-// this is a program that runs the kernels of the code object that it is given, or else its own.
-// It also runs them on the CPU, where a step is an addition, and prints the counters.
+// With -DSTEPS_AS_INTRINSICS the device code calls LLVM's intrinsic. The program runs the kernels
+// of the code object that it is given, or else its own. It also runs them on the CPU, where a step
+// is an addition, and prints the counters.
 #include "gpu.h"
 
 using Step = unsigned long long;
@@ -132,27 +132,32 @@ KERNEL(twin_calls) {
 
 constexpr unsigned blocks = 2, threads = 100;
 
-void run(hipModule_t module, const char *name, void (*kernel)(unsigned *, unsigned),
+#ifdef __HIP__
+void launch_from_file(const char *path, const char *name, unsigned *out, unsigned rounds) {
+  static hipModule_t module;
+  if (!module) GPU_CHECK(hipModuleLoad(&module, path));
+  hipFunction_t function;
+  void *arguments[] = {&out, &rounds};
+  GPU_CHECK(hipModuleGetFunction(&function, module, name));
+  GPU_CHECK(hipModuleLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, 0, arguments, 0));
+}
+#endif
+
+void run(const char *path, const char *name, void (*kernel)(unsigned *, unsigned),
          unsigned (*on_cpu)(unsigned, unsigned)) {
   unsigned rounds = 5000;
   Results results(blocks * threads);
-  if (module) {
-    hipFunction_t function;
-    void *arguments[] = {&results.device, &rounds};
-    GPU_CHECK(hipModuleGetFunction(&function, module, name));
-    GPU_CHECK(hipModuleLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, 0, arguments, 0));
-  } else {
-    kernel<<<blocks, threads>>>(results.device, rounds);
-  }
+#ifdef __HIP__
+  if (path) launch_from_file(path, name, results.device, rounds);
+#endif
+  if (!path) kernel<<<blocks, threads>>>(results.device, rounds);
   results.print(name);
   for (unsigned lane = 0; lane < blocks * threads; ++lane) on_cpu(lane, rounds);
 }
 
-#define RUN(name) run(module, #name, name, name##_thread)
+#define RUN(name) run(argv[1], #name, name, name##_thread)
 
-int main(int argc, char **argv) {
-  hipModule_t module = nullptr;
-  if (argc > 1) GPU_CHECK(hipModuleLoad(&module, argv[1]));
+int main(int, char **argv) {
   RUN(lanes_differ);
   RUN(wave_sum_is_large);
   RUN(counted_loop);
