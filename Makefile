@@ -46,7 +46,7 @@ test-lit: build setup-checkers setup-cuda
 test-rust: build setup-cuda
 	@$(TOOLS) cargo test --release --locked --workspace --no-fail-fast
 
-test-unit: build
+test-unit: build setup-cuda
 	@$(TOOLS) cargo test --release --locked --workspace --exclude gpupgo-tests
 
 test-e2e: build setup-cuda
@@ -60,3 +60,17 @@ setup-checkers:
 
 setup-cuda:
 	@$(SET_UP) --cuda
+
+# bench/README.md describes these, and BENCH_FLAGS.
+.PHONY: bench bench-sim bench-scale
+BENCH = target/release/gpupgo-bench
+
+bench: build $(if $(wildcard /dev/nvidiactl),setup-cuda)
+	@$(TOOLS) $(BENCH) all $(BENCH_FLAGS)
+
+bench-sim: build
+	@$(TOOLS) $(BENCH) all --no-gpu $(BENCH_FLAGS)
+
+bench-scale: build
+	@$(TOOLS) $(BENCH) compile-time && $(BENCH) library
+	cargo bench --locked --package gpupgo-rt

@@ -11,7 +11,7 @@ use crate::manifest::{self, Image, Manifest};
 use crate::resources::{self, Resources};
 use crate::selection::{Counting, Extra, Mode, Selection, Variant};
 use crate::toolchain::{self, Vendor, execute};
-use crate::{json, stock};
+use crate::{json, results, stock};
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels");
 
@@ -71,10 +71,14 @@ pub fn build(dir: &Path, arguments: &Arguments) -> Result<()> {
         eprintln!("building {} images for {architecture}", jobs.len());
         let folder = dir.join(architecture);
         fs_err::create_dir_all(&folder)?;
-        // A failed build must not leave the last one's list over a mixture of images.
+        // Nothing may describe images that are gone, even if this build fails.
         let list = manifest::path(dir, architecture);
-        if list.exists() {
-            fs_err::remove_file(&list)?;
+        let times = results::times_path(dir, architecture);
+        let instructions = results::instructions_path(dir, architecture);
+        for stale in [&list, &times, &instructions] {
+            if stale.exists() {
+                fs_err::remove_file(stale)?;
+            }
         }
         let manifest = Manifest {
             compiler: version.lines().next().unwrap_or_default().into(),

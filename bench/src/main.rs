@@ -17,7 +17,8 @@ mod stock;
 mod toolchain;
 mod workload;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
@@ -38,12 +39,7 @@ struct Arguments {
 #[derive(clap::Subcommand)]
 enum Task {
     /// Build, run on the GPU that is present, simulate and report
-    All {
-        #[command(flatten)]
-        selection: Selection,
-        #[arg(long, value_name = Extra::FORM, help = Extra::HELP)]
-        extra: Vec<Extra>,
-    },
+    All(All),
     /// Compile every variant to device images, and put this program beside them
     Build(build::Arguments),
     /// Check and time the images on the first GPU
@@ -61,10 +57,30 @@ enum Task {
     Library(scale::Library),
 }
 
-fn main() -> Result<()> {
-    let Arguments { dir, command } = Arguments::parse();
+#[derive(clap::Args)]
+struct All {
+    #[command(flatten)]
+    selection: Selection,
+    #[arg(long, value_name = Extra::FORM, help = Extra::HELP)]
+    extra: Vec<Extra>,
+    /// Only simulate, even if there is a GPU
+    #[arg(long)]
+    no_gpu: bool,
+}
+
+fn main() -> ExitCode {
+    match perform(Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("gpupgo-bench: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn perform(Arguments { dir, command }: Arguments) -> Result<()> {
     match command {
-        Task::All { selection, extra } => all(dir, selection, extra),
+        Task::All(arguments) => all(&dir, arguments),
         Task::Build(arguments) => build::build(&dir, &arguments),
         Task::Run(arguments) => run::time(&dir, &Gpu::open()?, &arguments),
         Task::Simulate(arguments) => simulate::simulate(&dir, &arguments),
@@ -75,32 +91,26 @@ fn main() -> Result<()> {
     }
 }
 
-fn all(dir: PathBuf, selection: Selection, extra: Vec<Extra>) -> Result<()> {
-    let gpu = Gpu::open();
+fn all(dir: &Path, arguments: All) -> Result<()> {
+    let explain = |why| eprintln!("{why:#}\nSo nothing is timed: all figures are the simulator's.");
+    let gpu = (!arguments.no_gpu).then(Gpu::open);
+    let gpu = gpu.and_then(|opened| opened.map_err(explain).ok());
     let simulated = Vec::from(simulate::ARCHITECTURES.map(String::from));
     let mut architectures = simulated.clone();
     let mut files = Vec::new();
-    match &gpu {
-        Ok(gpu) => {
-            files.push(results::times_path(&dir, &gpu.architecture));
-            if !architectures.contains(&gpu.architecture) {
-                architectures.push(gpu.architecture.clone());
-            }
+    if let Some(Gpu { architecture, .. }) = &gpu {
+        files.push(results::times_path(dir, architecture));
+        if !architectures.contains(architecture) {
+            architectures.push(architecture.clone());
         }
-        Err(why) => eprintln!("{why:#}\nSo nothing is timed: the figures are the simulator's."),
     }
-    files.extend((simulated.iter()).map(|name| results::instructions_path(&dir, name)));
-    build::build(
-        &dir,
-        &build::Arguments::new(architectures, selection, extra),
-    )?;
+    files.extend((simulated.iter()).map(|name| results::instructions_path(dir, name)));
+    let builds = build::Arguments::new(architectures, arguments.selection, arguments.extra);
+    build::build(dir, &builds)?;
 
     // The selection was applied by the build. A failed check still leaves results to report.
-    let timed = match &gpu {
-        Ok(gpu) => run::time(&dir, gpu, &run::Arguments::default()),
-        Err(_) => Ok(()),
-    };
-    let counted = simulate::simulate(&dir, &simulate::Arguments::new(simulated));
-    let reported = report::write(&dir, &report::Arguments::new(files));
+    let timed = gpu.map_or(Ok(()), |gpu| run::time(dir, &gpu, &Default::default()));
+    let counted = simulate::simulate(dir, &simulate::Arguments::new(simulated));
+    let reported = report::write(dir, &report::Arguments::new(files));
     timed.and(counted).and(reported)
 }

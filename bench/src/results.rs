@@ -14,6 +14,9 @@ pub struct Results {
     pub compiler: String,
     pub measure: Measure,
     pub rows: Vec<Row>,
+    /// The kernels that were still to run when this was written.
+    #[serde(default)]
+    pub unfinished: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]

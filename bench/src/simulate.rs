@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use crate::results::{self, Executed};
+use crate::results::Executed;
 use crate::selection::Selection;
 use crate::{json, toolchain};
 
@@ -37,10 +37,6 @@ pub fn simulate(dir: &Path, arguments: &Arguments) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let mut children = Vec::new();
     for architecture in &arguments.arch {
-        let stale = results::instructions_path(dir, architecture);
-        if stale.exists() {
-            fs_err::remove_file(stale)?;
-        }
         let child = Command::new(env::current_exe()?)
             .args(["count".as_ref(), "--dir".as_ref(), dir.as_os_str()])
             .args(arguments.selection.arguments())

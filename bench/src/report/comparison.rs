@@ -58,11 +58,17 @@ impl<'a> Comparison<'a> {
         Some((cost - FLUSH_INSTRUCTIONS).max(cost.min(baseline)) / baseline)
     }
 
+    /// The geometric mean with no allowance for the flush.
+    pub fn gross_mean(&self, variant: &str) -> Option<f64> {
+        let ratio = |plain: &&Row| Some(cost(self.row(plain, variant)?)? / cost(plain)?);
+        let ratios: Vec<_> = self.baselines.iter().map(ratio).collect::<Option<_>>()?;
+        Some(geometric_mean(ratios.into_iter()))
+    }
+
     /// None unless every kernel has a figure, since a mean of the rest would flatter.
     pub fn summary(&self, variant: &str) -> Option<Summary<'a>> {
         let ratio = |plain: &&'a Row| Some((self.ratio(plain, variant)?, &*plain.kernel));
         let ratios: Vec<_> = self.baselines.iter().map(ratio).collect::<Option<_>>()?;
-        let logarithms: f64 = ratios.iter().map(|(ratio, _)| ratio.ln()).sum();
         // Noise is as bad in either direction.
         let badness = |ratio: f64| {
             if variant == NOISE {
@@ -74,11 +80,16 @@ impl<'a> Comparison<'a> {
         let &(worst, worst_kernel) =
             (ratios.iter()).max_by(|a, b| badness(a.0).total_cmp(&badness(b.0)))?;
         Some(Summary {
-            geometric_mean: (logarithms / ratios.len() as f64).exp(),
+            geometric_mean: geometric_mean(ratios.iter().map(|(ratio, _)| *ratio)),
             worst,
             worst_kernel,
         })
     }
+}
+
+fn geometric_mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len() as f64;
+    (values.map(f64::ln).sum::<f64>() / count).exp()
 }
 
 /// Microseconds, or instructions for each wave.

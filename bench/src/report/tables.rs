@@ -33,7 +33,13 @@ pub fn markdown(results: &Results) -> String {
             resources(&comparison, limits.as_ref()),
         ]);
     }
-    let failures = results.rows.iter().flat_map(Row::failures);
+    let unfinished =
+        (results.unfinished.iter()).map(|kernel| format!("{kernel}: the run stopped first"));
+    let failures = results
+        .rows
+        .iter()
+        .flat_map(Row::failures)
+        .chain(unfinished);
     let failures: String = failures.map(|why| format!("- {why}\n")).collect();
     parts.push(if failures.is_empty() {
         "Every build's results equal plain's, bit for bit, and its counts equal stock's.\n".into()
@@ -68,6 +74,11 @@ fn costs(comparison: &Comparison, measure: Measure) -> String {
             format!("**{}** {}", figure(it.worst), it.worst_kernel)
         })
     }));
+    if measure == Measure::Instructions {
+        lines.push(line(["mean with the flush", ""], variants, |variant| {
+            comparison.gross_mean(variant).map_or("none".into(), figure)
+        }));
+    }
     table(&lines)
 }
 

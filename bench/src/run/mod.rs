@@ -124,12 +124,14 @@ impl Run<'_> {
             compiler: manifest.compiler.clone(),
             measure: self.measure,
             rows: Vec::new(),
+            unfinished: kernels.iter().map(|kernel| kernel.name.into()).collect(),
         };
         for kernel in kernels {
             let rows = self.one_kernel(kernel, &loaded);
             results.rows.extend(
                 rows.with_context(|| format!("cannot run {} on {architecture}", kernel.name))?,
             );
+            results.unfinished.remove(0);
             // A later fault of the GPU should not cost what was measured.
             json::write(output, &results)?;
         }
