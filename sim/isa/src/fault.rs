@@ -15,6 +15,12 @@ pub enum FaultKind {
     OutsideLds { offset: u64, size: u32 },
     #[error("access to scratch offset {offset:#x}, but a lane has {size} bytes")]
     OutsideScratch { offset: u64, size: u32 },
+    #[error(
+        "the instruction uses a vector register that the kernel's descriptor does not allocate"
+    )]
+    UnallocatedRegister,
+    #[error("a jump outside the kernel's code object")]
+    OutsideCode,
     #[error("the bytes there are no instruction")]
     IllegalInstruction,
     #[error("the simulator lacks {0}")]

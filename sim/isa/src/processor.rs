@@ -1,5 +1,10 @@
 //! The kinds of GPU that can be simulated, and how they differ.
 
+use std::sync::Arc;
+
+use crate::decode::Disassembler;
+use crate::wave::WaveSize;
+
 /// Why a [`Processor`] could not be made.
 #[derive(Debug, thiserror::Error)]
 pub enum ProcessorError {
@@ -9,26 +14,57 @@ pub enum ProcessorError {
     Disassembler(String),
 }
 
-struct Model {
-    name: &'static str,
-    wave_size: u32,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Generation {
+    Gfx9,
+    Gfx11,
+    Gfx12,
+}
+
+/// What sets one processor apart from the others.
+#[derive(Debug)]
+pub(crate) struct Model {
+    pub name: &'static str,
+    pub generation: Generation,
+    /// The hardware locates scratch memory itself; otherwise the kernel is given a buffer and its wave's offset.
+    pub architected_scratch: bool,
 }
 
 const MODELS: &[Model] = &[
     Model {
+        name: "gfx90a",
+        generation: Generation::Gfx9,
+        architected_scratch: false,
+    },
+    Model {
         name: "gfx942",
-        wave_size: 64,
+        generation: Generation::Gfx9,
+        architected_scratch: true,
     },
     Model {
         name: "gfx1100",
-        wave_size: 32,
+        generation: Generation::Gfx11,
+        architected_scratch: true,
+    },
+    Model {
+        name: "gfx1201",
+        generation: Generation::Gfx12,
+        architected_scratch: true,
     },
 ];
+
+/// What an instruction's meaning depends on, besides its bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Target {
+    pub generation: Generation,
+    pub wave_size: WaveSize,
+}
 
 /// One kind of GPU. Clones are cheap, and threads may share one.
 #[derive(Clone)]
 pub struct Processor {
-    model: &'static Model,
+    pub(crate) model: &'static Model,
+    pub(crate) disassembler: Arc<Disassembler>,
 }
 
 impl Processor {
@@ -36,7 +72,11 @@ impl Processor {
     pub fn new(name: &str) -> Result<Self, ProcessorError> {
         let model = MODELS.iter().find(|model| model.name == name);
         let model = model.ok_or_else(|| ProcessorError::Unknown(name.to_owned()))?;
-        Ok(Self { model })
+        let disassembler = Disassembler::new(model.name).map_err(ProcessorError::Disassembler)?;
+        Ok(Self {
+            model,
+            disassembler: Arc::new(disassembler),
+        })
     }
 
     /// The names that [`Processor::new`] accepts.
@@ -50,11 +90,22 @@ impl Processor {
 
     /// The wave size that the agent reports. A kernel's own comes from its descriptor.
     pub fn wave_size(&self) -> u32 {
-        self.model.wave_size
+        if self.model.generation == Generation::Gfx9 {
+            64
+        } else {
+            32
+        }
     }
 
     /// The most bytes of LDS that one workgroup may have.
     pub fn lds_size(&self) -> u32 {
         64 * 1024
+    }
+
+    pub(crate) fn target(&self, wave_size: WaveSize) -> Target {
+        Target {
+            generation: self.model.generation,
+            wave_size,
+        }
     }
 }

@@ -1,0 +1,71 @@
+//! What an instruction is lowered to: a function of one wave and the machine around it.
+
+use crate::memory::{Global, Lds};
+use crate::vector::Workbench;
+use crate::wave::Wave;
+use crate::{FaultKind, Stats};
+
+/// What the waves of the running workgroup share.
+pub struct Machine<'a> {
+    pub global: Global<'a>,
+    pub lds: Lds,
+    pub stats: Stats,
+    pub workbench: Box<Workbench>,
+}
+
+/// Why a wave does not go on to its next instruction.
+pub enum Stop {
+    End,
+    Barrier,
+    /// The wave waits for something else to happen.
+    Sleep,
+    Fault(Box<FaultKind>),
+}
+
+impl From<FaultKind> for Stop {
+    #[cold]
+    fn from(kind: FaultKind) -> Self {
+        Self::Fault(Box::new(kind))
+    }
+}
+
+pub type Outcome = Result<(), Stop>;
+pub type Action = Box<dyn Fn(&mut Wave, &mut Machine) -> Outcome + Send + Sync>;
+
+pub fn action(run: impl Fn(&mut Wave, &mut Machine) -> Outcome + Send + Sync + 'static) -> Action {
+    Box::new(run)
+}
+
+/// An action that changes only registers, and cannot fail.
+pub fn register_action(run: impl Fn(&mut Wave) + Send + Sync + 'static) -> Action {
+    action(move |wave, _| {
+        run(wave);
+        Ok(())
+    })
+}
+
+/// An action with loops over lanes. `execute` must be `#[inline(always)]`, so that it is compiled for each kind of host.
+pub trait LaneAction: Send + Sync + Sized + 'static {
+    fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Outcome;
+
+    fn into_action(self) -> Action {
+        // A closure inherits the features of the function in which it is written.
+        #[cfg(target_arch = "x86_64")]
+        #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+        fn wide(this: impl LaneAction) -> Action {
+            Box::new(move |wave, machine| this.execute(wave, machine))
+        }
+        #[cfg(target_arch = "x86_64")]
+        if host_has_wide_vectors() {
+            // SAFETY: the host has the features that `wide` enables.
+            return unsafe { wide(self) };
+        }
+        Box::new(move |wave, machine| self.execute(wave, machine))
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+pub fn host_has_wide_vectors() -> bool {
+    use std::arch::is_x86_feature_detected as has;
+    has!("avx2") && has!("fma") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
+}

@@ -1,0 +1,175 @@
+//! LLVM's disassembler, opened privately: the process may hold another LLVM, such as the one inside ROCm.
+
+use std::env;
+use std::ffi::{CStr, CString, OsString, c_char, c_int, c_void};
+use std::ptr;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+
+use crate::wave::WaveSize;
+
+/// In bytes.
+pub const LONGEST_INSTRUCTION: usize = 12;
+
+/// The text of instructions changes between versions, so only the one that the tests cover is accepted.
+const LLVM_MAJOR: u32 = 22;
+const SONAMES: [&str; 2] = ["libLLVM.so.22.1", "libLLVM-22.so"];
+const OVERRIDE: &str = "GPUPGO_SIM_LIBLLVM";
+
+type Context = *mut c_void;
+type Text = *const c_char;
+type Create =
+    unsafe extern "C" fn(Text, Text, Text, *mut c_void, c_int, *mut c_void, *mut c_void) -> Context;
+type Disassemble = unsafe extern "C" fn(Context, *const u8, u64, u64, *mut c_char, usize) -> usize;
+type Dispose = unsafe extern "C" fn(Context);
+type GetVersion = unsafe extern "C" fn(*mut u32, *mut u32, *mut u32);
+
+struct Llvm {
+    create: Create,
+    disassemble: Disassemble,
+    dispose: Dispose,
+}
+
+impl Llvm {
+    fn get() -> Result<&'static Self, String> {
+        static LLVM: OnceLock<Result<Llvm, String>> = OnceLock::new();
+        LLVM.get_or_init(Self::find).as_ref().map_err(String::clone)
+    }
+
+    fn find() -> Result<Self, String> {
+        let candidates: Vec<OsString> = match env::var_os(OVERRIDE) {
+            Some(path) => vec![path],
+            None => option_env!("GPUPGO_BUILD_LIBLLVM")
+                .into_iter()
+                .chain(SONAMES)
+                .map(Into::into)
+                .collect(),
+        };
+        let mut failures = Vec::new();
+        for path in candidates {
+            match Self::open(&path) {
+                Ok(llvm) => return Ok(llvm),
+                Err(error) => failures.push(error.to_string()),
+            }
+        }
+        Err(format!(
+            "{}; set {OVERRIDE} to the path of libLLVM {LLVM_MAJOR}",
+            failures.join("; ")
+        ))
+    }
+
+    fn open(path: &OsString) -> Result<Self, Box<dyn std::error::Error>> {
+        // SAFETY: the file is a libLLVM, whose C functions have these types. It is never unloaded.
+        unsafe {
+            let library = Box::leak(Box::new(Library::open(Some(path), RTLD_LAZY | RTLD_LOCAL)?));
+            let [mut major, mut minor, mut patch] = [0; 3];
+            library.get::<GetVersion>(b"LLVMGetVersion")?(&mut major, &mut minor, &mut patch);
+            if major != LLVM_MAJOR {
+                return Err(format!("{} is LLVM {major}", path.display()).into());
+            }
+            for part in ["TargetInfo", "TargetMC", "Disassembler"] {
+                library.get::<unsafe extern "C" fn()>(
+                    format!("LLVMInitializeAMDGPU{part}").as_bytes(),
+                )?();
+            }
+            Ok(Self {
+                create: *library.get(b"LLVMCreateDisasmCPUFeatures")?,
+                disassemble: *library.get(b"LLVMDisasmInstruction")?,
+                dispose: *library.get(b"LLVMDisasmDispose")?,
+            })
+        }
+    }
+}
+
+/// One instruction as LLVM prints it.
+pub struct Disassembly {
+    pub text: String,
+    pub len: usize,
+    /// The first dword. Some fields are simpler to take from it than from their symbolic text.
+    pub word: u32,
+}
+
+struct OwnedContext(Context);
+
+// SAFETY: a disassembler's context is tied to no thread.
+unsafe impl Send for OwnedContext {}
+
+pub struct Disassembler {
+    llvm: &'static Llvm,
+    processor: CString,
+    /// One for each wave size, made on first use.
+    contexts: Mutex<[OwnedContext; 2]>,
+}
+
+impl Disassembler {
+    pub fn new(processor: &str) -> Result<Self, String> {
+        Ok(Self {
+            llvm: Llvm::get()?,
+            processor: CString::new(processor).map_err(|error| error.to_string())?,
+            contexts: Mutex::new([const { OwnedContext(ptr::null_mut()) }; 2]),
+        })
+    }
+
+    /// The instruction at the start of `bytes`, if there is one.
+    pub fn disassemble(&self, bytes: &[u8], wave_size: WaveSize) -> Option<Disassembly> {
+        let word = u32::from_le_bytes(*bytes.first_chunk()?);
+        let mut contexts = self.contexts.lock().unwrap_or_else(PoisonError::into_inner);
+        let context = &mut contexts[wave_size as usize].0;
+        if context.is_null() {
+            *context = self.create(wave_size)?;
+        }
+        let mut text = [0u8; 512];
+        // SAFETY: the lock makes the context ours, and both buffers are as long as we say.
+        let len = unsafe {
+            (self.llvm.disassemble)(
+                *context,
+                bytes.as_ptr(),
+                bytes.len() as u64,
+                0,
+                text.as_mut_ptr().cast(),
+                text.len(),
+            )
+        };
+        let text = CStr::from_bytes_until_nul(&text).ok()?.to_string_lossy();
+        (len != 0).then(|| Disassembly {
+            text: text.trim().to_owned(),
+            len,
+            word,
+        })
+    }
+
+    fn create(&self, wave_size: WaveSize) -> Option<Context> {
+        let features = match wave_size {
+            WaveSize::Wave32 => c"+wavefrontsize32",
+            WaveSize::Wave64 => c"+wavefrontsize64",
+        };
+        let (triple, none) = (c"amdgcn-amd-amdhsa", ptr::null_mut());
+        // SAFETY: the strings end in NUL, and the callbacks may be null.
+        let context = unsafe {
+            (self.llvm.create)(
+                triple.as_ptr(),
+                self.processor.as_ptr(),
+                features.as_ptr(),
+                none,
+                0,
+                none,
+                none,
+            )
+        };
+        (!context.is_null()).then_some(context)
+    }
+}
+
+impl Drop for Disassembler {
+    fn drop(&mut self) {
+        let contexts = self
+            .contexts
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner);
+        for context in contexts.iter().filter(|context| !context.0.is_null()) {
+            // SAFETY: the context came from this LLVM, and is not used again.
+            unsafe { (self.llvm.dispose)(context.0) };
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Runs the waves of one workgroup in turns, and holds them at barriers.
+
+use super::setup::{Position, Setup};
+use crate::action::{Machine, Stop};
+use crate::code::Instructions;
+use crate::memory::Lds;
+use crate::wave::Wave;
+use crate::{Fault, FaultKind};
+
+/// The instructions that a wave may run before the next has its turn.
+const TIME_SLICE: u64 = 2048;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Running,
+    Sleeping,
+    AtBarrier,
+    Ended,
+}
+
+/// How a workgroup's turn ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    Busy,
+    /// Every wave that could run chose to sleep.
+    Asleep,
+    Finished,
+}
+
+/// A place for a workgroup. The next one reuses its memory.
+pub struct Workgroup {
+    waves: Vec<Wave>,
+    states: Vec<State>,
+    lds: Lds,
+}
+
+impl Workgroup {
+    pub fn new(setup: &Setup) -> Self {
+        Self {
+            waves: Vec::new(),
+            states: Vec::new(),
+            lds: Lds::new(setup.lds_size),
+        }
+    }
+
+    pub fn wave_count(&self) -> usize {
+        self.waves.len()
+    }
+
+    pub fn start(&mut self, setup: &Setup, position: &Position, first_serial: u64) {
+        let count = setup.waves_in(position);
+        self.waves.resize_with(count, || setup.new_wave());
+        for (index, wave) in self.waves.iter_mut().enumerate() {
+            setup.start(wave, position, index);
+            wave.serial = first_serial + index as u64;
+        }
+        self.states.clear();
+        self.states.resize(count, State::Running);
+        self.lds.poison();
+    }
+
+    /// Runs for about one time slice of each wave.
+    pub fn take_turn(
+        &mut self,
+        code: Instructions,
+        machine: &mut Machine,
+    ) -> Result<Progress, Fault> {
+        std::mem::swap(&mut self.lds, &mut machine.lds);
+        let progress = self.run_waves(code, machine);
+        std::mem::swap(&mut self.lds, &mut machine.lds);
+        progress
+    }
+
+    fn run_waves(&mut self, code: Instructions, machine: &mut Machine) -> Result<Progress, Fault> {
+        let deadline = machine.stats.instructions + TIME_SLICE * self.waves.len() as u64;
+        while machine.stats.instructions < deadline {
+            for (wave, state) in self.waves.iter_mut().zip(&mut self.states) {
+                if matches!(state, State::Running | State::Sleeping) {
+                    *state = run_slice(wave, code, machine)?;
+                }
+            }
+            if self.states.contains(&State::Running) {
+                continue;
+            }
+            if self.states.contains(&State::Sleeping) {
+                return Ok(Progress::Asleep);
+            }
+            if !self.states.contains(&State::AtBarrier) {
+                return Ok(Progress::Finished);
+            }
+            // A barrier does not wait for waves that have ended.
+            for state in self
+                .states
+                .iter_mut()
+                .filter(|state| **state == State::AtBarrier)
+            {
+                *state = State::Running;
+            }
+        }
+        Ok(Progress::Busy)
+    }
+}
+
+fn run_slice(wave: &mut Wave, code: Instructions, machine: &mut Machine) -> Result<State, Fault> {
+    let allocated = wave.allocated;
+    for executed in 0..TIME_SLICE {
+        let pc = wave.pc;
+        let instruction = match code.decoded(pc) {
+            Some(instruction) => instruction,
+            None => code
+                .decode(pc, &mut machine.global)
+                .map_err(|kind| code.fault(kind, pc, &mut machine.global))?,
+        };
+        if !allocated.covers(instruction.needs) {
+            return Err(code.fault(FaultKind::UnallocatedRegister, pc, &mut machine.global));
+        }
+        wave.pc = pc + u64::from(instruction.len);
+        if let Err(stop) = (instruction.action)(wave, machine) {
+            machine.stats.instructions += executed + 1;
+            return match stop {
+                Stop::End => Ok(State::Ended),
+                Stop::Barrier => Ok(State::AtBarrier),
+                Stop::Sleep => Ok(State::Sleeping),
+                Stop::Fault(kind) => Err(code.fault(*kind, pc, &mut machine.global)),
+            };
+        }
+    }
+    machine.stats.instructions += TIME_SLICE;
+    Ok(State::Running)
+}

@@ -1,0 +1,61 @@
+//! The vector ALU.
+//!
+//! The tables (`integer`, `float`, `division`, `convert`, `compare`, `dot`) define each operation for one lane. `form`
+//! binds one to an instruction's operands and modifiers, which therefore work alike for all, and `alu` executes the result.
+
+mod alu;
+mod compare;
+mod convert;
+mod cross_lane;
+mod destination;
+mod division;
+mod dot;
+mod dpp;
+mod float;
+mod form;
+mod integer;
+mod kernel;
+mod rounding;
+mod source;
+
+pub use alu::Workbench;
+
+use self::alu::Pair;
+use crate::action::{Action, LaneAction};
+use crate::decode::{Lack, Statement};
+
+/// gfx12's scalar floating point, which shares the vector tables.
+pub fn is_scalar_float(name: &str) -> bool {
+    name.starts_with("s_") && (name.contains("_f32") || name.contains("_f16"))
+}
+
+pub fn lower(statement: &mut Statement) -> Result<Action, Lack> {
+    if let Some(action) = cross_lane::lower(statement)? {
+        return Ok(action);
+    }
+    let name = statement.name;
+    if let Some(name) = name.strip_prefix("v_s_").or(name.strip_prefix("s_")) {
+        form::scalar(name, statement)
+    } else if let Some(name) = name.strip_prefix("v_pk_") {
+        Ok(form::packed(name, statement)?.into_action())
+    } else {
+        Ok(form::single(
+            name.strip_prefix("v_").ok_or_else(Lack::instruction)?,
+            statement,
+        )?
+        .into_action())
+    }
+}
+
+pub fn lower_dual(first: &mut Statement, second: &mut Statement) -> Result<Action, Lack> {
+    let half = |statement: &mut Statement| {
+        form::single(
+            statement
+                .name
+                .strip_prefix("v_dual_")
+                .ok_or_else(Lack::instruction)?,
+            statement,
+        )
+    };
+    Ok(Pair([half(first)?, half(second)?]).into_action())
+}

@@ -1,0 +1,243 @@
+//! One wave's registers.
+
+use crate::memory::Scratch;
+use crate::mode::Mode;
+
+/// What registers, LDS and scratch memory hold before a kernel writes them. Hardware does not zero them either.
+pub const POISON: u32 = 0xdead_beef;
+
+/// Where the accumulation registers start among [`Wave::vgprs`].
+pub const FIRST_AGPR: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WaveSize {
+    Wave32,
+    Wave64,
+}
+
+impl WaveSize {
+    #[inline(always)]
+    pub fn lanes(self) -> usize {
+        self.blocks() * BLOCK_LANES
+    }
+
+    #[inline(always)]
+    pub fn blocks(self) -> usize {
+        self as usize + 1
+    }
+}
+
+pub const BLOCK_LANES: usize = 32;
+
+/// The unit of vector arithmetic: all of a wave32 register, or half of a wave64 one.
+pub type Block = [u32; BLOCK_LANES];
+
+/// One vector register.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub struct Row(pub [u32; 64]);
+
+impl Default for Row {
+    fn default() -> Self {
+        Self::ZERO
+    }
+}
+
+impl Row {
+    pub const POISON: Self = Self([POISON; 64]);
+    pub const ZERO: Self = Self([0; 64]);
+
+    #[inline(always)]
+    pub fn block(&self, block: usize) -> &Block {
+        &self.0.as_chunks().0[block & 1]
+    }
+
+    #[inline(always)]
+    pub fn block_mut(&mut self, block: usize) -> &mut Block {
+        &mut self.0.as_chunks_mut().0[block & 1]
+    }
+
+    /// Takes the values of `lanes` from `other`.
+    #[inline(always)]
+    pub fn merge(&mut self, other: &Row, lanes: u64) {
+        for block in 0..2 {
+            merge(
+                self.block_mut(block),
+                other.block(block),
+                block_mask(lanes, block),
+            );
+        }
+    }
+}
+
+/// Copies the values of `lanes`.
+#[inline(always)]
+pub fn merge(into: &mut Block, from: &Block, lanes: u32) {
+    if lanes == u32::MAX {
+        *into = *from;
+    } else if lanes != 0 {
+        let selected = expand(lanes);
+        for lane in 0..BLOCK_LANES {
+            into[lane] = from[lane] & selected[lane] | into[lane] & !selected[lane];
+        }
+    }
+}
+
+/// All ones in each lane whose bit is set.
+#[inline(always)]
+pub fn expand(lanes: u32) -> Block {
+    let mut block = [0; BLOCK_LANES];
+    for (lane, value) in block.iter_mut().enumerate() {
+        *value = ((lanes << (31 - lane)) as i32 >> 31) as u32;
+    }
+    block
+}
+
+#[inline(always)]
+pub fn block_mask(lanes: u64, block: usize) -> u32 {
+    (lanes >> (block * BLOCK_LANES)) as u32
+}
+
+/// The lanes whose bits are set, in rising order.
+#[inline(always)]
+pub fn lanes(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        (mask != 0).then(|| {
+            let lane = mask.trailing_zeros() as usize % 64;
+            mask &= mask - 1;
+            lane
+        })
+    })
+}
+
+/// A scalar register, special ones included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sgpr(pub u8);
+
+impl Sgpr {
+    pub const FLAT_SCRATCH: Self = Self(102);
+    pub const XNACK_MASK: Self = Self(104);
+    pub const VCC: Self = Self(106);
+    pub const TTMP: Self = Self(108);
+    pub const M0: Self = Self(124);
+    pub const EXEC: Self = Self(126);
+    /// Takes the writes to `null`, and is never read.
+    pub const DISCARD: Self = Self(128);
+
+    #[inline(always)]
+    pub fn plus(self, offset: usize) -> Self {
+        Self(self.0.wrapping_add(offset as u8))
+    }
+}
+
+/// How many vector registers of each kind a kernel has, or an instruction needs.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RegisterCounts {
+    pub vgprs: u16,
+    pub agprs: u16,
+}
+
+impl RegisterCounts {
+    #[inline(always)]
+    pub fn covers(self, needed: Self) -> bool {
+        needed.vgprs <= self.vgprs && needed.agprs <= self.agprs
+    }
+}
+
+pub struct Wave {
+    /// While an instruction executes, the address of the next.
+    pub pc: u64,
+    pub size: WaveSize,
+    pub scc: bool,
+    pub mode: Mode,
+    /// The wave's number in its dispatch, from which its place in the hardware is made up.
+    pub serial: u64,
+    pub allocated: RegisterCounts,
+    sgprs: [u32; 256],
+    pub vgprs: Vec<Row>,
+    pub scratch: Scratch,
+}
+
+impl Wave {
+    pub fn new(size: WaveSize, allocated: RegisterCounts, scratch_size: u32) -> Self {
+        let rows = match allocated.agprs {
+            0 => usize::from(allocated.vgprs),
+            agprs => FIRST_AGPR + usize::from(agprs),
+        };
+        Self {
+            pc: 0,
+            size,
+            scc: true,
+            mode: Mode::default(),
+            serial: 0,
+            allocated,
+            sgprs: [POISON; 256],
+            vgprs: vec![Row::POISON; rows],
+            scratch: Scratch::new(scratch_size),
+        }
+    }
+
+    /// Forgets what the last wave in this place left behind.
+    pub fn poison(&mut self) {
+        self.sgprs[..usize::from(Sgpr::DISCARD.0)].fill(POISON);
+        self.scc = true;
+        self.vgprs[..usize::from(self.allocated.vgprs)].fill(Row::POISON);
+        self.vgprs
+            .iter_mut()
+            .skip(FIRST_AGPR)
+            .for_each(|row| *row = Row::POISON);
+        self.scratch.poison();
+    }
+
+    #[inline(always)]
+    pub fn sgpr(&self, register: Sgpr) -> u32 {
+        self.sgprs[usize::from(register.0)]
+    }
+
+    #[inline(always)]
+    pub fn set_sgpr(&mut self, register: Sgpr, value: u32) {
+        self.sgprs[usize::from(register.0)] = value;
+    }
+
+    #[inline(always)]
+    pub fn pair(&self, first: Sgpr) -> u64 {
+        u64::from(self.sgpr(first)) | u64::from(self.sgpr(first.plus(1))) << 32
+    }
+
+    #[inline(always)]
+    pub fn set_pair(&mut self, first: Sgpr, value: u64) {
+        self.set_sgpr(first, value as u32);
+        self.set_sgpr(first.plus(1), (value >> 32) as u32);
+    }
+
+    /// A bit for each lane: one register in wave32, two in wave64.
+    #[inline(always)]
+    pub fn mask(&self, register: Sgpr) -> u64 {
+        match self.size {
+            WaveSize::Wave32 => self.sgpr(register).into(),
+            WaveSize::Wave64 => self.pair(register),
+        }
+    }
+
+    #[inline(always)]
+    pub fn set_mask(&mut self, register: Sgpr, value: u64) {
+        match self.size {
+            WaveSize::Wave32 => self.set_sgpr(register, value as u32),
+            WaveSize::Wave64 => self.set_pair(register, value),
+        }
+    }
+
+    #[inline(always)]
+    pub fn exec(&self) -> u64 {
+        self.mask(Sgpr::EXEC)
+    }
+
+    /// The register `index` places after `base`, if the kernel has it.
+    pub fn indexed_vgpr(&self, base: usize, index: u32) -> Option<usize> {
+        let end = match base {
+            ..FIRST_AGPR => usize::from(self.allocated.vgprs),
+            _ => self.vgprs.len(),
+        };
+        Some(base + index as usize).filter(|&register| register < end)
+    }
+}
