@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString, OsString, c_char, c_int, c_void};
 use std::ptr;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
 use crate::wave::WaveSize;
 
@@ -60,9 +60,10 @@ impl Llvm {
     }
 
     fn open(path: &OsString) -> Result<Self, Box<dyn std::error::Error>> {
+        // Lazy binding would take the dynamic loader's lock on the threads that run kernels.
         // SAFETY: the file is a libLLVM, whose C functions have these types. It is never unloaded.
         unsafe {
-            let library = Box::leak(Box::new(Library::open(Some(path), RTLD_LAZY | RTLD_LOCAL)?));
+            let library = Box::leak(Box::new(Library::open(Some(path), RTLD_NOW | RTLD_LOCAL)?));
             let [mut major, mut minor, mut patch] = [0; 3];
             library.get::<GetVersion>(b"LLVMGetVersion")?(&mut major, &mut minor, &mut patch);
             if major != LLVM_MAJOR {
