@@ -20,7 +20,7 @@ SHELL_SCRIPTS := .ci/run examples/demo.sh
 .NOTPARALLEL:
 
 build: setup
-	@$(TOOLS) cargo build --release --locked
+	@$(TOOLS) cargo build --release
 
 demo: build
 	@$(TOOLS) examples/demo.sh
@@ -31,7 +31,7 @@ lint: lint-python lint-shell lint-rust
 
 lint-rust: setup
 	cargo fmt --all --check
-	@$(TOOLS) cargo clippy --release --locked --workspace --all-targets -- --deny warnings
+	@$(TOOLS) cargo clippy --release --workspace --all-targets -- --deny warnings
 
 lint-python: setup-checkers
 	@$(TOOLS) "$$RUFF" check . && "$$RUFF" format --check .
@@ -44,13 +44,13 @@ test-lit: build setup-checkers setup-cuda
 	@$(TOOLS) "$$LIT" --verbose lit/
 
 test-rust: build setup-cuda
-	@$(TOOLS) cargo test --release --locked --workspace --no-fail-fast
+	@$(TOOLS) cargo test --release --workspace --no-fail-fast
 
 test-unit: build setup-cuda
-	@$(TOOLS) cargo test --release --locked --workspace --exclude gpupgo-tests
+	@$(TOOLS) cargo test --release --workspace --exclude gpupgo-tests
 
 test-e2e: build setup-cuda
-	@$(TOOLS) cargo test --release --locked --package gpupgo-tests
+	@$(TOOLS) cargo test --release --package gpupgo-tests
 
 setup:
 	@$(SET_UP)
@@ -73,4 +73,4 @@ bench-sim: build
 
 bench-scale: build
 	@$(TOOLS) $(BENCH) compile-time && $(BENCH) library
-	cargo bench --locked --package gpupgo-rt
+	cargo bench --package gpupgo-rt
