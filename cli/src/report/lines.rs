@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result};
 
@@ -40,6 +41,8 @@ pub fn read(merged: &Path, objects: &[&CodeObject]) -> Result<Vec<SourceFile>> {
     {
         let path = scratch.path().join(format!("{index}.co"));
         fs_err::write(&path, &object.bytes)?;
+        // Otherwise llvm-cov takes the fresh copy for a build that is newer than the profile.
+        fs_err::File::open(&path)?.file().set_modified(UNIX_EPOCH)?;
         command.arg("--object").arg(path);
     }
     let printed = process::capture(&mut command)?;
