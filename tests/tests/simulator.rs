@@ -127,7 +127,7 @@ fn each_name_is_one_gpu() {
         described(&["gfx942:xnack+"]),
         "gfx942:sramecc+:xnack+ 64\npassed\n"
     );
-    assert_eq!(described(&[]), "passed\n");
+    passes(&hsa("no_gpu").gpus(&[]));
 }
 
 #[test]

@@ -73,9 +73,12 @@ impl std::fmt::Display for Gpu {
     }
 }
 
-/// The mask of supported extensions.
+/// The mask of supported extensions. Images are listed, with limits of zero, because HIP otherwise
+/// has no alignment for `hipMallocPitch`.
 pub fn extensions() -> Answer {
+    const IMAGES: u8 = 1 << 1;
     let mut mask = [0u8; 128];
+    mask[0] = IMAGES;
     mask[usize::from(LOADER_EXTENSION / 8)] = 1 << (LOADER_EXTENSION % 8);
     value(mask)
 }
@@ -109,6 +112,10 @@ pub fn info(gpu: Option<&Gpu>, attribute: u32, free_memory: u64) -> Answer {
         21 | 22 => value(1u16),                                     // VERSION_MAJOR, _MINOR
         23 => value(1u32 << 2),                                     // BASE_PROFILE_..._MODES
         24 => value(gpu.is_some()),                                 // FAST_F16_OPERATION
+        // The limits of images.
+        0x3000..=0x3002 | 0x3008..=0x300c => value(0u32),
+        0x3003..=0x3006 => value([0u32; 2]),
+        0x3007 => value([0u32; 3]),
         0xa000 | 0xa004 | 0xa112 => value(node), // CHIP_ID, DRIVER_NODE_ID, DRIVER_UID
         0xa001 | 0xa007 => value(64u32),         // CACHELINE_SIZE, MEMORY_WIDTH
         0xa002 | 0xa014 => value(COMPUTE_UNITS), // COMPUTE_UNIT_COUNT, COOPERATIVE_...

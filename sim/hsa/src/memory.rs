@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicU64;
 
 use crate::agent::{AgentId, AgentSet};
 use crate::lock::Mutex;
-use crate::pages::{PAGE, Pages};
+use crate::pages::{self, PAGE, Pages};
 use crate::pool::{CAPACITY, Pool, PoolKind};
 use crate::status::{Error, Status};
 
@@ -178,6 +178,9 @@ impl Memory {
             .checked_add(len)
             .and_then(|end| end.checked_next_multiple_of(PAGE));
         let reach = start / PAGE * PAGE..end.ok_or(Error::INVALID_ARGUMENT)?;
+        if !pages::are_mapped(&reach) {
+            return Err(Error::GENERIC);
+        }
         self.pinned.lock().push(Arc::new(Allocation {
             start,
             len,

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::ptr;
 
@@ -73,6 +74,13 @@ impl Drop for Pages {
         // SAFETY: the mapping is ours, and all who use it keep this value alive.
         unsafe { libc::munmap(self.start as *mut _, self.len as usize) };
     }
+}
+
+/// Whether the process has every page of `range`, which starts at one.
+pub fn are_mapped(range: &Range<u64>) -> bool {
+    let len = (range.end - range.start) as usize;
+    // SAFETY: on Linux this call only checks the range.
+    unsafe { libc::msync(range.start as *mut _, len, libc::MS_ASYNC) == 0 }
 }
 
 fn garbage_tile() -> io::Result<File> {

@@ -62,6 +62,7 @@ static void host_memory() {
   EXPECT_EQ(managed[N - 1], 21);
   EXPECT_EQ(registered[N - 1], 31);
   OK(hipHostUnregister(registered.data()));
+  EXPECT(hipHostRegister(registered.data(), size_t(8) << 30, 0) != hipSuccess);
 }
 
 static void copies() {
@@ -74,9 +75,11 @@ static void copies() {
   EXPECT(back == large);
 
   char rows[] = "abcdefghijkl", result[13] = {};
-  OK(hipMemcpy2D(device, 256, rows, 4, 4, 3, hipMemcpyHostToDevice));
-  OK(hipMemset2D(device + 1, 256, '-', 2, 2));
-  OK(hipMemcpy2D(result, 4, device, 256, 4, 3, hipMemcpyDeviceToHost));
+  size_t pitch;
+  OK(hipMallocPitch((void **)&device, &pitch, 4, 3));
+  OK(hipMemcpy2D(device, pitch, rows, 4, 4, 3, hipMemcpyHostToDevice));
+  OK(hipMemset2D(device + 1, pitch, '-', 2, 2));
+  OK(hipMemcpy2D(result, 4, device, pitch, 4, 3, hipMemcpyDeviceToHost));
   EXPECT(!strcmp(result, "a--de--hijkl"));
 }
 

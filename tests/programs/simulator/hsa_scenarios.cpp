@@ -121,6 +121,11 @@ static void references() {
   EXPECT_EQ(count_executables(), 0);
 }
 
+static void no_gpu() {
+  start();
+  EXPECT(cpu.handle && !gpu.handle);
+}
+
 static void opened_by_name() {
   for (int flags : {RTLD_NOW | RTLD_NOLOAD, RTLD_NOW}) {
     Dl_info info;
@@ -247,5 +252,5 @@ int main(int, char **argv) {
       SCENARIO(references), SCENARIO(opened_by_name), SCENARIO(executables), SCENARIO(running_kernel),
       SCENARIO(hung_kernel), SCENARIO(other_processor), SCENARIO(destroy_twice), SCENARIO(too_much_lds),
       SCENARIO(too_many_lanes), SCENARIO(destroyed_kernel), SCENARIO(illegal_instruction),
-      SCENARIO(destroy_while_iterating), SCENARIO(copy_to_unpinned)});
+      SCENARIO(destroy_while_iterating), SCENARIO(copy_to_unpinned), SCENARIO(no_gpu)});
 }
