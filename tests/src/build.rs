@@ -312,6 +312,14 @@ impl Program {
         let mut objects = files_under(&dir);
         objects.retain(|path| file_name(path).contains(&format!("-{arch}")));
         assert!(!objects.is_empty(), "no code for {arch}\n{listing}");
+        // llvm-cov warns of an object that is newer than the profile.
+        let linked_at = fs::metadata(&self.path).and_then(|file| file.modified());
+        let linked_at = linked_at.expect("the program has a modification time");
+        for object in &objects {
+            fs::File::open(object)
+                .and_then(|file| file.set_modified(linked_at))
+                .unwrap_or_else(|error| panic!("{}: {error}", object.display()));
+        }
         objects
     }
 }

@@ -143,9 +143,10 @@ int main() {
   LAUNCH(uses_template<3>, 2, 35);
   LAUNCH(uses_template<40>, 1, 70);
   LAUNCH(uses_lambda, 1, 70);
-  LAUNCH(applies, 1, 70, [] __device__(unsigned x) {
+  auto flip = [] __device__(unsigned x) {
     return x ^ 5; // runs 70
-  });
+  };
+  LAUNCH(applies, 1, 70, flip);
   LAUNCH(recurses, 1, 70);
   LAUNCH(calls_indirectly, 1, 70, rounds);
   LAUNCH(calls_virtually, 1, 70);

@@ -5,7 +5,10 @@ static NOINLINE __device__ unsigned namesake(unsigned x) {
   return x + 2; // runs 30
 }
 
+// Without rdc, clang puts no file name in a static kernel's profile name. The branch gives this
+// one another hash than its namesake, or their counts would be summed as one function's.
 static __global__ void namesake_kernel(unsigned *out) {
+  if (!out) return;
   out[thread_index()] = namesake(shared_inline(shared_outline(thread_index()))); // runs 30
 }
 
