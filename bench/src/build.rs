@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Mutex;
 use std::{env, thread};
 
@@ -14,6 +15,10 @@ use crate::toolchain::{self, Vendor, execute};
 use crate::{json, results, stock};
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels");
+
+/// On gfx11, clang 22's back end crashes on its usual sum over the lanes in an instrumented
+/// `assert`. This chooses its other one.
+const OTHER_SCAN: &str = "-mllvm=-amdgpu-atomic-optimizer-strategy=DPP";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -93,59 +98,79 @@ pub fn build(dir: &Path, arguments: &Arguments) -> Result<()> {
 impl Job<'_> {
     fn run(&self, architecture: &str, sources: &Path, folder: &Path) -> Result<Image> {
         let (source, mode, variant) = (self.source, self.mode, &self.variant.name);
-        let extension = match Vendor::of(architecture)? {
+        let vendor = Vendor::of(architecture)?;
+        let extension = match vendor {
             Vendor::Amd => "hsaco",
             Vendor::Nvidia => "cubin",
         };
         let file = format!("{source}.{mode}.{variant}.{extension}");
-        let path = sources.join(source).with_extension("hip");
-        let counting = &self.variant.counting;
-        let kernels = compile(architecture, mode, counting, &path, &folder.join(&file))
-            .with_context(|| format!("cannot build {file} for {architecture}"))?;
+        let (path, image) = (
+            sources.join(source).with_extension("hip"),
+            folder.join(&file),
+        );
+        let mut note = None;
+        let kernels = (self.generator(architecture, &path, &image)).and_then(|mut clang| {
+            if vendor == Vendor::Nvidia {
+                return cubin(architecture, mode, clang, &image);
+            }
+            let mut linked = execute(clang.arg("-o").arg(&image));
+            if linked.is_err() && self.variant.counting == Counting::Stock {
+                linked = execute(clang.arg(OTHER_SCAN));
+                note = Some(format!(
+                    "Stock clang cannot compile `{source}.hip` for `--{mode}`, \
+                     so that one build has `{OTHER_SCAN}`."
+                ));
+            }
+            linked.and_then(|_| code_object_resources(&image))
+        });
         Ok(Image {
+            kernels: kernels.with_context(|| format!("cannot build {file} for {architecture}"))?,
             source: source.into(),
             mode,
             variant: variant.clone(),
             measured: self.measured,
             file,
-            kernels,
+            note,
         })
+    }
+
+    /// The command that generates a code object or PTX, but for its output's name.
+    fn generator(&self, architecture: &str, source: &Path, image: &Path) -> Result<Command> {
+        let counting = &self.variant.counting;
+        let mut clang = toolchain::device_compiler(architecture, self.mode, counting, source)?;
+        if *counting == Counting::Stock {
+            let ir = execute(clang.args(["-S", "-emit-llvm", "-o-"]))?.stdout;
+            let repaired = image.with_extension("ll");
+            fs_err::write(&repaired, stock::repair(&String::from_utf8(ir)?)?)?;
+            return toolchain::back_end(architecture, self.mode, &repaired);
+        }
+        clang.arg(match Vendor::of(architecture)? {
+            Vendor::Amd => "-c",
+            Vendor::Nvidia => "-S",
+        });
+        Ok(clang)
     }
 }
 
-/// Compiles `source` to `image`, and returns what each of its kernels needs.
-pub fn compile(
+type KernelResources = BTreeMap<String, Resources>;
+
+fn code_object_resources(image: &Path) -> Result<KernelResources> {
+    let mut readelf = toolchain::llvm_tool("llvm-readelf")?;
+    let notes = execute(readelf.arg("--notes").arg(image))?.stdout;
+    resources::from_notes(&String::from_utf8_lossy(&notes))
+}
+
+fn cubin(
     architecture: &str,
     mode: Mode,
-    counting: &Counting,
-    source: &Path,
+    mut clang: Command,
     image: &Path,
-) -> Result<BTreeMap<String, Resources>> {
-    let vendor = Vendor::of(architecture)?;
-    let mut clang = toolchain::device_compiler(architecture, mode, counting, source)?;
-    if *counting == Counting::Stock {
-        let ir = execute(clang.args(["-S", "-emit-llvm", "-o-"]))?.stdout;
-        let repaired = image.with_extension("ll");
-        fs_err::write(&repaired, stock::repair(&String::from_utf8(ir)?)?)?;
-        clang = toolchain::back_end(architecture, mode, &repaired)?;
-    } else {
-        clang.arg(if vendor == Vendor::Amd { "-c" } else { "-S" });
-    }
-    match vendor {
-        Vendor::Amd => {
-            execute(clang.arg("-o").arg(image))?;
-            let mut readelf = toolchain::llvm_tool("llvm-readelf")?;
-            let notes = execute(readelf.arg("--notes").arg(image))?.stdout;
-            resources::from_notes(&String::from_utf8_lossy(&notes))
-        }
-        Vendor::Nvidia => {
-            let ptx = image.with_extension("ptx");
-            execute(clang.arg("-o").arg(&ptx))?;
-            let mut ptxas = toolchain::ptxas(architecture, mode, &ptx)?;
-            let log = execute(ptxas.arg("-o").arg(image))?.stderr;
-            resources::from_ptxas(&String::from_utf8_lossy(&log))
-        }
-    }
+) -> Result<KernelResources> {
+    let ptx = image.with_extension("ptx");
+    execute(clang.arg("-o").arg(&ptx))?;
+    let mut ptxas = toolchain::ptxas(architecture, mode, &ptx)?;
+    let log = execute(ptxas.arg("-o").arg(image))?.stderr;
+    resources::from_ptxas(&String::from_utf8_lossy(&log))
 }
 
 /// Maps `jobs` on every core, keeps their order, and starts no more after a failure.

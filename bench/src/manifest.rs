@@ -26,6 +26,8 @@ pub struct Image {
     /// Beside the manifest.
     pub file: String,
     pub kernels: BTreeMap<String, Resources>,
+    /// How its build departed from the usual one, as a sentence for the report.
+    pub note: Option<String>,
 }
 
 pub fn path(dir: &Path, architecture: &str) -> PathBuf {

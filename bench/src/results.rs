@@ -12,6 +12,8 @@ pub struct Results {
     pub device: String,
     pub architecture: String,
     pub compiler: String,
+    #[serde(default)]
+    pub notes: Vec<String>,
     pub measure: Measure,
     pub rows: Vec<Row>,
     /// The kernels that were still to run when this was written.

@@ -118,7 +118,7 @@ pub fn back_end(architecture: &str, mode: Mode, ir: &Path) -> Result<Command> {
             .arg(joined("--cuda-path=", &setting("CUDA_PATH")?)),
     };
     clang.args([mode.level(), "-Xclang=-disable-llvm-passes"]);
-    clang.arg(ir);
+    clang.arg("-fno-crash-diagnostics").arg(ir);
     Ok(clang)
 }
 

@@ -5,7 +5,7 @@ use super::tables::title;
 use crate::results::Results;
 use crate::selection::{DEFAULT, NOISE, SLOTS, STOCK, UPSTREAM};
 
-const NAMES_WIDTH: f64 = 120.0;
+const NAMES_WIDTH: f64 = 130.0;
 const PANEL_WIDTH: f64 = 340.0;
 /// After each panel, for the default variant's figures.
 const FIGURES_WIDTH: f64 = 80.0;

@@ -24,6 +24,7 @@ pub fn markdown(results: &Results) -> String {
         format!("## {}\n", title(results)),
         format!("Built by {}.\n", results.compiler),
     ];
+    parts.extend(results.notes.iter().map(|note| format!("{note}\n")));
     let limits = Limits::of(&results.architecture);
     for comparison in Comparison::all(results) {
         let mode = comparison.mode;

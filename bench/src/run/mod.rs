@@ -122,6 +122,7 @@ impl Run<'_> {
             device: self.gpu.name.clone(),
             architecture: architecture.clone(),
             compiler: manifest.compiler.clone(),
+            notes: Vec::from_iter(loaded.iter().filter_map(|it| it.image.note.clone())),
             measure: self.measure,
             rows: Vec::new(),
             unfinished: kernels.iter().map(|kernel| kernel.name.into()).collect(),
