@@ -30,6 +30,8 @@ const REGISTRATION_PREFIXES: [&str; 3] = [
 ];
 const OFFLOAD_ENTRY_PREFIX: &str = ".offloading.entry";
 
+const CUDART_FUNCTIONS: [&str; 2] = ["__cudaRegisterFatBinary", "__cudaPopCallConfiguration"];
+
 const PROFILE_API: [(&str, Event); 4] = [
     ("__llvm_profile_write_file", Event::WriteFile),
     ("__llvm_profile_dump", Event::Dump),
@@ -67,6 +69,11 @@ fn registers_gpu_code(module: &Module) -> bool {
         (global.get_name().to_bytes()).starts_with(OFFLOAD_ENTRY_PREFIX.as_bytes())
     };
     module.get_functions().any(is_registration) || module.get_globals().any(is_entry)
+}
+
+/// Under -fgpu-rdc the linker adds the registration, and only a kernel's stub shows whose it is.
+fn uses_cudart(module: &Module) -> bool {
+    (CUDART_FUNCTIONS.iter()).any(|name| module.get_function(name).is_some_and(has_uses))
 }
 
 struct Runtime<'m, 'ctx> {
@@ -107,6 +114,9 @@ impl<'m, 'ctx> Runtime<'m, 'ctx> {
         let mut emit = Emit::body_of(self.module, register);
         emit.when(emit.is_present(self.event), "runtime", |emit| {
             self.send(emit, Event::Register, self.profile_path());
+            if uses_cudart(self.module) {
+                self.send(emit, Event::RegisterCuda, self.no_text);
+            }
             emit.call(
                 atexit,
                 &[unregister.as_global_value().as_pointer_value().into()],

@@ -19,3 +19,4 @@ mod pipeline;
 mod promote;
 mod table;
 mod target;
+mod unsectioned;

@@ -27,6 +27,7 @@ use crate::llvm::{
 use crate::modes;
 use crate::table::{Contents, ModuleTable};
 use crate::target::Target;
+use crate::unsectioned;
 
 const INTRINSIC_PREFIX: &str = "llvm.instrprof.";
 
@@ -209,6 +210,9 @@ impl<'ctx> Found<'ctx> {
             counter_count: self.counter_count,
             names: &names,
         };
+        if !target.keeps_sections() {
+            unsectioned::name_parts(module, &id);
+        }
         ModuleTable::create(module, &contents)
     }
 

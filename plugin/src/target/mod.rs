@@ -28,6 +28,10 @@ pub enum Works {
 /// `lanes` is always what [`Target::active_lanes`] gave, with no lane having left since.
 pub trait Target {
     fn wave_size(&self) -> u32;
+    /// Whether a variable's section can be found in the machine code.
+    fn keeps_sections(&self) -> bool {
+        true
+    }
     fn is_kernel(&self, function: FunctionValue) -> bool;
     /// What the function may spend on counting.
     fn limits(&self, function: FunctionValue) -> Limits;

@@ -51,6 +51,10 @@ impl Target for Nvptx {
         WARP_SIZE
     }
 
+    fn keeps_sections(&self) -> bool {
+        false
+    }
+
     fn is_kernel(&self, function: FunctionValue) -> bool {
         function.get_call_conventions() == KERNEL_CONVENTION
     }
