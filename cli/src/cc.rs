@@ -36,7 +36,10 @@ pub fn launch(Arguments { mode, command }: &Arguments) -> Result<()> {
     let mut compiler = Command::new(program);
     compiler.args(leading);
     if line.has_input() {
-        compiler.args(never_unused(mode.driver_flags(&line.architectures)?));
+        compiler.args(never_unused(mode.driver_flags(&line)?));
+    }
+    if let Some(id) = line.unit_id() {
+        compiler.args(never_unused(vec![format!("-cuid={id:016x}").into()]));
     }
     if line.links_partly {
         // Otherwise each such object would hold LLVM's profile runtime, and two would clash.

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 
+use gpupgo_format::names::name_ref;
+
 use crate::side::Architecture;
 
 /// Options after which the driver makes no host executable or shared library.
@@ -23,6 +25,12 @@ const NO_LINK: &[&str] = &[
     "--cuda-device-only",
     "--offload-device-only",
     "--emit-static-lib",
+];
+
+const NO_COUNTERS: &[&str] = &[
+    "-fno-coverage-mapping",
+    "-fno-profile-generate",
+    "-fno-profile-instr-generate",
 ];
 
 /// Options whose value is the next word, which is therefore neither an option nor an input.
@@ -55,22 +63,25 @@ const DEEPEST_RESPONSE_FILE: u32 = 16;
 #[derive(Debug, Default)]
 pub struct CompilerLine {
     stops_early: bool,
-    has_input: bool,
+    inputs: Vec<String>,
+    /// With response files expanded.
+    words: Vec<String>,
     /// Whether it joins objects into one, with `-r`.
     pub links_partly: bool,
+    /// Whether it overrides a flag of ours, with `-fno-profile-generate` or the like.
+    pub switches_counters_off: bool,
     /// The architectures that the line names.
     pub architectures: BTreeSet<Architecture>,
 }
 
 impl CompilerLine {
     pub fn read(arguments: &[OsString]) -> Self {
-        let mut words = Vec::new();
+        let mut line = Self::default();
         for argument in arguments {
-            expand(argument.to_string_lossy().into_owned(), 0, &mut words);
+            expand(argument.to_string_lossy().into_owned(), 0, &mut line.words);
         }
 
-        let mut line = Self::default();
-        let mut words = words.iter().map(String::as_str);
+        let mut words = line.words.iter().map(String::as_str);
         while let Some(word) = words.next() {
             match word.split_once('=') {
                 Some(("--offload-arch" | "--cuda-gpu-arch" | "--amdgpu-target", list)) => {
@@ -78,12 +89,14 @@ impl CompilerLine {
                         .extend(list.split(',').filter_map(Architecture::parse));
                 }
                 _ if word == "-r" => line.links_partly = true,
+                _ if NO_COUNTERS.contains(&word) => line.switches_counters_off = true,
                 _ if NO_LINK.contains(&word) => line.stops_early = true,
+                _ if word == "-Xlinker" => line.inputs.extend(words.next().map(str::to_owned)),
                 _ if SEPARATE_VALUE.contains(&word) || word.starts_with("-X") => {
-                    line.has_input |= word == "-Xlinker";
                     words.next();
                 }
-                _ => line.has_input |= is_input(word),
+                _ if is_input(word) => line.inputs.push(word.to_owned()),
+                _ => {}
             }
         }
         line
@@ -91,11 +104,27 @@ impl CompilerLine {
 
     /// False for a question such as `-v`, which a linker flag would turn into a failed link.
     pub fn has_input(&self) -> bool {
-        self.has_input
+        !self.inputs.is_empty()
     }
 
     pub fn links(&self) -> bool {
-        self.has_input && !self.stops_early && !self.links_partly
+        self.has_input() && !self.stops_early && !self.links_partly
+    }
+
+    /// Under `-fgpu-rdc` a static kernel's name holds an ID that clang makes from the source's path
+    /// and the whole line, our flags included, so its profile would fit no other mode's build.
+    /// This is the same ID without our flags. One cannot be given to a line with several sources.
+    pub fn unit_id(&self) -> Option<u64> {
+        let has = |option| self.words.iter().any(|word| word.starts_with(option));
+        match &self.inputs[..] {
+            [source] if has("-fgpu-rdc") && !has("-cuid=") && !has("-fuse-cuid=") => {
+                let source = std::fs::canonicalize(source).ok()?;
+                Some(name_ref(
+                    format!("{}\0{}", source.display(), self.words.join("\0")).as_bytes(),
+                ))
+            }
+            _ => None,
+        }
     }
 }
 

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::compiler_line::CompilerLine;
 use crate::message::note;
+use crate::profiles::{Instrumentation, Profile};
 use crate::side::{Architecture, Side};
 use crate::{libraries, process, profiles};
 
@@ -39,10 +41,10 @@ pub struct Mode {
 
 impl Mode {
     /// The driver's flags. A link needs them too, to bring in the host's profile runtime.
-    /// `wanted` holds the architectures that are known to be compiled for.
-    pub fn driver_flags(&self, wanted: &BTreeSet<Architecture>) -> Result<Vec<OsString>> {
+    /// `line` is what is known of the command that they are for.
+    pub fn driver_flags(&self, line: &CompilerLine) -> Result<Vec<OsString>> {
         if let Some(directory) = &self.profiles {
-            return use_flags(directory, wanted);
+            return use_flags(directory, &line.architectures);
         }
         let mut flags = vec![joined(
             "-fpass-plugin=",
@@ -56,7 +58,20 @@ impl Mode {
         } else {
             flags.push("-fprofile-generate".into());
         }
+        if !line.switches_counters_off {
+            let words = self.front_end_flags().iter();
+            flags.extend(words.flat_map(|word| ["-Xclang".into(), word.into()]));
+        }
         Ok(flags)
+    }
+
+    /// What the driver makes of its own flags, on every side but NVPTX.
+    fn front_end_flags(&self) -> &'static [&'static str] {
+        if self.coverage {
+            &["-fprofile-instrument=clang", "-fcoverage-mapping"]
+        } else {
+            &["-fprofile-instrument=llvm"]
+        }
     }
 
     pub fn linker_flags(&self) -> Result<Vec<OsString>> {
@@ -89,17 +104,36 @@ fn use_flags(directory: &Path, wanted: &BTreeSet<Architecture>) -> Result<Vec<Os
     }
 
     let mut flags = Vec::new();
-    for (side, path) in merged {
+    for (side, profile) in merged {
+        let flag = match &side {
+            Side::Device(architecture) if architecture.is_nvidia() => nvptx_use_flag(&profile)?,
+            _ => joined("-fprofile-use=", &profile.path),
+        };
         // -Xarch_gfx942 does not apply to --offload-arch=gfx942:xnack-.
         let targets = match &side {
             Side::Device(architecture) => architecture.target_ids(),
             Side::Host => vec![side.to_string()],
         };
         for target in targets {
-            flags.extend([joined("-Xarch_", target), joined("-fprofile-use=", &path)]);
+            flags.extend([joined("-Xarch_", target), flag.clone()]);
         }
     }
     Ok(never_unused(flags))
+}
+
+/// The driver drops -fprofile-use for NVPTX, and -Xarch cannot pass -Xclang on.
+fn nvptx_use_flag(profile: &Profile) -> Result<OsString> {
+    ensure!(
+        !profile.path.as_os_str().as_encoded_bytes().contains(&b','),
+        "clang would split {} at its comma; move the profiles to a path without one",
+        profile.path.display(),
+    );
+    let kind = match profile.instrumentation {
+        Instrumentation::FrontEnd => "clang",
+        Instrumentation::Ir => "llvm",
+    };
+    let option = format!("-Wp,-fprofile-instrument-use={kind},-fprofile-instrument-use-path=");
+    Ok(joined(&option, &profile.path))
 }
 
 /// Keeps the driver from warning of those `flags` that have nothing to apply to.
@@ -120,7 +154,7 @@ pub fn print(arguments: &Arguments) -> Result<()> {
     if let Some(compiler) = &arguments.compiler {
         check_compiler(compiler)?;
     }
-    let mut flags = arguments.mode.driver_flags(&BTreeSet::new())?;
+    let mut flags = arguments.mode.driver_flags(&CompilerLine::default())?;
     if arguments.link {
         flags.extend(arguments.mode.linker_flags()?);
     }

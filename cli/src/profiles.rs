@@ -139,12 +139,11 @@ pub fn find(directories: &[PathBuf]) -> Result<BTreeMap<Side, Vec<Profile>>> {
     Ok(sides)
 }
 
-/// The absolute path of each side's merged profile.
-pub fn merged_in(directory: &Path) -> Result<BTreeMap<Side, PathBuf>> {
+/// Each side's merged profile, with an absolute path.
+pub fn merged_in(directory: &Path) -> Result<BTreeMap<Side, Profile>> {
     let merged: BTreeMap<_, _> = read_directory(&std::path::absolute(directory)?)?
         .into_iter()
         .filter(|(_, profile)| profile.raw_version.is_none())
-        .map(|(side, profile)| (side, profile.path))
         .collect();
     ensure!(
         !merged.is_empty(),

@@ -3,6 +3,7 @@
 mod code_object;
 mod functions;
 mod lines;
+mod nvptx;
 mod text;
 
 use std::collections::BTreeSet;
@@ -24,7 +25,7 @@ pub struct Arguments {
     /// Directories of raw or merged profiles
     #[arg(value_name = "DIR", required = true)]
     directories: Vec<PathBuf>,
-    /// An executable, shared library, offload bundle or code object that holds the kernels
+    /// An executable, shared library, offload bundle, fat binary or code object that holds the kernels
     #[arg(long = "object", value_name = "FILE")]
     objects: Vec<PathBuf>,
     /// The report's format
@@ -121,8 +122,9 @@ fn counts(
     } else if objects.iter().all(|object| object.mapped.is_empty()) {
         "no --object has a coverage mapping; build with --coverage"
     } else {
-        check_same_build(architecture, &functions, objects)?;
-        return Ok(Some(Counts::Lines(lines::read(merged, objects)?)));
+        let files = lines::read(merged, objects)?;
+        check_same_build(architecture, &functions, objects, &files)?;
+        return Ok(Some(Counts::Lines(files)));
     };
     note(format!(
         "the {architecture} report has functions, but no source: {why_no_source}"
@@ -135,28 +137,29 @@ fn check_same_build(
     architecture: &Architecture,
     functions: &[Function],
     objects: &[&CodeObject],
+    files: &[SourceFile],
 ) -> Result<()> {
     let mapped: BTreeSet<_> = objects.iter().flat_map(|object| &object.mapped).collect();
-    let names: BTreeSet<_> = mapped.iter().map(|key| key.name_ref).collect();
-    let (matching, lost): (Vec<_>, Vec<_>) = functions
+    // A function that a file sees but does not use has a placeholder there, with hash 0.
+    let names: BTreeSet<_> = mapped
         .iter()
-        .filter(|f| f.ran())
-        .partition(|f| mapped.contains(&f.key));
-    let (changed, absent): (Vec<_>, Vec<_>) = lost
-        .iter()
-        .copied()
-        .partition(|f| names.contains(&f.key.name_ref));
+        .filter(|key| key.hash != 0)
+        .map(|key| key.name_ref)
+        .collect();
+    let ran: Vec<_> = functions.iter().filter(|f| f.ran()).collect();
+    let lost = ran.iter().copied().filter(|f| !mapped.contains(&f.key));
+    let (changed, absent): (Vec<_>, Vec<_>) = lost.partition(|f| names.contains(&f.key.name_ref));
 
-    if matching.is_empty() {
-        let files: BTreeSet<_> = objects
+    if files.iter().all(|file| file.lines_run() == 0) {
+        let origins: BTreeSet<_> = objects
             .iter()
             .map(|o| o.origin.display().to_string())
             .collect();
         bail!(
             "the {architecture} profile is not of {}: nothing that ran ({}) is in it unchanged; \
              give the binary that ran, or run this one again into an empty directory",
-            Vec::from_iter(files).join(", "),
-            sample(&lost),
+            Vec::from_iter(origins).join(", "),
+            sample(&ran),
         );
     }
     if !changed.is_empty() {

@@ -24,6 +24,10 @@ impl Architecture {
         well_formed.then(|| Self(processor.to_owned()))
     }
 
+    pub fn is_nvidia(&self) -> bool {
+        self.0.starts_with("sm_")
+    }
+
     /// Every target ID by which clang may know this processor, spelt as clang spells it.
     pub fn target_ids(&self) -> Vec<String> {
         let without_features = ["sm_", "gfx103", "gfx11", "gfx120"];

@@ -6,6 +6,7 @@
 //! - [`profraw`] writes that as LLVM's raw profile, and reads it back.
 //! - `bundle`, behind the feature of that name, takes code objects out of offload bundles.
 //! - `fatbin` does the same for NVIDIA's fat binaries, in whose code [`nvptx`] names the symbols.
+//! - `coverage` joins the coverage mappings of such code.
 //!
 //! Readers refuse bad input with an [`Error`] that names the field, and never panic.
 
@@ -13,6 +14,8 @@
 
 #[cfg(feature = "bundle")]
 pub mod bundle;
+#[cfg(feature = "coverage")]
+pub mod coverage;
 mod cursor;
 mod error;
 #[cfg(feature = "fatbin")]

@@ -19,14 +19,18 @@ pub fn name_ref(name: &[u8]) -> u64 {
 pub fn encode<'a>(names: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
     let joined = names.into_iter().collect::<Vec<_>>().join(&SEPARATOR);
     let mut chunk = Vec::with_capacity(joined.len() + 11);
-    let mut size = joined.len();
-    while size >= 0x80 {
-        chunk.push(size as u8 | 0x80);
-        size >>= 7;
-    }
-    chunk.extend([size as u8, 0]);
+    push_uleb128(&mut chunk, joined.len() as u64);
+    chunk.push(0);
     chunk.extend(joined);
     chunk
+}
+
+pub(crate) fn push_uleb128(bytes: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        bytes.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    bytes.push(number as u8);
 }
 
 /// Names by their [`name_ref`].

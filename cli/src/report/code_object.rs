@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use gpupgo_format::{bundle, table};
+use gpupgo_format::{bundle, fatbin, table};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, elf};
 
 use super::functions::Key;
+use super::nvptx;
 use crate::side::Architecture;
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
@@ -16,6 +17,7 @@ pub struct CodeObject {
     /// The file that the user named.
     pub origin: PathBuf,
     pub architecture: Architecture,
+    /// What to give `llvm-cov`.
     pub bytes: Vec<u8>,
     /// The functions that have a coverage mapping.
     pub mapped: Vec<Key>,
@@ -50,14 +52,42 @@ fn images(file: Vec<u8>) -> Result<Vec<Vec<u8>>> {
     if bundle::is_bundle(&file) {
         return bundled_images(&file);
     }
-    if !file.starts_with(&elf::ELFMAG) {
-        bail!("it is not an executable, shared library, offload bundle or code object");
+    if file.starts_with(&fatbin::MAGIC) {
+        return fat_binary_images(&file);
     }
-    let binary = Elf::parse(&file[..])?;
-    if binary.elf_header().e_machine.get(LittleEndian) == elf::EM_AMDGPU {
+    if nvptx::is_ptx(&file) {
         return Ok(vec![file]);
     }
-    bundled_images(section(&binary, bundle::SECTION)?)
+    if !file.starts_with(&elf::ELFMAG) {
+        bail!("it is not an executable, shared library, offload bundle, fat binary or code object");
+    }
+    let binary = Elf::parse(&file[..])?;
+    if [elf::EM_AMDGPU, elf::EM_CUDA].contains(&machine(&binary)) {
+        return Ok(vec![file]);
+    }
+    let mut images = bundled_images(section(&binary, bundle::SECTION)?)?;
+    images.extend(fat_binary_images(section(&binary, fatbin::SECTION)?)?);
+    Ok(images)
+}
+
+fn machine(file: &Elf) -> elf::Machine {
+    file.elf_header().e_machine.get(LittleEndian)
+}
+
+/// Leaves out code with no table, of which a static library of NVIDIA's brings a great deal. One
+/// such image stays if there is no other, to show what is missing.
+fn fat_binary_images(fat_binaries: &[u8]) -> Result<Vec<Vec<u8>>> {
+    let (mut images, mut plain) = (Vec::new(), None);
+    for entry in fatbin::read(fat_binaries)? {
+        let code = entry.code()?.into_owned();
+        if memchr::memmem::find(&code, table::SYMBOL_PREFIX.as_bytes()).is_some() {
+            images.push(code);
+        } else {
+            plain = Some(code);
+        }
+    }
+    images.extend(plain.filter(|_| images.is_empty()));
+    Ok(images)
 }
 
 /// Leaves out the host's empty entry, and code that is still bitcode or SPIR-V.
@@ -70,7 +100,18 @@ fn bundled_images(bundles: &[u8]) -> Result<Vec<Vec<u8>>> {
 }
 
 fn inspect(origin: &Path, bytes: Vec<u8>) -> Result<CodeObject> {
-    let image = Elf::parse(&bytes[..])?;
+    let image = Elf::parse(&bytes[..]);
+    if nvptx::is_ptx(&bytes) || image.as_ref().is_ok_and(|elf| machine(elf) == elf::EM_CUDA) {
+        let converted = nvptx::convert(&bytes)?;
+        return Ok(CodeObject {
+            origin: origin.to_owned(),
+            architecture: converted.architecture,
+            bytes: converted.object,
+            mapped: mapped_functions(&converted.functions),
+            has_table: converted.has_table,
+        });
+    }
+    let image = image?;
     let mut symbols = image.dynamic_symbols().chain(image.symbols());
     Ok(CodeObject {
         origin: origin.to_owned(),

@@ -1,0 +1,98 @@
+//! Gives a coverage mapping the directory that its file names are relative to.
+//!
+//! A module's part of `__llvm_covmap` is a header, then a list of names that starts with that
+//! directory. Each of its records in `__llvm_covfun` holds a hash of the list.
+
+use std::io::Read;
+use std::ops::Range;
+
+use zerocopy::IntoBytes;
+use zerocopy::little_endian::U32;
+
+use crate::Error;
+use crate::cursor::Cursor;
+use crate::names::{name_ref, push_uleb128};
+
+/// Where a function's record holds the hash of its file names.
+const FILES_HASH: Range<usize> = 20..28;
+
+/// The contents of the two sections, for any number of modules.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Mapping {
+    pub files: Vec<u8>,
+    pub functions: Vec<u8>,
+}
+
+impl Mapping {
+    /// Adds one module. It keeps any directory that it has.
+    pub fn add(
+        &mut self,
+        files: &[u8],
+        functions: &[&[u8]],
+        directory: &[u8],
+    ) -> Result<(), Error> {
+        let mut files = Cursor(files);
+        let mut header: [U32; 4] = files.value("coverage header")?;
+        let list = files.take("FilenamesSize", header[1].into(), 1)?;
+        let list = with_directory(list, directory)?;
+        header[1] = (list.len() as u32).into();
+        push_padded(&mut self.files, &[header.as_bytes(), &list].concat());
+        for &record in functions {
+            Cursor(record).take("function record", FILES_HASH.end as u64, 1)?;
+            let mut record = record.to_vec();
+            record[FILES_HASH].copy_from_slice(&name_ref(&list).to_le_bytes());
+            let size = u32::from_le_bytes([record[8], record[9], record[10], record[11]]);
+            // The variable may have been padded, and a reader would take that for a record.
+            record.truncate(FILES_HASH.end + size as usize);
+            push_padded(&mut self.functions, &record);
+        }
+        Ok(())
+    }
+}
+
+fn push_padded(section: &mut Vec<u8>, bytes: &[u8]) {
+    section.extend(bytes);
+    section.resize(section.len().next_multiple_of(8), 0);
+}
+
+fn with_directory(list: &[u8], directory: &[u8]) -> Result<Vec<u8>, Error> {
+    let mut list = Cursor(list);
+    let count = list.uleb128("NumFilenames")?;
+    let plain_size = list.uleb128("UncompressedLen")?;
+    let mut names = Vec::new();
+    match list.uleb128("CompressedLen")? {
+        0 => names.extend(list.take("UncompressedLen", plain_size, 1)?),
+        size => {
+            let decoder = flate2::read::ZlibDecoder::new(list.take("CompressedLen", size, 1)?);
+            (decoder.take(plain_size).read_to_end(&mut names))
+                .map_err(|cause| Error::invalid("Filenames", cause.to_string()))?;
+        }
+    }
+    if let [0, others @ ..] = &names[..] {
+        let mut first = Vec::new();
+        push_uleb128(&mut first, directory.len() as u64);
+        names = [&first, directory, others].concat();
+    }
+    let mut encoded = Vec::new();
+    for number in [count, names.len() as u64, 0] {
+        push_uleb128(&mut encoded, number);
+    }
+    encoded.extend(names);
+    Ok(encoded)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_missing_directory_is_filled_in() {
+        let filled = b"\x02\x08\0\x02/d\x04k.cu";
+        let compressed = b"\x02\x06\x0ex\xdac`\xc9\xd6K.\x05\0\x03\x8b\x01v";
+        assert_eq!(with_directory(compressed, b"/d").unwrap(), filled);
+        assert_eq!(with_directory(filled, b"/other").unwrap(), filled);
+        for length in 0..compressed.len() {
+            assert!(with_directory(&compressed[..length], b"/d").is_err());
+        }
+    }
+}
