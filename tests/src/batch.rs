@@ -13,7 +13,7 @@ use crate::scratch::{Scratch, recreate_dir};
 use crate::tools;
 
 /// For the front end's mode alone, where increments in the source are no surprise.
-const WITH_STEPS: &str = "-DWITH_STEPS";
+pub(crate) const WITH_STEPS: &str = "-DWITH_STEPS";
 
 /// A GPU and a wave size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,22 +76,14 @@ impl Batch {
         let Range { start, end } = self.seeds;
         let target = self.target.name();
         let scratch = Scratch::new(&format!("generated-{start}-{end}-O{}-{target}", self.level));
-        self.check(&self.build(scratch.dir()).run())
+        self.build(scratch.dir()).run().check(self.target.arch())
     }
 
     pub fn build(&self, dir: &Path) -> Builds<PathBuf, Program> {
         let source = dir.join("subjects.hip");
         fs::write(&source, generator::program(self.seeds.clone())).expect("writable directory");
         let cpu = dir.join("cpu");
-        Invocation::new(tools::llvm("clang++"))
-            .args(Mode::FrontEnd.flags())
-            .arg(WITH_STEPS)
-            // A function with undefined behaviour would be no oracle.
-            .args(["-fsanitize=undefined", "-fsanitize-trap=all", "-I"])
-            .arg(tools::program("include"))
-            .args(["-xc++", "-o"])
-            .args([&cpu, &source])
-            .succeed();
+        build_for_cpu(&source, &cpu);
 
         let wave64 = (self.target == Target::Gfx1100Wave64).then_some("-mwavefrontsize64");
         let recipe = Build::new([source]).bare().opt(self.level);
@@ -110,15 +102,29 @@ impl Batch {
         }
         Builds { cpu, stock, ours }
     }
+}
 
-    pub fn check(&self, outcomes: &Builds<Outcome, Outcome>) -> Tally {
-        let arch = self.target.arch();
+/// The oracle for results, and for the front end's counts.
+pub(crate) fn build_for_cpu(source: &Path, output: &Path) {
+    Invocation::new(tools::llvm("clang++"))
+        .args(Mode::FrontEnd.flags())
+        .arg(WITH_STEPS)
+        // A function with undefined behaviour would be no oracle.
+        .args(["-fsanitize=undefined", "-fsanitize-trap=all", "-I"])
+        .arg(tools::program("include"))
+        .args(["-xc++", "-o"])
+        .args([output, source])
+        .succeed();
+}
+
+impl Builds<Outcome, Outcome> {
+    pub fn check(&self, arch: &str) -> Tally {
         // If this fails, the fault is the simulator's or LLVM's.
-        outcomes.stock.assert_prints_as(&outcomes.cpu);
-        let (on_cpu, by_stock) = (outcomes.cpu.host_profile(), outcomes.stock.profile(arch));
+        self.stock.assert_prints_as(&self.cpu);
+        let (on_cpu, by_stock) = (self.cpu.host_profile(), self.stock.profile(arch));
         let mut tally = Tally::default();
-        for (mode, outcome) in &outcomes.ours {
-            outcome.assert_prints_as(&outcomes.cpu);
+        for (mode, outcome) in &self.ours {
+            outcome.assert_prints_as(&self.cpu);
             let profile = outcome.profile(arch);
             let records = if *mode == Mode::Generate {
                 profile.assert_matches(&by_stock, |_| true)

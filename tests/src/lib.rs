@@ -20,6 +20,7 @@ mod build;
 mod comparison;
 mod coverage;
 pub mod generator;
+pub mod gpu;
 mod process;
 mod profile;
 mod run;

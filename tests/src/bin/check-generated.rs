@@ -52,7 +52,7 @@ impl Arguments {
                 Long("target") => arguments.target = Some(parser.value()?.parse_with(target)?),
                 Long("promoted-only") => arguments.promoted_only = true,
                 Long("print") => arguments.print = true,
-                Value(text) => arguments.seeds = text.parse_with(seeds)?,
+                Value(text) => arguments.seeds = text.parse_with(generator::parse_seeds)?,
                 _ => return Err(argument.unexpected()),
             }
         }
@@ -77,14 +77,6 @@ impl Arguments {
             }
         })
     }
-}
-
-fn seeds(text: &str) -> Result<Range<u64>, &'static str> {
-    let range = || {
-        let (first, end) = text.split_once("..")?;
-        Some(first.parse().ok()?..end.parse().ok()?)
-    };
-    range().ok_or("not a range such as 0..100")
 }
 
 fn target(name: &str) -> Result<Target, &'static str> {

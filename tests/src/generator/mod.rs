@@ -24,6 +24,15 @@ pub fn is_steps(record: &str) -> bool {
     record.starts_with("steps_generated_")
 }
 
+/// Reads a range of seeds from a command line.
+pub fn parse_seeds(text: &str) -> Result<Range<u64>, &'static str> {
+    let range = || {
+        let (first, end) = text.split_once("..")?;
+        Some(first.parse().ok()?..end.parse().ok()?)
+    };
+    range().ok_or("not a range such as 0..100")
+}
+
 const BLOCKS: [&str; 12] = [
     "1", "7", "32", "33", "64", "65", "100", "128", "8, 8", "5, 9", "3, 5, 7", "4, 4, 4",
 ];
