@@ -16,8 +16,8 @@ use crate::{json, results, stock};
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels");
 
-/// On gfx11, clang 22's back end crashes on its usual sum over the lanes in an instrumented
-/// `assert`. This chooses its other one.
+/// On gfx11, clang 22 crashes on a 64-bit scalar addition that is laid out after a trap
+/// (llvm/llvm-project#174774). Its usual sum over the lanes has one, and this other sum has none.
 const OTHER_SCAN: &str = "-mllvm=-amdgpu-atomic-optimizer-strategy=DPP";
 
 #[derive(clap::Args)]
