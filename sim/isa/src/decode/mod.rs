@@ -1,5 +1,7 @@
 //! From an instruction's bytes to its action, by way of LLVM's text.
 
+#[cfg(test)]
+mod coverage;
 mod disassembler;
 mod operand;
 mod statement;

@@ -144,21 +144,19 @@ pub fn single(name: &str, statement: &mut Statement) -> Result<Alu, Lack> {
     let roles = Roles::assign(&definition, names_flags, &statement.operands)?;
 
     let mut high = statement.list("op_sel")?.unwrap_or_default();
-    let mut destination_high = false;
-    if name.starts_with("fma_mix") {
-        destination_high = name.starts_with("fma_mixhi");
-        let halves = statement.bits("op_sel_hi", false)?;
-        for (ty, _) in definition
+    let pairs = is_packed_dot(name).then(|| std::mem::take(&mut high));
+    let destination_high = if name.starts_with("fma_mix") {
+        for (ty, half) in definition
             .sources
             .iter_mut()
-            .zip(halves)
-            .filter(|(_, half)| *half)
+            .zip(statement.bits("op_sel_hi", false)?)
         {
-            *ty = Type::F16;
+            *ty = if half { Type::F16 } else { Type::F32 };
         }
-    } else if definition.result.is_some() && !name.starts_with("dot2_f32") {
-        destination_high = high.pop() == Some(1);
-    }
+        name.starts_with("fma_mixhi")
+    } else {
+        definition.result.is_some() && high.pop() == Some(1)
+    };
 
     let mut sources = Vec::new();
     for (index, (operand, &ty)) in roles.sources.iter().zip(&definition.sources).enumerate() {
@@ -173,17 +171,8 @@ pub fn single(name: &str, statement: &mut Statement) -> Result<Alu, Lack> {
             field,
         )?);
     }
-    if name.starts_with("dot2_f32") {
-        let [low, high] = [
-            statement.bits("neg_lo", false)?,
-            statement.bits("neg_hi", false)?,
-        ];
-        sources[0].negate_halves(low[0], high[0]);
-        sources[1].negate_halves(low[1], high[1]);
-        if high[2] {
-            return Err(Lack::modifier("neg_hi"));
-        }
-        sources[2].negate_halves(false, low[2]);
+    if let Some(op_sel) = pairs {
+        take_pair_modifiers(&mut sources, &op_sel, statement)?;
     }
 
     let mut result = roles
@@ -214,6 +203,32 @@ pub fn single(name: &str, statement: &mut Statement) -> Result<Alu, Lack> {
         dpp,
         ..assemble(&definition, sources, result)
     })
+}
+
+/// Whether it is a dot product of pairs that has the modifiers of packed math.
+fn is_packed_dot(name: &str) -> bool {
+    ["dot2_f32", "dot2_i32", "dot2_u32"]
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
+}
+
+fn take_pair_modifiers(
+    sources: &mut [Source],
+    op_sel: &[u8],
+    statement: &mut Statement,
+) -> Result<(), Lack> {
+    let op_sel_hi = statement.bits("op_sel_hi", true)?;
+    let (neg_lo, neg_hi) = (
+        statement.bits("neg_lo", false)?,
+        statement.bits("neg_hi", false)?,
+    );
+    for (index, source) in sources.iter_mut().enumerate().take(2) {
+        source.select_halves([op_sel.get(index) == Some(&1), op_sel_hi[index]]);
+        source.negate_halves(neg_lo[index], neg_hi[index]);
+    }
+    // The addend is one 32-bit value, whose sign is that of a high half.
+    sources[2].negate_halves(false, neg_lo[2]);
+    Ok(())
 }
 
 fn take_sdwa_destination(

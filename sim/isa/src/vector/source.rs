@@ -53,6 +53,8 @@ pub enum Origin {
     Mask(Sgpr),
 }
 
+const IN_ORDER: [bool; 2] = [false, true];
+
 #[derive(Clone, Copy)]
 pub struct Source {
     pub origin: Origin,
@@ -62,6 +64,8 @@ pub struct Source {
     /// Applied to the dword that holds the sign: `abs` clears bits, then `neg` flips them.
     cleared: u32,
     flipped: u32,
+    /// For a pair of 16-bit values, whether each comes from the high half.
+    halves: [bool; 2],
     /// Nothing above changes the bits.
     plain: bool,
 }
@@ -102,8 +106,15 @@ impl Source {
             extends_sign: operand.sext,
             cleared,
             flipped,
+            halves: IN_ORDER,
             plain,
         })
+    }
+
+    /// Picks the half that each value of a pair comes from.
+    pub fn select_halves(&mut self, halves: [bool; 2]) {
+        self.halves = halves;
+        self.plain &= halves == IN_ORDER;
     }
 
     /// Flips the signs of a pair's halves.
@@ -173,6 +184,14 @@ impl Source {
             u32::MAX >> unused
         } & !self.cleared;
         let flipped = self.flipped;
+        let selected;
+        let from = if self.halves == IN_ORDER {
+            from
+        } else {
+            let [low, high] = self.halves.map(|high| Field::half(high).offset);
+            selected = from.map(|bits| bits >> low & 0xffff | bits >> high << 16);
+            &selected
+        };
         for lane in 0..N {
             into[lane] = ((from[lane] << above) as i32 >> unused) as u32 & kept ^ flipped;
         }

@@ -1,0 +1,10 @@
+//! Runs assembled snippets and compiled kernels. Expected values come from arithmetic, or from the host's own build.
+
+mod compiled;
+mod device;
+mod faults;
+mod lanes;
+mod memory;
+mod modifiers;
+mod scalar;
+mod snippet;
