@@ -22,6 +22,12 @@ pub struct SourceFile {
     pub text: String,
 }
 
+impl SourceFile {
+    pub fn lines_run(&self) -> usize {
+        self.counts.values().filter(|&&count| count > 0).count()
+    }
+}
+
 pub fn read(merged: &Path, objects: &[&CodeObject]) -> Result<Vec<SourceFile>> {
     // `llvm-cov show` would round the counts to three digits.
     let mut command = Command::new(llvm_tool::COV.find(None)?);

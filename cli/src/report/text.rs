@@ -28,7 +28,7 @@ pub fn render(report: &[(&Architecture, Counts)]) -> String {
 
 fn listing(architecture: &Architecture, file: &SourceFile) -> String {
     let source: Vec<_> = file.text.trim_start_matches('\u{feff}').lines().collect();
-    let ran = file.counts.values().filter(|&&count| count > 0).count();
+    let ran = file.lines_run();
     let lines = counted(file.counts.len(), "line");
     let mut out = format!(
         "{architecture}: {}: {ran} of {lines} ran\n",

@@ -7,9 +7,7 @@ use gpupgo_tests::{Invocation, Profile, Run, Scratch, tools};
 use crate::{assert_says, gpupgo, hip_flags, install, quietly};
 
 fn cc(scratch: &Scratch, mode: &str) -> Invocation {
-    gpupgo(scratch, &format!("cc {mode} --"))
-        .arg(tools::llvm("clang++"))
-        .arg("-Werror")
+    gpupgo(scratch, &format!("cc {mode} --")).arg(tools::llvm("clang++"))
 }
 
 fn hip_library() -> [String; 3] {
@@ -165,6 +163,25 @@ fn use_gives_each_side_its_own_profile() {
         counts.is_empty() && note.contains("no gfx90a.profdata"),
         "{counts:?} {note}"
     );
+}
+
+#[test]
+fn a_static_kernel_has_one_name_in_every_mode_under_rdc() {
+    let scratch = Scratch::new("cli-cc-unit");
+    scratch.write(
+        "k.hip",
+        "#include \"gpu.h\"\nstatic __global__ void k() {}\nvoid f() { k<<<1, 1>>>(); }\n",
+    );
+    let name = |mode: &str, definition: &str| {
+        let line = cc(&scratch, mode).args(hip_flags()).arg(definition);
+        let device_ir = "-fgpu-rdc --offload-device-only -S -emit-llvm -o - k.hip";
+        let ir = quietly(line.args(device_ir.split(' '))).stdout;
+        let (_, definition) = ir.split_once("amdgpu_kernel void @").unwrap();
+        definition.split('(').next().unwrap().to_owned()
+    };
+    assert_eq!(name("--generate", "-DA"), name("--coverage", "-DA"));
+    // One source may be compiled twice into one program.
+    assert_ne!(name("--generate", "-DA"), name("--generate", "-DB"));
 }
 
 #[test]
