@@ -13,7 +13,7 @@ TOOLS = while IFS= read -r setting; do export "$$setting"; done < $(SETTINGS) &&
 # The tests, the demo and the docs all look for the products here.
 export CARGO_TARGET_DIR := $(CURDIR)/target
 
-SHELL_SCRIPTS := .ci/run examples/demo.sh
+SHELL_SCRIPTS := .ci/run examples/demo.sh tests/programs/run_kit.sh
 
 .PHONY: build demo test lint lint-rust lint-python lint-shell test-rust test-unit test-e2e \
 	test-lit setup setup-checkers setup-cuda
@@ -60,6 +60,25 @@ setup-checkers:
 
 setup-cuda:
 	@$(SET_UP) --cuda
+
+# docs/cuda.md describes these, and their variables.
+.PHONY: test-gpu test-gpu-build test-gpu-run test-gpu-check
+GPU_TESTS := target/gpu-tests
+RESULTS ?= $(GPU_TESTS)/results
+CHECK_GPU = cargo run --release --quiet --package gpupgo-tests --bin check-gpu --
+
+test-gpu: test-gpu-build test-gpu-run test-gpu-check
+
+test-gpu-build: build $(if $(filter gfx%,$(GPU)),,setup-cuda)
+	@$(TOOLS) $(CHECK_GPU) build $(GPU_TESTS) $(if $(GPU),--gpu $(GPU)) \
+		$(if $(SEEDS),--seeds $(SEEDS)) $(if $(ONLY),--only $(ONLY))
+
+test-gpu-run:
+	rm -rf $(GPU_TESTS)/results
+	$(GPU_TESTS)/kit/run.sh $(RESULTS)
+
+test-gpu-check:
+	@$(TOOLS) $(CHECK_GPU) check $(GPU_TESTS) $(RESULTS)
 
 # bench/README.md describes these, and BENCH_FLAGS.
 .PHONY: bench bench-sim bench-scale

@@ -14,6 +14,7 @@ LLVM_PROGRAMS = [
     "clang++",
     "clang-linker-wrapper",
     "clang-offload-bundler",
+    "llc",
     "lld",
     "llvm-cov",
     "llvm-mc",
