@@ -29,6 +29,7 @@ fn hsa(scenario: &str) -> Run {
             &format!("-L{libraries}"),
             &format!("-Wl,-rpath,{libraries}"),
             "-lhsa-runtime64",
+            "-rdynamic",
         ];
         let kernels = Build::new(["simulator/kernels.hip"]).bare();
         [
@@ -228,6 +229,18 @@ fn neither_a_copy_nor_the_read_index_waits_for_a_kernel() {
 #[test]
 fn destroying_a_queue_kills_its_kernel() {
     passes(&hsa("hung_kernel"));
+}
+
+#[test]
+fn no_thread_needs_the_dynamic_loaders_lock() {
+    let library = compile_for_host("constructor.cpp", "constructor.so", &["-shared", "-fPIC"]);
+    let outcome = hsa("inside_dlopen").env("LIBRARY", library).succeed();
+    assert_eq!(outcome.stdout, "loaded\npassed\n");
+}
+
+#[test]
+fn the_last_exit_handler_can_still_launch() {
+    assert_eq!(hsa("at_exit").succeed().stdout, "passed\nexited\n");
 }
 
 #[test]

@@ -196,6 +196,42 @@ static void hung_kernel() {
   EXPECT_EQ(launch.wait(0), 1);
 }
 
+// Needs a queue's thread, a copy engine's and the handlers'.
+static void use_every_thread(hsa_executable_t executable) {
+  Launch launch(address_of(executable, "await.kd"));
+  launch.finish();
+  hsa_signal_t done = launch.packet.completion_signal;
+  hsa_signal_store_relaxed(done, 2);
+  auto handler = [](hsa_signal_value_t, void *done) {
+    hsa_signal_store_relaxed(*(hsa_signal_t *)done, 0);
+    return false;
+  };
+  OK(hsa_amd_signal_async_handler(done, HSA_SIGNAL_CONDITION_EQ, 1, handler, &done));
+  OK(hsa_amd_memory_async_copy((void *)&launch.flag, cpu, address_of(executable, "progress"), gpu, sizeof(int), 0,
+                               nullptr, done));
+  launch.wait();
+  EXPECT_EQ(launch.flag, 42);
+  OK(hsa_shut_down());
+}
+
+// Called by constructor.cpp, under the dynamic loader's lock.
+extern "C" void library_is_loading() {
+  use_every_thread(start_and_load());
+  puts("loaded");
+}
+
+static void inside_dlopen() { EXPECT(dlopen(getenv("LIBRARY"), RTLD_NOW)); }
+
+// Registered before HSA starts, so it runs after every handler and destructor that starting adds.
+static void at_exit() {
+  static hsa_executable_t executable;
+  atexit([] {
+    use_every_thread(executable);
+    puts("exited");
+  });
+  executable = start_and_load();
+}
+
 static void other_processor() {
   start();
   hsa_executable_t executable;
@@ -252,5 +288,6 @@ int main(int, char **argv) {
       SCENARIO(references), SCENARIO(opened_by_name), SCENARIO(executables), SCENARIO(running_kernel),
       SCENARIO(hung_kernel), SCENARIO(other_processor), SCENARIO(destroy_twice), SCENARIO(too_much_lds),
       SCENARIO(too_many_lanes), SCENARIO(destroyed_kernel), SCENARIO(illegal_instruction),
-      SCENARIO(destroy_while_iterating), SCENARIO(copy_to_unpinned), SCENARIO(no_gpu)});
+      SCENARIO(destroy_while_iterating), SCENARIO(copy_to_unpinned), SCENARIO(no_gpu),
+      SCENARIO(inside_dlopen), SCENARIO(at_exit)});
 }
