@@ -152,7 +152,7 @@ fn split_words(text: &str) -> Vec<String> {
     let mut words = Vec::new();
     let mut word = String::new();
     let mut quote = None;
-    let mut characters = text.chars();
+    let mut characters = text.trim_start_matches('\u{feff}').chars();
     while let Some(character) = characters.next() {
         match (character, quote) {
             ('\\', _) => word.extend(characters.next()),
@@ -220,7 +220,7 @@ mod tests {
 
     #[test]
     fn quotes_and_backslashes_keep_a_word_whole() {
-        let words = split_words("-DA=\"x -c\"  b\\ c\r\n'd\\'e'");
+        let words = split_words("\u{feff}-DA=\"x -c\"  b\\ c\r\n'd\\'e'");
         assert_eq!(words, ["-DA=x -c", "b c", "d'e"]);
     }
 }
