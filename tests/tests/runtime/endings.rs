@@ -1,0 +1,152 @@
+//! Every way that a program ends.
+
+use std::os::unix::process::ExitStatusExt;
+
+use crate::programs::*;
+
+const SIGKILL: i32 = 9;
+
+/// More rounds than the simulator can run before a test's time is up.
+const FOR_EVER: u32 = u32::MAX;
+
+#[test]
+fn exit_from_any_thread_keeps_its_status() {
+    for words in ["launch first exit 7", "launch first exit-from-thread 7"] {
+        for run in each_way(words, &[]) {
+            let outcome = run.output();
+            assert_eq!(
+                (outcome.status.code(), &*outcome.stderr),
+                (Some(7), ""),
+                "{}",
+                outcome.output
+            );
+            assert_counts(&outcome, "first", launches(1));
+        }
+    }
+}
+
+#[test]
+fn kernels_still_run_on_a_gpu_that_is_not_the_current_one() {
+    for run in each_way(
+        &format!("rounds {SLOW} device 1 stream 1 launch first device 0"),
+        &[],
+    ) {
+        assert_counts(
+            &quietly(run.gpus(&["gfx1100"; 2])),
+            "first",
+            counts(1, SLOW),
+        );
+    }
+}
+
+#[test]
+fn a_modules_kernel_still_runs_where_hip_waits_for_nothing() {
+    let words = format!("rounds {SLOW} load {{}} stream 1 run loaded");
+    let linked = script("static-loader", &[ARCHIVE, HIP]);
+    let linked = run_with(&linked, &words, &[&MODULE]).without_launcher();
+    for run in [run_with(&LOADER, &words, &[&MODULE]), linked] {
+        assert_counts(&quietly(run), "loaded", counts(1, SLOW));
+    }
+}
+
+#[test]
+fn counts_survive_a_device_reset() {
+    assert_counts(
+        &quietly(run("launch first sync reset-device launch first")),
+        "first",
+        launches(2),
+    );
+}
+
+#[test]
+fn a_static_destructor_launches() {
+    let words = format!("rounds {SLOW} launch first destructor launch first");
+    for run in each_way(&words, &[]) {
+        let outcome = quietly(run.env("LLVM_PROFILE_FILE", "%m.profraw"));
+        assert_counts(&outcome, "first", counts(2, SLOW));
+    }
+}
+
+#[test]
+fn a_child_does_not_write_its_parents_counts() {
+    // HIP's own destructor would hang the child in `exit`.
+    for run in each_way(
+        "launch first reset launch first sync fork write _exit 0 parent launch first",
+        &[],
+    ) {
+        let outcome = quietly(run.env("LLVM_PROFILE_FILE", "%p.profraw"));
+        assert_eq!(device_files(&outcome).len(), 1);
+        assert_counts(&outcome, "first", launches(2));
+    }
+}
+
+#[test]
+fn a_child_forked_before_the_gpu_started_has_its_own_counts() {
+    let words = "fork pid launch first exit 0 parent pid launch first launch first";
+    for run in each_way(words, &[]) {
+        let outcome = quietly(run.env("LLVM_PROFILE_FILE", "%p.profraw"));
+        let pids: Vec<&str> = outcome.stdout.lines().collect();
+        assert_file(&outcome, &format!("gfx1100.{}.profraw", pids[0]), 1);
+        assert_file(&outcome, &format!("gfx1100.{}.profraw", pids[1]), 2);
+    }
+}
+
+#[test]
+fn a_fault_leaves_the_earlier_file_and_the_same_status() {
+    let plain = run("launch first sync wild launch first sync")
+        .without_launcher()
+        .output();
+    assert!(!plain.status.success(), "{}", plain.output);
+    let run = run_with(&LINKED, "launch first write wild launch first sync", &[]);
+    let outcome = run.without_launcher().output();
+    assert_eq!(outcome.status, plain.status, "{}", outcome.output);
+    assert_counts(&outcome, "first", launches(1));
+}
+
+#[test]
+fn a_hung_kernel_does_not_hang_the_exit() {
+    // HIP's own exit hangs in a program that has kernels of its own, so these are in modules.
+    let hung = kernel("hung").code_object(&path("hung.co"));
+    let words =
+        format!("load {{}} run loaded sync stream 1 load {{}} rounds {FOR_EVER} run hung exit 5");
+    let run = run_with(&LOADER, &words, &[&MODULE, &hung]);
+    let outcome = run.env("GPUPGO_TIMEOUT", "2").output();
+    assert_eq!(outcome.status.code(), Some(5), "{}", outcome.output);
+    let expected = "a kernel still runs after 2s (GPUPGO_TIMEOUT), so its counts may be incomplete";
+    assert_eq!(complaints(&outcome), [expected]);
+    assert_counts(&outcome, "loaded", launches(1));
+}
+
+#[test]
+fn a_killed_worker_leaves_its_last_period() {
+    // The first file that appears may be from the middle of a kernel, but the third is not.
+    let file = "gfx1100.default.profraw";
+    let period = format!("move {file} taken launch second sync");
+    let words =
+        format!("launch first launch first sync open {{}} {period} {period} await {file} kill");
+    let run = run_with(&LINKED, &words, &[&LIBRARY]).without_launcher();
+    let outcome = run.env("GPUPGO_PERIOD", "0.05").output();
+    assert_eq!(outcome.status.signal(), Some(SIGKILL), "{}", outcome.output);
+    assert_file(&outcome, file, 2);
+}
+
+#[test]
+fn address_sanitizer_does_not_object() {
+    let preloaded = script("asan", &["-fsanitize=address", text(&FIRST), HIP]);
+    let linked = script(
+        "asan-linked",
+        &["-fsanitize=address", text(&FIRST), HIP, RUNTIME],
+    );
+    let words = "launch first write launch first";
+    for run in [
+        run_with(&preloaded, words, &[]),
+        run_with(&linked, words, &[]).without_launcher(),
+    ] {
+        // HIP frees little.
+        assert_counts(
+            &quietly(run.env("ASAN_OPTIONS", "detect_leaks=0")),
+            "first",
+            launches(2),
+        );
+    }
+}

@@ -1,0 +1,11 @@
+//! The runtime, under the real HIP runtime. Most tests give words to `runtime/script.cpp`.
+
+mod api;
+mod bad_input;
+mod endings;
+mod files;
+mod formats;
+mod laziness;
+mod loading;
+mod programs;
+mod sharing;

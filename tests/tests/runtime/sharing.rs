@@ -1,0 +1,130 @@
+//! Many processes and one `%m` file.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use gpupgo_tests::{Profile, Run, tools};
+
+use crate::programs::*;
+
+fn merging(words: &str, paths: &[&Path], dir: &Path) -> Run {
+    run_with(&SCRIPT, words, paths)
+        .env("LLVM_PROFILE_FILE", "%m.profraw")
+        .in_dir(dir)
+}
+
+#[test]
+fn runs_that_load_different_code_share_a_file() {
+    let dir = new_dir("varied");
+    quietly(merging("launch first", &[], &dir));
+    quietly(merging("load {} run loaded", &[&MODULE], &dir));
+    let outcome = quietly(merging(
+        "load {} run loaded launch first launch first",
+        &[&MODULE],
+        &dir,
+    ));
+    assert_eq!(device_files(&outcome).len(), 1);
+    assert_counts(&outcome, "first", launches(3));
+    assert_counts(&outcome, "loaded", launches(2));
+}
+
+#[test]
+fn a_pool_is_chosen_by_process_id() {
+    let outcome = quietly(run("pid launch first").env("LLVM_PROFILE_FILE", "%7m.profraw"));
+    let pool = outcome.stdout.trim().parse::<u32>().unwrap() % 7;
+    let [file] = &device_files(&outcome)[..] else {
+        panic!("{:?}", outcome.raw_profiles())
+    };
+    assert!(file.ends_with(&format!("_{pool}.profraw")), "{file}");
+}
+
+#[test]
+fn a_corrupt_or_locked_file_stays_and_the_new_counts_are_rescued() {
+    let dir = new_dir("corrupt");
+    let [file] = &device_files(&quietly(merging("launch first", &[], &dir)))[..] else {
+        panic!()
+    };
+    let rescued = file.replace("gfx1100.", "gfx1100.rescued.");
+    let whole = fs::read(dir.join(file)).unwrap();
+    let assert_rescued = |old: &[u8], cause: &str, total| {
+        fs::write(dir.join(file), old).unwrap();
+        let outcome = merging("launch first", &[], &dir)
+            .env("GPUPGO_TIMEOUT", "2")
+            .succeed();
+        assert_eq!(
+            complaints(&outcome),
+            [format!("cannot update {file}, so wrote {rescued}: {cause}")]
+        );
+        assert_eq!(fs::read(dir.join(file)).unwrap(), old);
+        assert_file(&outcome, &rescued, total);
+    };
+    assert_rescued(
+        &whole[..138],
+        "NumData: needs 192 bytes, but only 10 are left",
+        1,
+    );
+
+    let lock = File::create(dir.join(format!(".{file}.tmp"))).unwrap();
+    lock.lock().unwrap();
+    assert_rescued(
+        &whole,
+        "another process has held its lock for 2s (GPUPGO_TIMEOUT)",
+        2,
+    );
+}
+
+/// Every fourth process runs another kernel, writes again and again, and is killed meanwhile.
+#[test]
+fn sixty_four_processes_at_once_some_killed() {
+    let dir = new_dir("crowd");
+    let spawn = |words: &str| -> Child {
+        Command::new(&*LINKED)
+            .args(["load", text(&MODULE)])
+            .args(words.split_whitespace())
+            .env("LD_PRELOAD", tools::product("libgpupgo_sim_preload.so"))
+            .env("GPUPGO_SIM_GPUS", "gfx1100")
+            .env("LLVM_PROFILE_FILE", "%m.profraw")
+            .env("GPUPGO_TIMEOUT", "300")
+            .current_dir(&dir)
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap()
+    };
+    let doomed = format!(
+        "run loaded sync pid await go {} kill",
+        "write ".repeat(5000)
+    );
+    let mut doomed: Vec<Child> = (0..16).map(|_| spawn(&doomed)).collect();
+    let mut others: Vec<Child> = (0..48)
+        .map(|_| spawn("launch first sync pid await go"))
+        .collect();
+    for child in doomed.iter_mut().chain(&mut others) {
+        std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+    }
+    fs::write(dir.join("go"), "").unwrap();
+    for child in &mut doomed {
+        std::thread::sleep(Duration::from_millis(u64::from(child.id()) % 40));
+        child.kill().unwrap();
+        child.wait().unwrap();
+    }
+    for child in others {
+        assert!(child.wait_with_output().unwrap().status.success());
+    }
+
+    let names = fs::read_dir(&dir)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name());
+    let files: Vec<_> = names
+        .filter(|name| name.as_encoded_bytes().starts_with(b"gfx"))
+        .collect();
+    assert_eq!(files.len(), 1, "{files:?}");
+    let profile = Profile::read(&dir.join(&files[0]));
+    assert_eq!(profile.counts("first"), launches(48));
+    // A killed process is there whole and once, or not at all.
+    assert!(
+        (0..=16).any(|written| profile.counts("loaded") == launches(written)),
+        "{profile:?}"
+    );
+}
