@@ -175,6 +175,7 @@ bool step(const char *command) {
   ON("pid") printf("%d\n", getpid());
   ON("remove") { CHECK(unlink(word())); }
   ON("limit-files") { rlimit limit = {number(), RLIM_INFINITY}; CHECK(setrlimit(RLIMIT_FSIZE, &limit)); }
+  ON("await-input") getchar();
   ON("await") await_file(word());
   ON("move") { const char *from = await_file(word()); CHECK(rename(from, word())); }
   ON("fork") fork_and_wait();

@@ -230,9 +230,6 @@ fn hsa_is_opened_by_name_and_started_twice_with_unfrozen_executables() {
             text(&program),
         ])
         .succeed();
-    let module = Build::new(["runtime/preset_table.hip"])
-        .bare()
-        .code_object(&path("preset.co"));
-    let outcome = quietly(Run::new(&program).arg(module));
+    let outcome = quietly(Run::new(&program).arg(&*PRESET));
     assert_eq!(outcome.profile("gfx1100").counts("preset"), [4 * 5]);
 }

@@ -58,6 +58,13 @@ pub static SECOND: LazyLock<PathBuf> = LazyLock::new(|| kernel("second").object(
 pub static MODULE: LazyLock<PathBuf> =
     LazyLock::new(|| kernel("loaded").code_object(&path("loaded.co")));
 
+/// A code object whose function `preset` has counted 5 when it is loaded.
+pub static PRESET: LazyLock<PathBuf> = LazyLock::new(|| {
+    Build::new(["runtime/preset_table.hip"])
+        .bare()
+        .code_object(&path("preset.co"))
+});
+
 /// A library with the kernel `second`, which links the runtime.
 pub static LIBRARY: LazyLock<PathBuf> =
     LazyLock::new(|| link("libsecond.so", &["-shared", text(&SECOND), RUNTIME, HIP]));

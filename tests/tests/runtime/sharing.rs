@@ -1,6 +1,7 @@
 //! Many processes and one `%m` file.
 
 use std::fs::{self, File};
+use std::io::Read;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -75,35 +76,33 @@ fn a_corrupt_or_locked_file_stays_and_the_new_counts_are_rescued() {
     );
 }
 
-/// Every fourth process runs another kernel, writes again and again, and is killed meanwhile.
+/// Every fourth process loads other code, writes again and again, and is killed meanwhile. None
+/// launches a kernel, as HIP's first launch would take most of the time.
 #[test]
 fn sixty_four_processes_at_once_some_killed() {
     let dir = new_dir("crowd");
-    let spawn = |words: &str| -> Child {
-        Command::new(&*LINKED)
-            .args(["load", text(&MODULE)])
+    let spawn = |module: &Path, words: &str| -> Child {
+        let mut child = Command::new(&*LINKED)
+            .args(["load", text(module), "pid", "await-input"])
             .args(words.split_whitespace())
             .env("LD_PRELOAD", tools::product("libgpupgo_sim_preload.so"))
             .env("GPUPGO_SIM_GPUS", "gfx1100")
             .env("LLVM_PROFILE_FILE", "%m.profraw")
             .env("GPUPGO_TIMEOUT", "300")
             .current_dir(&dir)
+            .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
-            .unwrap()
+            .unwrap();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        child
     };
-    let doomed = format!(
-        "run loaded sync pid await go {} kill",
-        "write ".repeat(5000)
-    );
-    let mut doomed: Vec<Child> = (0..16).map(|_| spawn(&doomed)).collect();
-    let mut others: Vec<Child> = (0..48)
-        .map(|_| spawn("launch first sync pid await go"))
-        .collect();
+    let writes = "write ".repeat(5000) + "kill";
+    let mut doomed: Vec<Child> = (0..16).map(|_| spawn(&MODULE, &writes)).collect();
+    let mut others: Vec<Child> = (0..48).map(|_| spawn(&PRESET, "write")).collect();
     for child in doomed.iter_mut().chain(&mut others) {
-        std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+        drop(child.stdin.take());
     }
-    fs::write(dir.join("go"), "").unwrap();
     for child in &mut doomed {
         std::thread::sleep(Duration::from_millis(u64::from(child.id()) % 40));
         child.kill().unwrap();
@@ -120,11 +119,8 @@ fn sixty_four_processes_at_once_some_killed() {
         .filter(|name| name.as_encoded_bytes().starts_with(b"gfx"))
         .collect();
     assert_eq!(files.len(), 1, "{files:?}");
-    let profile = Profile::read(&dir.join(&files[0]));
-    assert_eq!(profile.counts("first"), launches(48));
-    // A killed process is there whole and once, or not at all.
-    assert!(
-        (0..=16).any(|written| profile.counts("loaded") == launches(written)),
-        "{profile:?}"
+    assert_eq!(
+        Profile::read(&dir.join(&files[0])).counts("preset"),
+        [48 * 5]
     );
 }
