@@ -20,6 +20,7 @@ use gpupgo_format::nvptx;
 use gpupgo_format::table::{self, SYMBOL_PREFIX};
 
 use self::api::{Api, Current, Failure, Handle, Stream};
+pub use self::registry::FIRST_SERIAL;
 use self::registry::{Load, Registry, Scope};
 use crate::Error;
 use crate::backend::{Backend, LoadedTable, TableId};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 
 use gpupgo_format::kind::Kind;
@@ -96,6 +97,10 @@ impl Ledger {
         self.tables
             .extract_if(id(0)..=id(u64::MAX), |_, _| true)
             .for_each(drop);
+    }
+
+    pub fn forget_images(&mut self, images: Range<u64>) {
+        self.tables.retain(|id, _| !images.contains(&id.image));
     }
 
     /// Drops the baselines of tables that have gone.

@@ -9,11 +9,12 @@ use gpupgo_format::module::Memory;
 use crate::backend::{self, Backend, LoadedTable};
 use crate::bounded::{Runner, TimedOut};
 use crate::gate::{self, Gate, Pass};
+use crate::hsa::Hsa;
 use crate::ledger::{Account, Ledger, State};
 use crate::log::{error, info};
 use crate::naming::{self, Naming, Source};
 use crate::output::{self, Write};
-use crate::{Error, gather, settings, sys};
+use crate::{Error, cuda, gather, settings, sys};
 
 static PROCESS: AtomicPtr<Process> = AtomicPtr::new(std::ptr::null_mut());
 
@@ -170,6 +171,10 @@ impl Process {
             };
         }
         self.unloaded_unseen.set(true);
+        // CUDA's unloads always reach our hooks.
+        if Hsa::started().is_none() {
+            return Ok(());
+        }
         let waited = self.wait();
         let backends = backend::started();
         let pass = self.enter()?;
@@ -245,8 +250,8 @@ impl Process {
         } else {
             Unload::Proceed
         });
-        if backend::started().is_empty() {
-            lock(&self.ledger).forget_all_but(Vec::new());
+        if Hsa::started().is_none() {
+            lock(&self.ledger).forget_images(0..cuda::FIRST_SERIAL);
         }
         gathered.and(written)
     }
@@ -408,16 +413,19 @@ impl Process {
             return Ok(());
         }
         self.read(pass, move || {
-            let (mut result, mut loaded) = (Ok(()), Vec::new());
+            let (mut result, mut listed, mut loaded) = (Ok(()), Ok(()), Vec::new());
             for backend in backends {
-                let listed = backend.visit_tables(&mut |table| {
+                let all = backend.visit_tables(&mut |table| {
                     loaded.push(table.id());
                     result = gather::loaded_table(&self.ledger, table).and(result);
                 });
-                result = listed.and(result);
+                listed = all.and(listed);
             }
-            lock(&self.ledger).forget_all_but(loaded);
-            result
+            // A table that was missed may be back next time, with totals that have been entered.
+            if listed.is_ok() {
+                lock(&self.ledger).forget_all_but(loaded);
+            }
+            listed.and(result)
         })
     }
 

@@ -49,7 +49,13 @@ pub enum Source {
 impl Action {
     /// Versions of a function differ only in arguments after those that we read.
     pub fn of(symbol: &[u8]) -> Option<Self> {
-        Some(match symbol.split(|&byte| byte == b'_').next()? {
+        let mut parts = symbol.split(|&byte| byte == b'_');
+        let base = parts.next()?;
+        let is_version = |part: &[u8]| matches!(part, [b'v', b'0'..=b'9'] | b"ptsz");
+        if !parts.all(is_version) {
+            return None;
+        }
+        Some(match base {
             b"cuInit" => Self::Start,
             b"cuGetProcAddress" => Self::LookUp,
             b"cuModuleLoad" => Self::LoadModule(Source::File),
@@ -181,8 +187,11 @@ unsafe fn after(action: Action, status: Status, [first, second, ..]: Arguments) 
             }
         }
         Action::RetainPrimary => lock(&cuda.registry).retain(second as Device),
-        Action::BeginCapture => lock(&cuda.registry).begin_capture(),
-        Action::EndCapture => lock(&cuda.registry).end_capture(),
+        Action::BeginCapture => {
+            let context = current_context(cuda);
+            lock(&cuda.registry).begin_capture(first, context);
+        }
+        Action::EndCapture => lock(&cuda.registry).end_capture(first),
         _ => {}
     }
 }
@@ -279,4 +288,25 @@ fn free(
         lock(&cuda.registry).remove(scope);
     }
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_versions_of_a_function_share_its_hook() {
+        for name in ["cuStreamBeginCapture", "cuStreamBeginCapture_v2_ptsz"] {
+            assert_eq!(Action::of(name.as_bytes()), Some(Action::BeginCapture));
+        }
+        for name in [
+            "cuInit_plugin",
+            "cuInitialize",
+            "cuLaunchKernel",
+            "cuInit_",
+            "",
+        ] {
+            assert_eq!(Action::of(name.as_bytes()), None, "{name}");
+        }
+    }
 }

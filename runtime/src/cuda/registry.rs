@@ -6,7 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use super::api::{Code, ContextId, Device, Handle, SUCCESS, Status};
 
 /// Keeps our serial numbers apart from HSA's handles, which are addresses.
-const FIRST_SERIAL: u64 = 1 << 63;
+pub const FIRST_SERIAL: u64 = 1 << 63;
 
 /// Instrumented code.
 #[derive(Clone)]
@@ -56,7 +56,8 @@ pub struct Registry {
     created: Vec<Arc<Created>>,
     /// Never more than the driver's count of a primary context's users.
     retains: BTreeMap<Device, u32>,
-    captures: u32,
+    /// The streams that are being captured, and the context that each capture began in.
+    captures: Vec<(Handle, Option<ContextId>)>,
 }
 
 impl Registry {
@@ -101,6 +102,7 @@ impl Registry {
             Scope::Context(id) => {
                 self.loads.retain(|_, load| load.context != Some(id));
                 self.created.retain(|context| context.id != id);
+                self.captures.retain(|&(_, context)| context != Some(id));
             }
         }
     }
@@ -137,15 +139,18 @@ impl Registry {
         self.retains.remove(&device);
     }
 
-    pub fn begin_capture(&mut self) {
-        self.captures += 1;
+    pub fn begin_capture(&mut self, stream: Handle, context: Option<ContextId>) {
+        self.captures.push((stream, context));
     }
 
-    pub fn end_capture(&mut self) {
-        self.captures = self.captures.saturating_sub(1);
+    /// Every thread's default stream has one handle, so it may be listed several times.
+    pub fn end_capture(&mut self, stream: Handle) {
+        if let Some(index) = self.captures.iter().position(|&(one, _)| one == stream) {
+            self.captures.swap_remove(index);
+        }
     }
 
     pub fn is_capturing(&self) -> bool {
-        self.captures > 0
+        !self.captures.is_empty()
     }
 }
