@@ -84,6 +84,9 @@ cases! {
     exits_in_other_file_coverage: Coverage, exits_in_other_file().flag(OLD_DRIVER).arch("gfx942");
     divergent_exits_coverage: Coverage, program("divergent_exits").arches(&ARCHES);
 
+    gaps_generate: Generate, program("gaps").opt(3).arch("gfx942");
+    gaps_coverage: Coverage, program("gaps");
+
     resources_generate: Generate, program("resources").opt(3).arch("gfx942");
     resources_coverage: Coverage, program("resources");
 }
