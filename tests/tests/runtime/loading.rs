@@ -183,10 +183,10 @@ fn a_module_of_another_mode_gets_its_own_file() {
     assert_file(&outcome, "gfx1100.default.profraw", 1);
     let other = Profile::read(&outcome.dir.join("gfx1100.1.default.profraw"));
     assert!(other.flags.contains(&"ir".to_owned()), "{other:?}");
-    assert!(
-        other.counts("loaded").contains(&100) || other.counts("loaded").contains(&300),
-        "{other:?}"
-    );
+    // The same three quantities, in the order that LLVM chooses.
+    let mut found = other.counts("loaded").to_vec();
+    found.sort_unstable();
+    assert_eq!(found, [25, 100, 300]);
 }
 
 #[test]
@@ -232,4 +232,12 @@ fn hsa_is_opened_by_name_and_started_twice_with_unfrozen_executables() {
         .succeed();
     let outcome = quietly(Run::new(&program).arg(&*PRESET));
     assert_eq!(outcome.profile("gfx1100").counts("preset"), [4 * 5]);
+
+    // HIP 6.3 loads no generic code, so this is the place to see that it names the file.
+    let generic = Build::new(["runtime/preset_table.hip"])
+        .bare()
+        .arch("gfx11-generic");
+    let outcome = quietly(Run::new(&program).arg(generic.code_object(&path("generic.co"))));
+    assert_eq!(device_files(&outcome), ["gfx11-generic.default.profraw"]);
+    assert_eq!(outcome.profile("gfx11-generic").counts("preset"), [4 * 5]);
 }
