@@ -41,6 +41,14 @@ uint64_t gpupgo_upper_bound(Module *M, Value *Integer) {
 
 BasicBlock *gpupgo_split_before(Instruction *I) { return I->getParent()->splitBasicBlock(I); }
 
+void gpupgo_keep_rolled(Instruction *Latch) {
+  LLVMContext &Context = Latch->getContext();
+  MDNode *Disable = MDNode::get(Context, MDString::get(Context, "llvm.loop.unroll.disable"));
+  MDNode *Loop = MDNode::getDistinct(Context, {nullptr, Disable});
+  Loop->replaceOperandWith(0, Loop);
+  Latch->setMetadata(LLVMContext::MD_loop, Loop);
+}
+
 void gpupgo_gather_allocas(Function *F) {
   BasicBlock &Entry = F->getEntryBlock();
   auto Code = find_if(Entry, [](Instruction &I) { return !isa<AllocaInst>(I); });

@@ -40,6 +40,24 @@ static bool isCostly(const SCEV *Count) {
          });
 }
 
+// For a grid-stride loop, whose stride might be 0. If one variable's value alone ends the loop, a
+// loop that ends never sees a value twice, nor the one that ends it. One that does not end has no
+// counts to keep.
+static uint64_t mostBackedgesIfItEnds(ScalarEvolution &Evolution, Loop *L) {
+  BasicBlock *Latch = L->getLoopLatch();
+  ICmpInst *Test = L->getLatchCmpInst();
+  if (!Test || L->getExitingBlock() != Latch || !Test->getOperand(0)->getType()->isIntegerTy(32))
+    return UINT64_MAX;
+  bool StaysIfTrue = Latch->getTerminator()->getSuccessor(0) == L->getHeader();
+  CmpInst::Predicate Stays = StaysIfTrue ? Test->getPredicate() : Test->getInversePredicate();
+  const auto *Next = dyn_cast<SCEVAddRecExpr>(Evolution.getSCEV(Test->getOperand(0)));
+  const SCEV *Limit = Evolution.getSCEV(Test->getOperand(1));
+  if (!Next || Next->getLoop() != L || !Next->isAffine() || !Evolution.isLoopInvariant(Limit, L))
+    return UINT64_MAX;
+  const SCEV *First = Evolution.getMinusSCEV(Next->getStart(), Next->getStepRecurrence(Evolution));
+  return Evolution.isLoopEntryGuardedByCond(L, Stays, First, Limit) ? UINT32_MAX - 1 : UINT64_MAX;
+}
+
 extern "C" {
 
 Loops *gpupgo_loops_new(Function *F) { return new Loops(*F); }
@@ -53,6 +71,10 @@ Loop *const *gpupgo_loops_preorder(Loops *All, size_t *Count) {
 
 Loop *gpupgo_loop_around(Loops *All, BasicBlock *Block) { return All->Info.getLoopFor(Block); }
 
+BasicBlock *gpupgo_common_dominator(Loops *All, BasicBlock *A, BasicBlock *B) {
+  return All->Dominators.findNearestCommonDominator(A, B);
+}
+
 Loop *gpupgo_loop_parent(Loop *L) { return L->getParentLoop(); }
 
 BasicBlock *gpupgo_loop_header(Loop *L) { return L->getHeader(); }
@@ -61,7 +83,8 @@ BasicBlock *gpupgo_loop_preheader(Loop *L) { return L->getLoopPreheader(); }
 
 uint64_t gpupgo_loop_most_backedges(Loops *All, Loop *L) {
   const auto *Most = dyn_cast<SCEVConstant>(All->Evolution.getConstantMaxBackedgeTakenCount(L));
-  return Most ? Most->getAPInt().getLimitedValue() : UINT64_MAX;
+  return std::min(Most ? Most->getAPInt().getLimitedValue() : UINT64_MAX,
+                  mostBackedgesIfItEnds(All->Evolution, L));
 }
 
 bool gpupgo_loop_is_counted(Loops *All, Loop *L, BasicBlock *Exiting, ConstantInt **Backedges) {

@@ -70,10 +70,15 @@ extern "C" void gpupgo_register(PassBuilder &PB) {
   PB.registerPipelineStartEPCallback([](ModulePassManager &PM, OptimizationLevel) {
     PM.addPass(GpuPgoPass("gpupgo-lower"));
   });
-  // Any earlier, and the convergent code of a flush would stop runtime unrolling.
+  // After inlining, but before unrolling, which would count the helper's calls against a loop.
+  PB.registerOptimizerEarlyEPCallback(
+      [](ModulePassManager &PM, OptimizationLevel, ThinOrFullLTOPhase) {
+        PM.addPass(GpuPgoPass("gpupgo-promote"));
+      });
+  // Any earlier, and the helper's convergent code would stop runtime unrolling.
   PB.registerOptimizerLastEPCallback(
       [&PB](ModulePassManager &PM, OptimizationLevel Level, ThinOrFullLTOPhase Phase) {
-        GpuPgoPass Last("gpupgo");
+        GpuPgoPass Last("gpupgo-define");
         if (Level != OptimizationLevel::O0) {
           cantFail(PB.parsePassPipeline(Last.Cleanup, gpupgo_cleanup_pipeline()));
           // It has seen an unknown callee, and had every kernel ask for every hidden argument.

@@ -16,8 +16,12 @@ static AttributeList withoutResult(AttributeList Attributes, const Function &F) 
       .removeFnAttribute(Context, Attribute::AllocKind);
 }
 
-static Function *moveBody(Function &Old, Type *Result) {
-  auto *Signature = FunctionType::get(Result, Old.getFunctionType()->params(), false);
+static Function *moveBody(Function &Old, ArrayRef<Type *> Counts) {
+  SmallVector<Type *> Results(Counts), Parameters(Old.getFunctionType()->params());
+  if (!Old.getReturnType()->isVoidTy())
+    Results.push_back(Old.getReturnType());
+  append_range(Parameters, Counts);
+  auto *Signature = FunctionType::get(StructType::get(Old.getContext(), Results), Parameters, false);
   Function *New = Function::Create(Signature, Old.getLinkage(), Old.getAddressSpace());
   Old.getParent()->getFunctionList().insert(Old.getIterator(), New);
   New->copyAttributesFrom(&Old);
@@ -46,7 +50,10 @@ static void redirect(CallInst &Old, Function &Callee, unsigned ResultIndex) {
   IRBuilder<> Builder(&Old);
   SmallVector<OperandBundleDef> Bundles;
   Old.getOperandBundlesAsDefs(Bundles);
-  CallInst *New = Builder.CreateCall(&Callee, SmallVector<Value *>(Old.args()), Bundles);
+  SmallVector<Value *> Arguments(Old.args());
+  for (Argument &Count : drop_begin(Callee.args(), Old.arg_size()))
+    Arguments.push_back(Constant::getNullValue(Count.getType()));
+  CallInst *New = Builder.CreateCall(&Callee, Arguments, Bundles);
   New->setCallingConv(Old.getCallingConv());
   New->setAttributes(withoutResult(Old.getAttributes(), Callee));
   if (!Old.getType()->isVoidTy())
@@ -64,22 +71,43 @@ bool gpupgo_can_add_results(Function *F, uint64_t MostBytes) {
          (Result->isVoidTy() || F->getDataLayout().getTypeAllocSize(Result) <= MostBytes);
 }
 
-Function *gpupgo_add_results(ReturnInst *Return, Value *const *Extra, size_t Count) {
+Function *gpupgo_add_results(ReturnInst *Return, Instruction *const *Initial, Value *const *Last,
+                             size_t Count) {
   Function &Old = *Return->getFunction();
-  SmallVector<Value *> Results(Extra, Extra + Count);
+  SmallVector<Value *> Results(Last, Last + Count);
   auto Types = map_to_vector(Results, [](Value *Result) { return Result->getType(); });
-  if (Return->getReturnValue())
-    Types.push_back(Old.getReturnType());
-  Function *New = moveBody(Old, StructType::get(Old.getContext(), Types));
+  Function *New = moveBody(Old, Types);
   // Only now, since it may be an argument.
   if (Value *Own = Return->getReturnValue())
     Results.push_back(Own);
   IRBuilder<>(Return).CreateAggregateRet(Results.data(), Results.size());
   Return->eraseFromParent();
 
+  for (size_t Index = 0; Index < Count; ++Index) {
+    Initial[Index]->replaceAllUsesWith(New->getArg(Old.arg_size() + Index));
+    Initial[Index]->eraseFromParent();
+  }
+
   callItself(Old);
   for (User *Call : make_early_inc_range(Old.users()))
     redirect(*cast<CallInst>(Call), *New, Count);
   return New;
+}
+
+void gpupgo_add_in_callee(ExtractValueInst *Result, unsigned Argument) {
+  auto *Call = cast<CallInst>(Result->getAggregateOperand());
+  Value *Count = Result;
+  while (Count->hasOneUse() && isa<CastInst>(Count->user_back()))
+    Count = Count->user_back();
+  auto *Sum = Count->hasOneUse() ? dyn_cast<BinaryOperator>(Count->user_back()) : nullptr;
+  if (!Sum || Sum->getOpcode() != Instruction::Add || Sum->getOperand(1) != Count ||
+      Sum->getType() != Result->getType() || Sum->getParent() != Call->getParent())
+    return;
+  auto *Earlier = dyn_cast<Instruction>(Sum->getOperand(0));
+  if (Earlier && Earlier->getParent() == Call->getParent() && !Earlier->comesBefore(Call))
+    return;
+  Call->setArgOperand(Argument, Sum->getOperand(0));
+  Sum->replaceAllUsesWith(Result);
+  Sum->eraseFromParent();
 }
 }

@@ -54,6 +54,22 @@ impl<'ctx> CallGraph<'ctx> {
         nodes.map(|node| self.graph[node]).collect()
     }
 
+    /// Functions that run once at most, as they never return, and those that only these call.
+    pub fn cold(&self) -> Functions<'ctx> {
+        let mut cold = Functions::new();
+        for function in self.callees_first().into_iter().rev() {
+            let mut callers = self.graph.neighbors(self.nodes[&function]).peekable();
+            let is_called = callers.peek().is_some();
+            if is_called
+                && (function.has_attribute("noreturn")
+                    || callers.all(|caller| cold.contains(&self.graph[caller])))
+            {
+                cold.insert(function);
+            }
+        }
+        cold
+    }
+
     /// A number for each function, which two share if they can call each other.
     pub fn cycles(&self) -> HashMap<FunctionValue<'ctx>, usize> {
         let cycles = kosaraju_scc(&self.graph).into_iter().enumerate();

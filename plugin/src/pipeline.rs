@@ -9,13 +9,9 @@ use crate::error::Error;
 use crate::llvm::Outcome;
 use crate::{define, host, lower, promote, target};
 
-/// What an optimising pipeline runs after the passes. The helper's calls have kept branches from
-/// becoming selects, and empty loops from going away.
-pub const CLEANUP: &CStr = c"function(\
-    early-cse,instcombine<no-verify-fixpoint>,\
-    simplifycfg<switch-range-to-icmp;switch-to-lookup;hoist-common-insts;sink-common-insts>,\
-    loop(loop-deletion),instcombine<no-verify-fixpoint>,simplifycfg<no-keep-loops>\
-),globaldce";
+/// What an optimising pipeline runs once the helpers are inlined.
+pub const CLEANUP: &CStr =
+    c"function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg),globaldce";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pass {

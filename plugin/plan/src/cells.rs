@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::flow;
-use crate::graph::{BlockId, Graph, LoopId, TripCounts, Trips};
+use crate::graph::{BlockId, Graph, LoopId, Proofs, Trips};
 use crate::region::{Region, Span};
 
 /// An index into the module's counters.
@@ -17,6 +17,10 @@ pub struct Counter(pub u32);
 /// An index into the function's sites.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SiteId(pub usize);
+
+/// The same for steps that are the same value, as those of selects on one condition are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ValueId(pub usize);
 
 /// One increment as the function has it.
 #[derive(Clone, Debug)]
@@ -30,7 +34,7 @@ pub struct Site {
 #[derive(Clone, Copy, Debug)]
 pub enum Step {
     Constant(u64),
-    Variable { most: u64 },
+    Variable { value: ValueId, most: u64 },
 }
 
 /// One addition to a cell: `scale` times the source's value.
@@ -65,16 +69,18 @@ pub struct Cell {
     pub additions: Vec<Addition>,
 }
 
-/// What one run of a class of blocks adds to each counter, and where the addition can go.
+/// A class of blocks that run together, and the value that its steps multiply, if they vary.
+type Group = (BlockId, Option<ValueId>);
+
+/// What one run of a group adds to each counter, and the addition that can stand for it.
 struct Sum {
-    block: BlockId,
-    at: Option<SiteId>,
+    addition: Addition,
     steps: BTreeMap<Counter, u64>,
 }
 
 #[derive(Default)]
 struct Merger {
-    sums: BTreeMap<BlockId, Sum>,
+    sums: BTreeMap<Group, Sum>,
     cells: Vec<Cell>,
     cell_of: HashMap<Terms, usize>,
 }
@@ -95,7 +101,7 @@ pub(crate) fn merge_across_blocks(
     graph: &Graph,
     region: &Region,
     sites: &[(SiteId, &Site)],
-    trips: &impl TripCounts,
+    proofs: &impl Proofs,
 ) -> Vec<Cell> {
     let class = flow::classes(graph, region);
     let mut merger = Merger::default();
@@ -105,25 +111,26 @@ pub(crate) fn merge_across_blocks(
     // Inner loops first, so that a nest of constant trips folds into one factor.
     for (id, exiting) in only_exits(graph, region, &class).into_iter().rev() {
         let this = graph.loops[id.0];
-        let header = class[&this.header];
+        let header = (class[&this.header], None);
         let (Some(preheader), Some(exiting)) = (this.preheader, exiting) else {
             continue;
         };
         if !merger.sums.contains_key(&header) {
             continue;
         }
-        let exact = trips.exact(id, exiting);
+        let exact = proofs.exact_trips(id, exiting);
         if exact == Trips::Unknown {
             continue;
         }
         let steps = merger.sums.remove(&header).expect("checked above").steps;
         if let Trips::Constant(count) = exact {
+            let addition = Addition::new(preheader, None, Source::One, 1);
             for (counter, step) in steps {
                 let step = step.wrapping_mul(count);
-                merger.add_constant(class[&preheader], (preheader, None), counter, step);
+                merger.add_step((class[&preheader], None), addition, counter, step);
             }
         } else {
-            let most = trips.most(id).unwrap_or(u64::MAX);
+            let most = proofs.most_trips(id).unwrap_or(u64::MAX);
             let addition = Addition::new(preheader, None, Source::Trips(id, exiting), most);
             merger.add_to_cell(&steps, addition);
         }
@@ -174,30 +181,24 @@ impl Addition {
 
 impl Merger {
     fn add_site(&mut self, class: BlockId, id: SiteId, site: &Site) {
-        match site.step {
-            Step::Constant(step) => {
-                for &(counter, factor) in &site.terms {
-                    let step = step.wrapping_mul(factor.into());
-                    self.add_constant(class, (site.block, Some(id)), counter, step);
-                }
-            }
-            Step::Variable { most } => {
-                let addition = Addition::new(site.block, Some(id), Source::Step(id), most);
-                let steps = site.terms.iter().map(|&(to, factor)| (to, factor.into()));
-                self.add_to_cell(&steps.collect(), addition);
-            }
+        let (value, source, most, scale) = match site.step {
+            Step::Constant(step) => (None, Source::One, 1, step),
+            Step::Variable { value, most } => (Some(value), Source::Step(id), most, 1),
+        };
+        let addition = Addition::new(site.block, Some(id), source, most);
+        for &(counter, factor) in &site.terms {
+            self.add_step(
+                (class, value),
+                addition,
+                counter,
+                scale.wrapping_mul(factor.into()),
+            );
         }
     }
 
-    fn add_constant(
-        &mut self,
-        class: BlockId,
-        (block, at): (BlockId, Option<SiteId>),
-        counter: Counter,
-        step: u64,
-    ) {
+    fn add_step(&mut self, group: Group, addition: Addition, counter: Counter, step: u64) {
         let steps = BTreeMap::new();
-        let sum = self.sums.entry(class).or_insert(Sum { block, at, steps });
+        let sum = self.sums.entry(group).or_insert(Sum { addition, steps });
         let total = sum.steps.entry(counter).or_default();
         *total = total.wrapping_add(step);
     }
@@ -229,10 +230,15 @@ impl Merger {
     }
 
     fn close_sums(&mut self, start: Option<BlockId>) {
-        for (class, sum) in std::mem::take(&mut self.sums) {
-            let mut addition = Addition::new(sum.block, sum.at, Source::One, 1);
-            addition.always = Some(class) == start;
-            self.add_to_cell(&sum.steps, addition);
+        for ((class, value), sum) in std::mem::take(&mut self.sums) {
+            let always = Some(class) == start && value.is_none();
+            self.add_to_cell(
+                &sum.steps,
+                Addition {
+                    always,
+                    ..sum.addition
+                },
+            );
         }
     }
 

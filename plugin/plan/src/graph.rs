@@ -32,7 +32,7 @@ pub struct Loop {
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
     pub blocks: Vec<Block>,
-    /// Each loop comes after its parent.
+    /// In preorder.
     pub loops: Vec<Loop>,
 }
 
@@ -45,12 +45,14 @@ pub enum Trips {
     Unknown,
 }
 
-/// What the compiler can prove about loops.
-pub trait TripCounts {
+/// What the compiler can prove about the function.
+pub trait Proofs {
     /// The trips of a loop that every lane leaves from `exiting`.
-    fn exact(&self, id: LoopId, exiting: BlockId) -> Trips;
+    fn exact_trips(&self, id: LoopId, exiting: BlockId) -> Trips;
     /// An upper bound on the trips.
-    fn most(&self, id: LoopId) -> Option<u64>;
+    fn most_trips(&self, id: LoopId) -> Option<u64>;
+    /// The last block that all paths to either block pass.
+    fn common_dominator(&self, a: BlockId, b: BlockId) -> BlockId;
 }
 
 impl Graph {

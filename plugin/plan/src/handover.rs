@@ -2,7 +2,7 @@
 
 use crate::bounds::{Bound, bound};
 use crate::cells::{Cell, Counter};
-use crate::graph::{BlockId, Graph, TripCounts};
+use crate::graph::{BlockId, Graph, Proofs};
 use crate::region::{Region, Span};
 
 #[derive(Clone, Debug)]
@@ -19,7 +19,7 @@ pub(crate) fn plan(
     graph: &Graph,
     region: &Region,
     cells: &[Cell],
-    trips: &impl TripCounts,
+    proofs: &impl Proofs,
     registers: u32,
 ) -> Option<Handover> {
     let Span::Function { returning } = region.span else {
@@ -32,7 +32,7 @@ pub(crate) fn plan(
             per_call.extend(steps.map(|&(to, factor)| (to, scale.wrapping_mul(factor.into()))));
             continue;
         }
-        let (most, needed) = match bound(graph, region, cell, trips) {
+        let (most, needed) = match bound(graph, region, cell, proofs) {
             Bound::AtMost(most) => (most, 1),
             Bound::Guarded(_) | Bound::None => (u64::MAX, 2),
         };

@@ -21,7 +21,7 @@ pub mod slots;
 mod tests;
 
 use cells::{Cell, Site, SiteId};
-use graph::{Graph, TripCounts};
+use graph::{Graph, Proofs};
 use handover::Handover;
 use region::Region;
 use registers::{Allocation, Limits};
@@ -48,7 +48,7 @@ impl Plan {
 }
 
 /// Plans a function whose increments are `sites`.
-pub fn plan(graph: &Graph, sites: &[Site], trips: &impl TripCounts, limits: Limits) -> Plan {
+pub fn plan(graph: &Graph, sites: &[Site], proofs: &impl Proofs, limits: Limits) -> Plan {
     let regions = region::find(graph);
     let mut region_of = vec![None; graph.blocks.len()];
     for (index, region) in regions.iter().enumerate() {
@@ -68,14 +68,14 @@ pub fn plan(graph: &Graph, sites: &[Site], trips: &impl TripCounts, limits: Limi
         ..Plan::default()
     };
     for (region, sites) in regions.into_iter().zip(inside) {
-        let cells = cells::merge_across_blocks(graph, &region, &sites, trips);
+        let cells = cells::merge_across_blocks(graph, &region, &sites, proofs);
         if limits.results > 0 && !cells.is_empty() {
-            plan.handover = handover::plan(graph, &region, &cells, trips, limits.results);
+            plan.handover = handover::plan(graph, &region, &cells, proofs, limits.results);
             if plan.handover.is_some() {
                 continue;
             }
         }
-        let (allocation, left) = registers::allocate(graph, &region, cells, trips, limits);
+        let (allocation, left) = registers::allocate(graph, &region, cells, proofs, limits);
         plan.in_memory.extend(left);
         if !allocation.registers.is_empty() {
             plan.promoted.push((region, allocation));

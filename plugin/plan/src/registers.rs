@@ -1,11 +1,11 @@
 //! Gives a region's cells lane registers, hottest first, within a budget.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use crate::bounds::{Bound, bound, growth_per_trip};
 use crate::cells::Cell;
-use crate::graph::{Graph, LoopId, TripCounts};
+use crate::graph::{BlockId, Graph, LoopId, Proofs};
 use crate::region::Region;
 
 /// Below this, the counts of 64 lanes add up in 32 bits. A lane sends a larger one to memory itself.
@@ -17,11 +17,8 @@ const FIELD_BITS: [u32; 4] = [6, 8, 10, 16];
 /// The widths tried in turn when whole registers run out.
 const NARROW_BITS: [u32; 2] = [16, 8];
 
-/// Narrow fields are not worth flushing more often than every so many trips.
-const SHORTEST_PERIOD: u64 = 32;
-
-/// A guard costs about as much as the upper halves of this many 64-bit additions.
-const WIDE_CELLS_PER_GUARD: usize = 2;
+/// Narrow fields are not worth flushing much more often than every so many trips.
+const SHORTEST_PERIOD: u64 = 256;
 
 /// The trips assumed of any loop, when ranking cells.
 const ASSUMED_TRIPS: u64 = 8;
@@ -37,7 +34,7 @@ pub struct Limits {
     pub results: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     /// One bit: a predicate, whose sum is a population count.
     Flag,
@@ -56,8 +53,8 @@ pub struct Register {
     pub kind: Kind,
     /// One cell, or one for each field.
     pub cells: Vec<Cell>,
-    /// The loops whose headers empty it when it is [`LARGE`].
-    pub guards: Vec<LoopId>,
+    /// The blocks that empty it when it is [`LARGE`].
+    pub guards: Vec<BlockId>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -104,7 +101,7 @@ pub(crate) fn allocate(
     graph: &Graph,
     region: &Region,
     mut cells: Vec<Cell>,
-    trips: &impl TripCounts,
+    proofs: &impl Proofs,
     limits: Limits,
 ) -> (Allocation, Vec<Cell>) {
     let heat = |cell: &Cell| {
@@ -118,11 +115,7 @@ pub(crate) fn allocate(
         return (Allocation::default(), cells);
     }
     cells.sort_by_cached_key(|cell| Reverse(heat(cell)));
-    let mut bounds: Vec<_> = cells
-        .iter()
-        .map(|cell| bound(graph, region, cell, trips))
-        .collect();
-    widen_instead_of_guarding(graph, &mut bounds);
+    let bounds = Vec::from_iter(cells.iter().map(|cell| bound(graph, region, cell, proofs)));
     let counts_to_one = (cells.iter().zip(&bounds))
         .filter(|&(cell, bound)| *bound == Bound::AtMost(1) && cell.step_of_every_lane().is_none());
     let use_flags = counts_to_one.count() <= limits.flags;
@@ -134,7 +127,7 @@ pub(crate) fn allocate(
             limits,
         ),
         guards: match bound {
-            Bound::Guarded(loops) => loops,
+            Bound::Guarded(blocks) => blocks,
             Bound::AtMost(_) | Bound::None => Vec::new(),
         },
         growth: 0,
@@ -147,18 +140,25 @@ pub(crate) fn allocate(
             break;
         }
         let narrowed = |(cell, usual): (&Cell, &Wish)| {
-            let most = (1 << bits) / SHORTEST_PERIOD;
-            match (
-                usual.kind,
-                growth_per_trip(graph, region, cell, trips, most),
-            ) {
-                (Kind::Word { .. } | Kind::Wide, Some((clock, growth))) => Wish {
-                    kind: Kind::Narrow { bits, clock },
-                    guards: Vec::new(),
+            let in_field = |bits: u32| {
+                let most = (1 << bits) / SHORTEST_PERIOD;
+                let (clock, growth) = growth_per_trip(graph, region, cell, proofs, most)?;
+                let (kind, guards) = (Kind::Narrow { bits, clock }, Vec::new());
+                Some(Wish {
+                    kind,
+                    guards,
                     growth,
-                },
-                _ => usual.clone(),
-            }
+                })
+            };
+            let whole = matches!(usual.kind, Kind::Word { .. } | Kind::Wide);
+            let widths = NARROW_BITS
+                .into_iter()
+                .rev()
+                .filter(|&wide| whole && wide >= bits);
+            widths
+                .filter_map(in_field)
+                .next()
+                .unwrap_or_else(|| usual.clone())
         };
         let wishes: Vec<_> = cells.iter().zip(&usual).map(narrowed).collect();
         let granted = grant(&cells, &wishes, limits.registers);
@@ -173,7 +173,7 @@ pub(crate) fn allocate(
 #[derive(Clone)]
 struct Wish {
     kind: Kind,
-    guards: Vec<LoopId>,
+    guards: Vec<BlockId>,
     /// For a narrow field, the most that one trip of its clock adds.
     growth: u64,
 }
@@ -205,10 +205,25 @@ fn grant(cells: &[Cell], wishes: &[Wish], mut free: u32) -> (Allocation, Vec<Cel
         }
     }
     // A clock's registers are flushed together, so their cells must lie together.
-    allocation
-        .registers
-        .sort_by_key(|register| register.kind.clock());
+    let registers = &mut allocation.registers;
+    registers.sort_by_key(|register| register.kind.clock().map(|clock| (clock, register.kind)));
+    for alike in registers.chunk_by_mut(|a, b| a.kind == b.kind && a.kind.clock().is_some()) {
+        deal(alike);
+    }
     (allocation, in_memory)
+}
+
+/// Deals the cells out like cards. Neighbours often lie on one path, and the optimiser would fold
+/// their two additions to a register into one, which then costs a copy on every other path.
+fn deal(registers: &mut [Register]) {
+    let cells = Vec::from_iter(
+        registers
+            .iter_mut()
+            .flat_map(|r| std::mem::take(&mut r.cells)),
+    );
+    for (index, cell) in cells.into_iter().enumerate() {
+        registers[index % registers.len()].cells.push(cell);
+    }
 }
 
 fn kind(bound: &Bound, may_be_flag: bool, limits: Limits) -> Kind {
@@ -222,27 +237,5 @@ fn kind(bound: &Bound, may_be_flag: bool, limits: Limits) -> Kind {
         }
         Bound::Guarded(_) => Kind::Word { may_be_large: true },
         Bound::None => Kind::Wide,
-    }
-}
-
-/// A guard in an innermost loop runs as often as the additions do, so it must serve several.
-fn widen_instead_of_guarding(graph: &Graph, bounds: &mut [Bound]) {
-    let mut served = BTreeMap::<LoopId, usize>::new();
-    for bound in &*bounds {
-        if let Bound::Guarded(loops) = bound {
-            for &id in loops {
-                *served.entry(id).or_default() += 1;
-            }
-        }
-    }
-    if served.is_empty() {
-        return;
-    }
-    let outer: HashSet<_> = graph.loops.iter().filter_map(|this| this.parent).collect();
-    let wasteful = |id: &LoopId| !outer.contains(id) && served[id] <= WIDE_CELLS_PER_GUARD;
-    for bound in bounds {
-        if matches!(bound, Bound::Guarded(loops) if loops.iter().any(wasteful)) {
-            *bound = Bound::None;
-        }
     }
 }

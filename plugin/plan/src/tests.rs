@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::cells::{Cell, Counter, Site, Source, Step};
-use crate::graph::{Block, BlockId, ENTRY, Graph, Loop, LoopId, TripCounts, Trips};
+use crate::cells::{Cell, Counter, Site, Source, Step, ValueId};
+use crate::graph::{Block, BlockId, ENTRY, Graph, Loop, LoopId, Proofs, Trips};
 use crate::region::Span;
 use crate::registers::{Kind, Limits};
 use crate::{Plan, plan};
@@ -23,13 +23,18 @@ struct Function {
     trips: Vec<(Trips, Option<u64>)>,
 }
 
-impl TripCounts for Function {
-    fn exact(&self, id: LoopId, _: BlockId) -> Trips {
+impl Proofs for Function {
+    fn exact_trips(&self, id: LoopId, _: BlockId) -> Trips {
         self.trips[id.0].0
     }
 
-    fn most(&self, id: LoopId) -> Option<u64> {
+    fn most_trips(&self, id: LoopId) -> Option<u64> {
         self.trips[id.0].1
+    }
+
+    fn common_dominator(&self, a: BlockId, b: BlockId) -> BlockId {
+        assert_eq!(a, b, "no test needs more");
+        a
     }
 }
 
@@ -81,6 +86,11 @@ impl Function {
     }
 }
 
+fn variable(value: u32, most: u64) -> Step {
+    let value = ValueId(value as usize);
+    Step::Variable { value, most }
+}
+
 fn terms(cell: &Cell) -> Vec<(u32, u32)> {
     Vec::from_iter(
         cell.terms
@@ -113,6 +123,16 @@ fn blocks_that_run_together_share_a_cell() {
     let cells = Vec::from_iter(plan.cells().map(terms));
     assert_eq!(cells, [vec![(0, 1), (3, 1)], vec![(1, 1)]]);
     assert_eq!(kinds(&plan), [Kind::Flag; 2]);
+}
+
+#[test]
+fn steps_of_one_value_share_a_cell() {
+    let steps = [(0, 7), (1, 7), (2, 8)];
+    let add =
+        |function: Function, (counter, value)| function.with_step(0, counter, variable(value, 1));
+    let plan = steps.into_iter().fold(Function::new(&[&[]]), add).plan();
+    let cells = Vec::from_iter(plan.cells().map(terms));
+    assert_eq!(cells, [vec![(0, 1), (1, 1)], vec![(2, 1)]]);
 }
 
 #[test]
@@ -159,12 +179,24 @@ fn a_register_is_as_narrow_as_its_bound_allows() {
 fn a_nest_that_could_wrap_is_guarded_in_its_outer_loop() {
     let plan = nest(Trips::Unknown, INT_TRIPS).counting(&[3]).plan();
     assert_eq!(kinds(&plan), [Kind::Word { may_be_large: true }]);
-    assert_eq!(plan.promoted[0].1.registers[0].guards, [LoopId(0)]);
+    assert_eq!(plan.promoted[0].1.registers[0].guards, [BlockId(1)]);
+}
+
+#[test]
+fn many_additions_in_an_innermost_loop_are_guarded_where_they_are() {
+    let add = |function: Function, value| function.with_step(2, 0, variable(value, 1));
+    let with = |additions| {
+        (0..additions)
+            .fold(loop_with_branch(Trips::Unknown, None), add)
+            .plan()
+    };
+    assert_eq!(kinds(&with(3)), [Kind::Wide]);
+    assert_eq!(with(4).promoted[0].1.registers[0].guards, [BlockId(2)]);
 }
 
 #[test]
 fn a_step_too_large_for_a_guard_gets_64_bits() {
-    for step in [Step::Variable { most: u64::MAX }, Step::Constant(1 << 32)] {
+    for step in [variable(0, u64::MAX), Step::Constant(1 << 32)] {
         let function = nest(Trips::Unknown, INT_TRIPS).with_step(3, 0, step);
         assert_eq!(kinds(&function.plan()), [Kind::Wide]);
     }
@@ -190,11 +222,10 @@ fn the_budget_goes_to_the_deepest_cell() {
 
 #[test]
 fn cells_share_registers_when_those_run_out() {
-    let bit =
-        |function: Function, counter| function.with_step(2, counter, Step::Variable { most: 2 });
+    let bit = |function: Function, counter| function.with_step(2, counter, variable(counter, 1));
     let function = (0..8).fold(loop_with_branch(Trips::Unknown, INT_TRIPS), bit);
-    // A period and one more trip, at two a trip, must fit the field.
-    for (registers, bits, period) in [(7, 16, 32766), (4, 16, 32766), (3, 8, 126)] {
+    // A period and one more trip must fit the field.
+    for (registers, bits, period) in [(7, 16, 65534), (4, 16, 65534), (3, 8, 254)] {
         let plan = function.plan_within(Limits {
             registers,
             ..LIMITS

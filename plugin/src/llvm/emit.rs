@@ -283,6 +283,8 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
         self.builder.position_at_end(first);
         let stand_in = self.i1(false);
         let latch = built(self.builder.build_conditional_branch(stand_in, first, rest));
+        // SAFETY: the instruction is a branch.
+        unsafe { shim::gpupgo_keep_rolled(latch.as_value_ref()) };
         self.move_before(latch);
         latch.set_operand(0, body(self));
         self.move_before(resume);

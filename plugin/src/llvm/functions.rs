@@ -146,24 +146,45 @@ fn is_return(instruction: InstructionValue) -> bool {
     !unsafe { LLVMIsAReturnInst(instruction.as_value_ref()) }.is_null()
 }
 
-/// Makes the function of `only_return` return `values` too, before its own result. Returns the new
-/// function that has its body and its callers. The old one is left as a call of the new.
+/// Makes the function of `only_return` take one more argument for each count, in place of its first
+/// value, and return its second before the function's own result. Returns the new function that has
+/// the body and the callers. The old one is left as a call of the new.
 pub fn add_results<'ctx>(
     only_return: InstructionValue<'ctx>,
-    values: &[IntValue<'ctx>],
+    counts: &[(IntValue<'ctx>, IntValue<'ctx>)],
 ) -> FunctionValue<'ctx> {
     let function = only_return.get_parent().and_then(BasicBlock::get_parent);
     assert!(is_return(only_return) && function.is_some_and(|f| f.can_add_results(u64::MAX)));
-    let raw: Vec<_> = values.iter().map(AsValueRef::as_value_ref).collect();
-    // SAFETY: the values are live, and the function was just checked.
+    assert!(
+        counts
+            .iter()
+            .all(|(initial, _)| initial.as_instruction().is_some())
+    );
+    let raw = counts
+        .iter()
+        .map(|(initial, last)| (initial.as_value_ref(), last.as_value_ref()));
+    let (initial, last): (Vec<_>, Vec<_>) = raw.unzip();
+    let only_return = only_return.as_value_ref();
+    // SAFETY: the values are live, and were just checked.
     let new = unsafe {
         FunctionValue::new(shim::gpupgo_add_results(
-            only_return.as_value_ref(),
-            raw.as_ptr(),
-            raw.len(),
+            only_return,
+            initial.as_ptr(),
+            last.as_ptr(),
+            counts.len(),
         ))
     };
     new.expect("the shim makes a function")
+}
+
+/// If a count that [`add_results`] added is only added to an earlier value, has the callee do that.
+pub fn add_in_callee(result: IntValue, argument: u32) {
+    let raw = result.as_value_ref();
+    // SAFETY: the value is live, and is checked to be an `extractvalue`.
+    unsafe {
+        assert!(!LLVMIsAExtractValueInst(raw).is_null());
+        shim::gpupgo_add_in_callee(raw, argument);
+    }
 }
 
 pub fn successors(block: BasicBlock) -> Vec<BasicBlock> {

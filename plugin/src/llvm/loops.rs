@@ -32,7 +32,7 @@ impl<'ctx> Loops<'ctx> {
         }
     }
 
-    /// Each loop comes after its parent.
+    /// Each loop is followed by those that it holds.
     pub fn preorder(&self) -> Vec<LoopRef<'_, 'ctx>> {
         let mut count = 0;
         // SAFETY: the analysis owns the array, whose address is not null even when it is empty.
@@ -47,6 +47,19 @@ impl<'ctx> Loops<'ctx> {
         // SAFETY: the analysis and the block are live.
         let raw = unsafe { shim::gpupgo_loop_around(self.raw, block.as_mut_ptr()) };
         LoopRef::new(raw, self.raw)
+    }
+
+    /// Both blocks must be reachable.
+    pub fn common_dominator(&self, a: BasicBlock<'ctx>, b: BasicBlock<'ctx>) -> BasicBlock<'ctx> {
+        // SAFETY: the analysis and the blocks are live.
+        unsafe {
+            BasicBlock::new(shim::gpupgo_common_dominator(
+                self.raw,
+                a.as_mut_ptr(),
+                b.as_mut_ptr(),
+            ))
+        }
+        .expect("reachable blocks have one")
     }
 }
 

@@ -23,6 +23,8 @@ unsafe extern "C" {
     pub fn gpupgo_upper_bound(module: Module, integer: Value) -> u64;
     /// Moves the instruction and all after it to a new block, which the old one branches to.
     pub fn gpupgo_split_before(instruction: Value) -> Block;
+    /// Marks the loop that the branch closes as not to be unrolled.
+    pub fn gpupgo_keep_rolled(latch: Value);
     /// Moves the entry block's static allocas to its top.
     pub fn gpupgo_gather_allocas(function: Value);
     pub fn gpupgo_allocas_to_registers(function: Value, allocas: *const Value, count: usize);
@@ -31,15 +33,24 @@ unsafe extern "C" {
 
     /// Whether the function is only ever called plainly, and returns at most so many bytes.
     pub fn gpupgo_can_add_results(function: Value, most_bytes: u64) -> bool;
-    /// Moves the body that has this one return into a new internal function, which returns a
-    /// structure of the values and then the old result. All calls go to that, and so does the old
-    /// function.
-    pub fn gpupgo_add_results(only_return: Value, values: *const Value, count: usize) -> Value;
+    /// Moves the body that has this one return into a new internal function. That takes further
+    /// arguments in place of the `initial` instructions, and returns a structure of the `last`
+    /// values and then the old result. All calls go to it, with zeros, and so does the old function.
+    pub fn gpupgo_add_results(
+        only_return: Value,
+        initial: *const Value,
+        last: *const Value,
+        count: usize,
+    ) -> Value;
+    /// `result` is such a call's `argument` plus something. If it is only added to an earlier
+    /// value, passes that value instead.
+    pub fn gpupgo_add_in_callee(result: Value, argument: u32);
 
     pub fn gpupgo_loops_new(function: Value) -> *mut Loops;
     pub fn gpupgo_loops_delete(all: *mut Loops);
     pub fn gpupgo_loops_preorder(all: *mut Loops, count: *mut usize) -> *const *mut Loop;
     pub fn gpupgo_loop_around(all: *mut Loops, block: Block) -> *mut Loop;
+    pub fn gpupgo_common_dominator(all: *mut Loops, a: Block, b: Block) -> Block;
     pub fn gpupgo_loop_parent(this: *mut Loop) -> *mut Loop;
     pub fn gpupgo_loop_header(this: *mut Loop) -> Block;
     pub fn gpupgo_loop_preheader(this: *mut Loop) -> Block;

@@ -1,28 +1,40 @@
 //! Has a callee return its counts, for its callers to add to their own registers.
 //!
 //! ```text
-//! f(x):  instrument(a); if x: instrument(b); return y   =>   f(x):  return (x ? 1 : 0, y)
-//! k():   y = f(x)                                       =>   k():   (n, y) = f(x)
-//!                                                                   instrument(a); instrument(b, n)
+//! f(x): instrument(a); if x: instrument(b); return y
+//! k():  y = f(x)
+//! becomes
+//! f(x, n): if x: n += 1; return (n, y)
+//! k():     (n, y) = f(x, 0); instrument(a); instrument(b, n)
 //! ```
 //!
+//! Once the caller has a register for `b`, it passes that in place of the 0.
 //! A function that other modules may call keeps its symbol, as a caller of the new one.
 
+use gpupgo_plan::cells::Terms;
 use gpupgo_plan::graph::ENTRY;
 use gpupgo_plan::handover::Handover;
-use gpupgo_plan::registers::Kind;
 use gpupgo_plan::slots::CELL_BYTES;
 use inkwell::module::Linkage;
 use inkwell::values::{FunctionValue, IntValue};
 
 use super::Promoter;
-use super::rewrite::{add_additions, zero};
+use super::rewrite::add_additions;
 use super::survey::Places;
 use crate::helper;
 use crate::llvm::{Call, Emit, FunctionExt, GlobalExt};
 
 /// With the counts, a larger result might no longer fit the registers that return it.
 const MOST_RESULT_BYTES: u64 = 64;
+
+/// What the step of a caller's increment stands for, where a callee returned it.
+pub struct Handed<'ctx> {
+    pub terms: Terms,
+    pub most: u64,
+    pub result: IntValue<'ctx>,
+    /// The argument that the callee adds its count to.
+    pub argument: u32,
+}
 
 impl<'ctx> Promoter<'_, 'ctx> {
     pub(super) fn may_hand_over(&self, function: FunctionValue<'ctx>) -> bool {
@@ -38,30 +50,33 @@ impl<'ctx> Promoter<'_, 'ctx> {
             && function.calls().into_iter().all(stays_cheap)
     }
 
-    /// Counts in variables, and returns their values before the function's own result.
+    /// Counts in variables. Returns for each a stand-in for its first value, and its last value.
     pub(super) fn count_for_callers(
         &self,
         emit: &mut Emit<'_, 'ctx>,
         handover: &Handover,
         places: &Places<'ctx>,
-    ) -> Vec<IntValue<'ctx>> {
+    ) -> Vec<(IntValue<'ctx>, IntValue<'ctx>)> {
         let counts = Vec::from_iter(handover.results.iter().map(|(cell, most)| {
-            let kind = match u32::try_from(*most) {
-                Ok(_) => Kind::Word { may_be_large: true },
-                Err(_) => Kind::Wide,
+            let zero = if u32::try_from(*most).is_ok() {
+                emit.i32(0)
+            } else {
+                emit.i64(0)
             };
             emit.move_before(places.starts[ENTRY.0]);
-            let count = emit.variable("gpupgo.count", zero(emit, kind));
+            let initial = emit.opaque(zero, "=r,0");
+            let count = emit.variable("gpupgo.count", initial);
             add_additions(emit, cell, places, |emit, amount| {
-                emit.set(
-                    count,
-                    emit.add(emit.get(count), emit.resize(amount, count.ty)),
-                );
+                let amount = emit.resize(amount, count.ty);
+                emit.set(count, emit.add(emit.get(count), amount));
             });
-            count
+            (initial, count)
         }));
         emit.move_before(places.ends[handover.returning.0]);
-        counts.into_iter().map(|count| emit.get(count)).collect()
+        (counts
+            .into_iter()
+            .map(|(initial, count)| (initial, emit.get(count))))
+        .collect()
     }
 
     /// Gives each call of `counting` the increments that it has handed over. `original` is what is
@@ -72,7 +87,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
         counting: FunctionValue<'ctx>,
         handover: &Handover,
     ) -> Option<FunctionValue<'ctx>> {
-        let name = original.name();
+        let (name, own_parameters) = (original.name(), original.count_params());
         let is_local = matches!(original.get_linkage(), Linkage::Internal | Linkage::Private);
         if is_local {
             original.erase_if_unused();
@@ -91,9 +106,16 @@ impl<'ctx> Promoter<'_, 'ctx> {
                 helper::instrument(&emit, self.instrument, address(counter.0), emit.i64(step));
             }
             for (index, (cell, most)) in (0..).zip(&handover.results) {
-                let count = emit.to_i64(emit.result(call, index));
-                let site = helper::instrument(&emit, self.instrument, address(0), count);
-                self.handed.insert(site.0, (cell.terms.clone(), *most));
+                let result = emit.result(call, index);
+                let site =
+                    helper::instrument(&emit, self.instrument, address(0), emit.to_i64(result));
+                let handed = Handed {
+                    terms: cell.terms.clone(),
+                    most: *most,
+                    result,
+                    argument: own_parameters + index,
+                };
+                self.handed.insert(site.0, handed);
             }
             emit.finish();
         }

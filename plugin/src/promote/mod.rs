@@ -22,20 +22,21 @@ mod survey;
 use std::collections::HashMap;
 
 use gpupgo_format::table::Term;
-use gpupgo_plan::cells::{Cell, Terms};
+use gpupgo_plan::cells::Cell;
 use gpupgo_plan::options::Options;
 use gpupgo_plan::slots::CELL_BYTES;
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, GlobalValue, InstructionValue, PointerValue};
 use log::debug;
 
-use crate::callers::CallGraph;
+use crate::callers::{CallGraph, Functions};
 use crate::error::Error;
 use crate::helper::Helper;
 use crate::llvm::{FunctionExt, GlobalExt};
 use crate::table::ModuleTable;
 use crate::target::Target;
 use barriers::Barriers;
+use handover::Handed;
 
 pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<bool, Error> {
     let Some(instrument) = Helper::Instrument.pending(module) else {
@@ -56,6 +57,7 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
             add_lane,
             options,
             barriers: Barriers::find(module, &graph, target),
+            cold: graph.cold(),
             handed: HashMap::new(),
             counters: table.cells().expect("checked above"),
             counter_count: table.counter_count(),
@@ -83,8 +85,9 @@ struct Promoter<'m, 'ctx> {
     add_lane: FunctionValue<'ctx>,
     options: Options,
     barriers: Barriers<'m, 'ctx>,
-    /// Calls of the helper whose step a callee returned: the counters that it feeds, and its bound.
-    handed: HashMap<InstructionValue<'ctx>, (Terms, u64)>,
+    cold: Functions<'ctx>,
+    /// Calls of the helper whose step a callee returned.
+    handed: HashMap<InstructionValue<'ctx>, Handed<'ctx>>,
     /// The cells that `gpupgo-lower` made, one for each counter.
     counters: GlobalValue<'ctx>,
     counter_count: u64,
@@ -119,6 +122,10 @@ impl<'ctx> Promoter<'_, 'ctx> {
         }
         let mut limits = self.target.limits(function);
         limits.registers = self.options.registers.unwrap_or(limits.registers);
+        // A callee's registers count against every kernel that may reach it, however seldom.
+        if self.cold.remove(&function) {
+            limits.registers = 0;
+        }
         limits.results = limits.results.min(limits.registers);
         if !(may_hand_over && self.may_hand_over(function)) {
             limits.results = 0;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use gpupgo_plan::Plan;
 use gpupgo_plan::cells::{Cell, Source};
-use gpupgo_plan::graph::{ENTRY, LoopId};
+use gpupgo_plan::graph::ENTRY;
 use gpupgo_plan::region::{Region, Span};
 use gpupgo_plan::registers::{Allocation, Kind, Register};
 use inkwell::values::{FunctionValue, IntValue};
@@ -15,7 +15,7 @@ use super::flush::Flusher;
 use super::held::Held;
 use super::survey::Places;
 use crate::helper;
-use crate::llvm::{Emit, add_results};
+use crate::llvm::{Emit, add_in_callee, add_results};
 
 impl<'ctx> Promoter<'_, 'ctx> {
     /// Returns the function that has the body now, which is a new one after a handover.
@@ -49,6 +49,9 @@ impl<'ctx> Promoter<'_, 'ctx> {
         for site in &places.sites {
             site.0.erase_from_basic_block();
         }
+        for &(result, argument) in &places.results {
+            add_in_callee(result, argument);
+        }
         body
     }
 
@@ -76,21 +79,20 @@ impl<'ctx> Promoter<'_, 'ctx> {
                 });
             }
         }
-        let header = |id: LoopId| places.starts[places.headers[id.0].0];
         let mut guarded = BTreeMap::<_, Vec<_>>::new();
         for (register, &held) in registers.iter().zip(&held) {
-            for &id in &register.guards {
-                guarded.entry(id).or_default().push(held);
+            for &block in &register.guards {
+                guarded.entry(block).or_default().push(held);
             }
         }
-        for (id, guarded) in guarded {
-            emit.move_before(header(id));
+        for (block, guarded) in guarded {
+            emit.move_before(places.starts[block.0]);
             flusher.guard(emit, &guarded);
         }
         for (&id, &period) in &allocation.periods {
             emit.move_before(start);
             let left = emit.variable("gpupgo.clock", emit.i32(period));
-            emit.move_before(header(id));
+            emit.move_before(places.starts[places.headers[id.0].0]);
             let timed = held.iter().filter(|held| held.kind.clock() == Some(id));
             flusher.flush_periodically(emit, &Vec::from_iter(timed.copied()), left, period);
         }
@@ -110,7 +112,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
     }
 }
 
-pub(super) fn zero<'ctx>(emit: &Emit<'_, 'ctx>, kind: Kind) -> IntValue<'ctx> {
+fn zero<'ctx>(emit: &Emit<'_, 'ctx>, kind: Kind) -> IntValue<'ctx> {
     match kind {
         Kind::Flag => emit.i1(false),
         Kind::Packed { .. } | Kind::Narrow { .. } | Kind::Word { .. } => emit.i32(0),

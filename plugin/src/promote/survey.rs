@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use gpupgo_plan::Plan;
-use gpupgo_plan::cells::{Counter, Site, Source, Step};
-use gpupgo_plan::graph::{Block, BlockId, Graph, Loop, LoopId, TripCounts, Trips};
+use gpupgo_plan::cells::{Counter, Site, Source, Step, ValueId};
+use gpupgo_plan::graph::{Block, BlockId, Graph, Loop, LoopId, Proofs, Trips};
 use gpupgo_plan::registers::Limits;
 use gpupgo_plan::slots::CELL_BYTES;
 use inkwell::basic_block::BasicBlock;
@@ -21,6 +21,8 @@ pub struct Places<'ctx> {
     pub starts: Vec<InstructionValue<'ctx>>,
     /// For each block, its terminator, or the tail call before its return.
     pub ends: Vec<InstructionValue<'ctx>>,
+    /// The results of callees that count for this function, and the arguments that they add to.
+    pub results: Vec<(IntValue<'ctx>, u32)>,
     pub headers: Vec<BlockId>,
     /// For each loop whose trips the plan adds, its backedges, computed in the preheader.
     pub backedges: HashMap<LoopId, IntValue<'ctx>>,
@@ -52,17 +54,32 @@ impl<'ctx> Promoter<'_, 'ctx> {
 
         let analysis = Loops::simplify(function);
         let flow = Flow::new(function, &analysis);
-        let mut graph = flow.graph(function, &analysis);
+        let mut graph = flow.graph(function);
         for call in barriers {
             graph.blocks[flow.ids[&call.block()].0].barrier = true;
         }
+        let (mut values, mut results) = (HashMap::new(), Vec::new());
         let sites = Vec::from_iter(counted.iter().map(|&(call, counter)| {
-            let (terms, step) = match self.handed.remove(&call.0) {
-                Some((terms, most)) => (terms, Step::Variable { most }),
-                None => (vec![(counter, 1)], self.step_of(call)),
+            let (step, next) = (call.argument(2), ValueId(values.len()));
+            let (terms, most) = match self.handed.remove(&call.0) {
+                Some(handed) => {
+                    results.push((handed.result, handed.argument));
+                    (handed.terms, handed.most)
+                }
+                None => (
+                    vec![(counter, 1)],
+                    self.module.upper_bound(step.into_int_value()),
+                ),
             };
-            let block = flow.ids[&call.block()];
-            Site { block, terms, step }
+            let variable = || {
+                let value = *values.entry(step).or_insert(next);
+                Step::Variable { value, most }
+            };
+            Site {
+                block: flow.ids[&call.block()],
+                terms,
+                step: constant_u64(step).map_or_else(variable, Step::Constant),
+            }
         }));
         let plan = gpupgo_plan::plan(&graph, &sites, &flow, limits);
 
@@ -72,6 +89,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
             starts: flow.blocks.iter().map(|&block| start_of(block)).collect(),
             ends: flow.blocks.iter().map(|&block| end_of(block)).collect(),
             headers: graph.loops.iter().map(|this| this.header).collect(),
+            results,
             backedges,
         };
         Some((plan, places))
@@ -87,16 +105,6 @@ impl<'ctx> Promoter<'_, 'ctx> {
         let is_ours =
             variable == self.counters && bytes % CELL_BYTES == 0 && index < self.counter_count;
         is_ours.then_some(Counter(index as u32))
-    }
-
-    fn step_of(&self, call: Call<'ctx>) -> Step {
-        let step = call.argument(2);
-        constant_u64(step).map_or_else(
-            || Step::Variable {
-                most: self.module.upper_bound(step.into_int_value()),
-            },
-            Step::Constant,
-        )
     }
 }
 
@@ -148,6 +156,7 @@ fn merge_returns(function: FunctionValue) {
 
 /// The function's blocks and loops, by the planner's numbers.
 struct Flow<'l, 'ctx> {
+    analysis: &'l Loops<'ctx>,
     blocks: Vec<BasicBlock<'ctx>>,
     ids: HashMap<BasicBlock<'ctx>, BlockId>,
     loops: Vec<LoopRef<'l, 'ctx>>,
@@ -161,16 +170,17 @@ impl<'l, 'ctx> Flow<'l, 'ctx> {
         Self {
             ids: blocks.iter().copied().zip((0..).map(BlockId)).collect(),
             most_trips: vec![OnceCell::new(); loops.len()],
+            analysis,
             blocks,
             loops,
         }
     }
 
-    fn graph(&self, function: FunctionValue<'ctx>, analysis: &'l Loops<'ctx>) -> Graph {
+    fn graph(&self, function: FunctionValue<'ctx>) -> Graph {
         let loop_ids: HashMap<_, _> = self.loops.iter().zip((0..).map(LoopId)).collect();
         let blocks = self.blocks.iter().map(|&block| Block {
             successors: successors(block).iter().map(|to| self.ids[to]).collect(),
-            inside: analysis.innermost(block).map(|this| loop_ids[&this]),
+            inside: self.analysis.innermost(block).map(|this| loop_ids[&this]),
             ..Block::default()
         });
         let loops = self.loops.iter().map(|this| Loop {
@@ -200,8 +210,8 @@ impl<'l, 'ctx> Flow<'l, 'ctx> {
     }
 }
 
-impl TripCounts for Flow<'_, '_> {
-    fn exact(&self, id: LoopId, exiting: BlockId) -> Trips {
+impl Proofs for Flow<'_, '_> {
+    fn exact_trips(&self, id: LoopId, exiting: BlockId) -> Trips {
         match self.loops[id.0].counted(self.blocks[exiting.0]) {
             Some(Some(backedges)) => Trips::Constant(backedges.wrapping_add(1)),
             Some(None) => Trips::Computed,
@@ -209,7 +219,13 @@ impl TripCounts for Flow<'_, '_> {
         }
     }
 
-    fn most(&self, id: LoopId) -> Option<u64> {
+    fn most_trips(&self, id: LoopId) -> Option<u64> {
         *self.most_trips[id.0].get_or_init(|| self.loops[id.0].most_trips())
+    }
+
+    fn common_dominator(&self, a: BlockId, b: BlockId) -> BlockId {
+        self.ids[&self
+            .analysis
+            .common_dominator(self.blocks[a.0], self.blocks[b.0])]
     }
 }

@@ -100,7 +100,8 @@ impl Target for Amdgpu {
     fn limits(&self, function: FunctionValue) -> Limits {
         Limits {
             wave_size: self.wave_size,
-            registers: 24,
+            // Those past the first 40 would be saved to scratch in a callee.
+            registers: if self.is_kernel(function) { 24 } else { 12 },
             // A callee often runs with gaps in its lanes, where a packed word is slow to sum.
             flags: if self.is_kernel(function) { 4 } else { 16 },
             results: 12,
