@@ -61,10 +61,12 @@ pub(crate) struct Instructions<'a> {
 }
 
 impl<'a> Instructions<'a> {
+    /// The slots from `pc` to the end of its page, or none if that page is new.
     #[inline(always)]
-    pub fn decoded(&self, pc: u64) -> Option<&'a Instruction> {
+    pub fn slots_from(&self, pc: u64) -> &'a [OnceLock<Instruction>] {
         let dword = (pc.wrapping_sub(self.start) / 4) as usize;
-        self.pages.get(dword / PAGE_DWORDS)?.get()?[dword % PAGE_DWORDS].get()
+        let page = self.pages.get(dword / PAGE_DWORDS).and_then(OnceLock::get);
+        page.map_or(&[], |page| &page[dword % PAGE_DWORDS..])
     }
 
     #[cold]

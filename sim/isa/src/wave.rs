@@ -57,6 +57,15 @@ impl Row {
         &mut self.0.as_chunks_mut().0[block & 1]
     }
 
+    #[inline(always)]
+    pub fn blocks_mut(&mut self) -> &mut [Block; 2] {
+        self.0
+            .as_chunks_mut()
+            .0
+            .first_chunk_mut()
+            .expect("a row is two blocks")
+    }
+
     /// Takes the values of `lanes` from `other`.
     #[inline(always)]
     pub fn merge(&mut self, other: &Row, lanes: u64) {

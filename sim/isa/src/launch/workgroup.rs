@@ -1,5 +1,7 @@
 //! Runs the waves of one workgroup in turns, and holds them at barriers.
 
+use std::sync::OnceLock;
+
 use super::setup::{Position, Setup};
 use crate::action::{Machine, Stop};
 use crate::code::Instructions;
@@ -103,9 +105,9 @@ impl Workgroup {
 
 fn run_slice(wave: &mut Wave, code: Instructions, machine: &mut Machine) -> Result<State, Fault> {
     let allocated = wave.allocated;
+    let (mut pc, mut slots) = (wave.pc, code.slots_from(wave.pc));
     for executed in 0..TIME_SLICE {
-        let pc = wave.pc;
-        let instruction = match code.decoded(pc) {
+        let instruction = match slots.first().and_then(OnceLock::get) {
             Some(instruction) => instruction,
             None => code
                 .decode(pc, &mut machine.global)
@@ -114,7 +116,8 @@ fn run_slice(wave: &mut Wave, code: Instructions, machine: &mut Machine) -> Resu
         if !allocated.covers(instruction.needs) {
             return Err(code.fault(FaultKind::UnallocatedRegister, pc, &mut machine.global));
         }
-        wave.pc = pc + u64::from(instruction.len);
+        let next = pc + u64::from(instruction.len);
+        wave.pc = next;
         if let Err(stop) = (instruction.action)(wave, machine) {
             machine.stats.instructions += executed + 1;
             return match stop {
@@ -124,6 +127,13 @@ fn run_slice(wave: &mut Wave, code: Instructions, machine: &mut Machine) -> Resu
                 Stop::Fault(kind) => Err(code.fault(*kind, pc, &mut machine.global)),
             };
         }
+        // Looking a page up is the larger part of a simple instruction's cost, so straight code stays in its own.
+        let step = usize::from(instruction.len / 4);
+        (pc, slots) = if wave.pc == next && step < slots.len() {
+            (next, &slots[step..])
+        } else {
+            (wave.pc, code.slots_from(wave.pc))
+        };
     }
     machine.stats.instructions += TIME_SLICE;
     Ok(State::Running)

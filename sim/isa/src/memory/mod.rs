@@ -2,6 +2,7 @@
 
 mod atomic;
 mod buffer;
+mod copy;
 mod data_share;
 mod flat;
 mod global;

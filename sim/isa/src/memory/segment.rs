@@ -5,6 +5,9 @@ use crate::wave::{POISON, Row};
 use crate::{FaultKind, PRIVATE_APERTURE, SHARED_APERTURE};
 
 pub trait Segment {
+    /// Whether an address means the same to every lane.
+    const SHARED: bool = true;
+
     fn read<const N: usize>(&mut self, lane: usize, address: u64) -> Result<[u8; N], Stop>;
     fn write<const N: usize>(
         &mut self,
@@ -124,6 +127,8 @@ impl Scratch {
 }
 
 impl Segment for Scratch {
+    const SHARED: bool = false;
+
     #[inline(always)]
     fn read<const N: usize>(&mut self, lane: usize, address: u64) -> Result<[u8; N], Stop> {
         let (rows, skew) = (self.rows(address as u32, N)?, address as usize % 4);

@@ -1,6 +1,7 @@
 //! What a memory instruction moves between registers and memory, once each lane's address is known.
 
 use super::atomic::Change;
+use super::copy::{load, store};
 use super::segment::{Segment, Space};
 use crate::action::{Machine, Outcome};
 use crate::wave::{Row, Wave, lanes};
@@ -207,39 +208,4 @@ impl Transfer {
             }),
         }
     }
-}
-
-fn load<const N: usize, S: Segment>(
-    segment: &mut S,
-    addresses: &Addresses,
-    active: u64,
-    rows: &mut [Row],
-) -> Outcome {
-    let rows = &mut rows[..N.div_ceil(4)];
-    for lane in lanes(active) {
-        let bytes: [u8; N] = segment.read(lane, addresses[lane])?;
-        for (index, row) in rows.iter_mut().enumerate() {
-            let mut dword = [0; 4];
-            dword[..N.min(4)].copy_from_slice(&bytes[index * 4..][..N.min(4)]);
-            row.0[lane] = u32::from_le_bytes(dword);
-        }
-    }
-    Ok(())
-}
-
-fn store<const N: usize, S: Segment>(
-    segment: &mut S,
-    addresses: &Addresses,
-    active: u64,
-    rows: &[Row],
-) -> Outcome {
-    let rows = &rows[..N.div_ceil(4)];
-    for lane in lanes(active) {
-        let mut bytes = [0; N];
-        for (index, row) in rows.iter().enumerate() {
-            bytes[index * 4..][..N.min(4)].copy_from_slice(&row.0[lane].to_le_bytes()[..N.min(4)]);
-        }
-        segment.write(lane, addresses[lane], bytes)?;
-    }
-    Ok(())
 }

@@ -17,6 +17,14 @@ pub struct Workbench {
     results: [[Row; 2]; 2],
 }
 
+impl Workbench {
+    /// A row for each source, and one for a result.
+    #[inline(always)]
+    pub(super) fn split(&mut self) -> (&mut [Row; MAX_SOURCES], &mut Row) {
+        (&mut self.staging.sources, &mut self.results[0][0])
+    }
+}
+
 #[derive(Default)]
 struct Staging {
     sources: [Row; MAX_SOURCES],

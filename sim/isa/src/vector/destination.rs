@@ -26,6 +26,11 @@ pub struct Destination {
 }
 
 impl Destination {
+    /// Whether a kernel's results are written as they are.
+    pub fn is_plain(&self) -> bool {
+        self.field == Field::DWORD && !self.ty.is_narrow() && !self.clamp && self.scale.is_none()
+    }
+
     /// Turns a kernel's results into the bits to write.
     #[inline(always)]
     pub fn finish(&self, mode: Mode, low: &mut Block, high: &mut Block) {

@@ -8,6 +8,7 @@ mod compare;
 mod convert;
 mod cross_lane;
 mod destination;
+mod direct;
 mod division;
 mod dot;
 mod dpp;
@@ -39,11 +40,11 @@ pub fn lower(statement: &mut Statement) -> Result<Action, Lack> {
     } else if let Some(name) = name.strip_prefix("v_pk_") {
         Ok(form::packed(name, statement)?.into_action())
     } else {
-        Ok(form::single(
+        form::single(
             name.strip_prefix("v_").ok_or_else(Lack::instruction)?,
             statement,
-        )?
-        .into_action())
+        )
+        .map(direct::select)
     }
 }
 

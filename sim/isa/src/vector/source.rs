@@ -111,6 +111,10 @@ impl Source {
         })
     }
 
+    pub fn is_plain(&self) -> bool {
+        self.plain
+    }
+
     /// Picks the half that each value of a pair comes from.
     pub fn select_halves(&mut self, halves: [bool; 2]) {
         self.halves = halves;
@@ -133,9 +137,7 @@ impl Source {
         block: usize,
         staging: &'a mut Row,
     ) -> [&'a Block; 2] {
-        let [low, high] = staging.0.as_chunks_mut().0 else {
-            unreachable!("a row is two blocks")
-        };
+        let [low, high] = staging.blocks_mut();
         let wide = self.ty.is_wide();
         match self.origin {
             Origin::Vgpr(register) => {

@@ -47,11 +47,13 @@ fn inputs() -> Vec<u32> {
 #[test]
 fn arithmetic_equals_the_hosts() {
     let source = include_str!("kernels/arithmetic.cpp");
-    let flags = format!(
-        "-fwrapv -ffp-contract=off -fno-math-errno -DRECORD_WORDS={RECORD_WORDS}"
-    );
+    let flags = format!("-fwrapv -ffp-contract=off -fno-math-errno -DRECORD_WORDS={RECORD_WORDS}");
     let mut expected = inputs();
-    let host = clang(source, "cpp", &format!("{flags} -fexcess-precision=16 -O1 -shared -fPIC -lm"));
+    let host = clang(
+        source,
+        "cpp",
+        &format!("{flags} -fexcess-precision=16 -O1 -shared -fPIC -lm"),
+    );
     // SAFETY: the library was built just now, and `evaluate` stays within a record.
     unsafe {
         let library = libloading::Library::new(host.path().join("out")).unwrap();
