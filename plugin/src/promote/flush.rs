@@ -55,6 +55,7 @@ impl<'ctx> Flusher<'_, 'ctx> {
         };
         let (summed, large) = (those(|kind| kind != Kind::Flag), those(Kind::may_be_large));
         let mut works = self.target.quick_sum_works();
+        let mut spilled_for_gaps = None;
         if works == Works::WithoutGaps && self.in_kernel && !summed.is_empty() {
             // A kernel's lanes nearly always end together. Where not, each adds for itself.
             let gaps = has_gaps(emit, self.target.active_lanes(emit));
@@ -62,6 +63,7 @@ impl<'ctx> Flusher<'_, 'ctx> {
             let unusual = emit.or(gaps, large);
             emit.rarely(unusual, "gpupgo.spill", |emit| self.spill(emit, &summed));
             works = Works::Always;
+            spilled_for_gaps = Some(gaps);
         } else {
             self.guard(emit, &large);
         }
@@ -74,7 +76,12 @@ impl<'ctx> Flusher<'_, 'ctx> {
             let lanes = self.target.active_lanes(emit);
             let parts: Few<_> = group.iter().flat_map(|held| held.parts(emit)).collect();
             let sums: Few<_> = (parts.iter())
-                .map(|part| part.with(self.sum(emit, part, lanes, works)))
+                .map(|part| {
+                    let sum = self.sum(emit, part, lanes, works);
+                    // With gaps the quick sum reads idle lanes, whose registers hold anything.
+                    let gaps = spilled_for_gaps.filter(|_| !part.is_flag());
+                    part.with(gaps.map_or(sum, |gaps| emit.select(gaps, emit.i32(0), sum)))
+                })
                 .collect();
             self.scatter(emit, group[0].cells, &sums, lanes);
         }
