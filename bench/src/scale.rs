@@ -135,7 +135,6 @@ pub fn compile_time(arguments: &CompileTime) -> Result<()> {
         for mode in Mode::ALL {
             let mut smaller: Option<[f64; 2]> = None;
             for count in [arguments.count, 10 * arguments.count] {
-                eprintln!("compiling {count} {what} for --{mode}");
                 let (text, mut fastest) = (generate(count), [f64::MAX; 2]);
                 for _ in 0..arguments.rounds {
                     let rivals = [Counting::Stock, Counting::plugin("")];
@@ -145,6 +144,7 @@ pub fn compile_time(arguments: &CompileTime) -> Result<()> {
                     }
                 }
                 let [stock, ours] = fastest;
+                eprintln!("{count} {what}, --{mode}: stock {stock:.2} s, gpupgo {ours:.2} s");
                 let growth = |rival: usize| smaller.map(|it| figure(fastest[rival] / it[rival]));
                 let mut line = vec![format!("{count} {what}"), format!("`--{mode}`")];
                 line.extend([stock, ours, ours / stock].map(figure));
