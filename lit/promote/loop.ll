@@ -18,8 +18,9 @@
 ; Counts too large to sum in 32 bits go to memory lane by lane.
 ; CHECK: icmp uge i32 {{.*}}, 67108864
 ; CHECK: gpupgo.spill:
+; CHECK-COUNT-3: call void @__gpupgo_add_lane(
 ; CHECK: @llvm.amdgcn.update.dpp.i32
-; CHECK: gpupgo.round:
+; CHECK: gpupgo.flush:
 ; CHECK: call void @__gpupgo_add_lane(
 ; CHECK-NOT: call void
 ; CHECK: ret void

@@ -1,5 +1,6 @@
 //! Inserts integer code and structured control flow before an instruction.
 
+use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::basic_block::BasicBlock;
 use inkwell::builder::{Builder, BuilderError};
 use inkwell::context::ContextRef;
@@ -16,7 +17,7 @@ use llvm_sys::core::{LLVMGetSyncScopeID, LLVMSetAtomicSyncScopeID};
 use super::{Call, FunctionExt, shim};
 
 /// The weights that `__builtin_expect` gives.
-const RARELY: [u64; 2] = [1, 2000];
+const RARELY: [u32; 2] = [1, 2000];
 
 /// Emits into one function. [`Self::finish`] must be the last call.
 pub struct Emit<'m, 'ctx> {
@@ -204,11 +205,28 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
 
     /// The value, passed through empty inline assembly, so that the compiler knows nothing of it.
     pub fn opaque(&self, value: IntValue<'ctx>, constraints: &str) -> IntValue<'ctx> {
-        let ty = value.get_type().fn_type(&[value.get_type().into()], false);
-        let (text, constraints) = (String::new(), constraints.to_owned());
+        self.assembly("", constraints, &[value])
+    }
+
+    /// Inline assembly with no side effect, whose result has the type of its first operand.
+    pub fn assembly(
+        &self,
+        text: &str,
+        constraints: &str,
+        operands: &[IntValue<'ctx>],
+    ) -> IntValue<'ctx> {
+        let types = Vec::from_iter(operands.iter().map(|operand| operand.get_type().into()));
+        let ty = operands[0].get_type().fn_type(&types, false);
+        let (text, constraints) = (text.to_owned(), constraints.to_owned());
         let assembly =
             (self.context).create_inline_asm(ty, text, constraints, false, false, None, false);
-        let call = built((self.builder).build_indirect_call(ty, assembly, &[value.into()], ""));
+        let operands = Vec::from_iter(operands.iter().map(|&operand| operand.into()));
+        let call = built((self.builder).build_indirect_call(ty, assembly, &operands, ""));
+        for name in ["memory", "nounwind", "willreturn"] {
+            let kind = Attribute::get_named_enum_kind_id(name);
+            let attribute = self.context.create_enum_attribute(kind, 0);
+            call.add_attribute(AttributeLoc::Function, attribute);
+        }
         call.try_as_basic_value().unwrap_basic().into_int_value()
     }
 
@@ -263,13 +281,19 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
     }
 
     pub fn when(&mut self, condition: IntValue<'ctx>, name: &str, body: impl FnOnce(&mut Self)) {
-        self.branch(condition, name, body);
+        self.branch(condition, name, body, |_| {});
     }
 
-    pub fn rarely(&mut self, condition: IntValue<'ctx>, name: &str, body: impl FnOnce(&mut Self)) {
-        let branch = self.branch(condition, name, body);
+    pub fn rarely(
+        &mut self,
+        condition: IntValue<'ctx>,
+        name: &str,
+        body: impl FnOnce(&mut Self),
+        otherwise: impl FnOnce(&mut Self),
+    ) {
+        let branch = self.branch(condition, name, body, otherwise);
         let label = self.context.metadata_string("branch_weights");
-        let [yes, no] = RARELY.map(|weight| self.i32(weight as u32).into());
+        let [yes, no] = RARELY.map(|weight| self.i32(weight).into());
         let weights = self.context.metadata_node(&[label.into(), yes, no]);
         let kind = self.context.get_kind_id("prof");
         (branch.set_metadata(weights, kind)).expect("the weights are a node");
@@ -295,16 +319,26 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
         condition: IntValue<'ctx>,
         name: &str,
         body: impl FnOnce(&mut Self),
+        otherwise: impl FnOnce(&mut Self),
     ) -> InstructionValue<'ctx> {
         let resume = self.anchor;
-        let (first, rest) = self.open(name);
-        let branch = built(
-            self.builder
-                .build_conditional_branch(condition, first, rest),
-        );
-        self.builder.position_at_end(first);
-        self.move_before(built(self.builder.build_unconditional_branch(rest)));
+        let (yes, rest) = self.open(name);
+        let no = self.context.prepend_basic_block(rest, "");
+        let branch = built(self.builder.build_conditional_branch(condition, yes, no));
+        let [yes_end, no_end] = [yes, no].map(|block| {
+            self.builder.position_at_end(block);
+            built(self.builder.build_unconditional_branch(rest))
+        });
+        self.move_before(yes_end);
         body(self);
+        self.move_before(no_end);
+        otherwise(self);
+        // Most branches have one side, and unoptimised code would keep the empty block.
+        if no.get_first_instruction() == Some(no_end) {
+            no.replace_all_uses_with(&rest);
+            // SAFETY: nothing refers to the block any more.
+            unsafe { no.delete() }.expect("the block is in a function");
+        }
         self.move_before(resume);
         branch
     }

@@ -1,7 +1,8 @@
 //! Moves counts from lane registers to memory.
 //!
 //! Each register is summed over the wave. Then lane *i* adds the sum of cell *i*, so that one
-//! atomic instruction serves them all. With fewer lanes than cells, the lanes go round again.
+//! atomic instruction serves them all. Where the lanes are too few, or a count too large, each
+//! lane adds its own counts instead.
 
 use gpupgo_plan::registers::{Kind, LARGE};
 use inkwell::IntPredicate::{EQ, UGE, ULT};
@@ -12,10 +13,8 @@ use super::held::{Held, Part};
 use crate::llvm::{Emit, Variable};
 use crate::target::{Target, Works, sum_by_bits};
 
-/// A group's sums are all live at once, so more would cost the whole function registers.
-const GROUP_REGISTERS: usize = 8;
-
-type Few<T> = SmallVec<[T; GROUP_REGISTERS]>;
+/// The cells that one atomic instruction adds to: a cache line's worth.
+const GROUP_CELLS: u32 = 16;
 
 pub struct Flusher<'m, 'ctx> {
     pub target: &'m dyn Target,
@@ -26,9 +25,17 @@ pub struct Flusher<'m, 'ctx> {
 impl<'ctx> Flusher<'_, 'ctx> {
     /// Empties the registers if one of them is large.
     pub fn guard(&self, emit: &mut Emit<'_, 'ctx>, registers: &[Held<'ctx>]) {
-        if let Some(large) = self.any_large(emit, registers) {
-            emit.rarely(large, "gpupgo.spill", |emit| self.spill(emit, registers));
-        }
+        let large = any_large(emit, registers).expect("a guarded register may be large");
+        let empty = |emit: &mut Emit<'_, 'ctx>| {
+            self.spill(emit, registers);
+            registers.iter().for_each(|held| held.clear(emit));
+        };
+        emit.rarely(
+            self.target.at_least(emit, large),
+            "gpupgo.spill",
+            empty,
+            |_| {},
+        );
     }
 
     /// Counts `left` down, and empties the registers every `period` times.
@@ -41,61 +48,82 @@ impl<'ctx> Flusher<'_, 'ctx> {
     ) {
         let fewer = emit.sub(emit.get(left), 1);
         emit.set(left, fewer);
-        emit.rarely(emit.compare(fewer, EQ, 0), "gpupgo.period", |emit| {
+        let empty = |emit: &mut Emit<'_, 'ctx>| {
             self.flush(emit, registers);
             registers.iter().for_each(|held| held.clear(emit));
             emit.set(left, emit.i32(period));
-        });
+        };
+        emit.rarely(emit.compare(fewer, EQ, 0), "gpupgo.period", empty, |_| {});
     }
 
-    /// The registers' cells must be consecutive. What the registers hold afterwards is stale.
+    /// The registers' cells must be consecutive. The registers keep their values.
     pub fn flush(&self, emit: &mut Emit<'_, 'ctx>, registers: &[Held<'ctx>]) {
-        let those = |keep: fn(Kind) -> bool| -> Few<_> {
-            (registers.iter().copied().filter(|held| keep(held.kind))).collect()
-        };
-        let (summed, large) = (those(|kind| kind != Kind::Flag), those(Kind::may_be_large));
+        let groups = groups(registers);
+        let lanes = self.target.active_lanes(emit);
         let mut works = self.target.quick_sum_works();
-        let mut spilled_for_gaps = None;
-        if works == Works::WithoutGaps && self.in_kernel && !summed.is_empty() {
-            // A kernel's lanes nearly always end together. Where not, each adds for itself.
-            let gaps = has_gaps(emit, self.target.active_lanes(emit));
-            let large = self.any_large(emit, &large).unwrap_or(emit.i1(false));
-            let unusual = emit.or(gaps, large);
-            emit.rarely(unusual, "gpupgo.spill", |emit| self.spill(emit, &summed));
-            works = Works::Always;
-            spilled_for_gaps = Some(gaps);
-        } else {
-            self.guard(emit, &large);
+
+        let mut unusual = SmallVec::<[_; 3]>::new();
+        let widest = groups
+            .iter()
+            .map(|group| cell_count(group))
+            .max()
+            .unwrap_or(0);
+        if widest > 1 {
+            unusual.push(emit.compare(emit.count_ones(lanes), ULT, u64::from(widest)));
         }
-        // Flags are few, and do not count towards a group.
-        let mut rest = registers;
-        while !rest.is_empty() {
-            let mut summed = (0..rest.len()).filter(|&index| rest[index].kind != Kind::Flag);
-            let group;
-            (group, rest) = rest.split_at(summed.nth(GROUP_REGISTERS).unwrap_or(rest.len()));
-            let lanes = self.target.active_lanes(emit);
-            let parts: Few<_> = group.iter().flat_map(|held| held.parts(emit)).collect();
-            let sums: Few<_> = (parts.iter())
-                .map(|part| {
-                    let sum = self.sum(emit, part, lanes, works);
-                    // With gaps the quick sum reads idle lanes, whose registers hold anything.
-                    let gaps = spilled_for_gaps.filter(|_| !part.is_flag());
-                    part.with(gaps.map_or(sum, |gaps| emit.select(gaps, emit.i32(0), sum)))
-                })
-                .collect();
-            self.scatter(emit, group[0].cells, &sums, lanes);
+        if let Some(large) = any_large(emit, registers) {
+            unusual.push(emit.is_nonzero(self.target.ballot(emit, lanes, large)));
+        }
+        // A kernel's lanes nearly always end together, so it needs no sum for lanes with gaps.
+        let has_sums = registers.iter().any(|held| held.kind != Kind::Flag);
+        if works == Works::WithoutGaps && self.in_kernel && has_sums {
+            unusual.push(has_gaps(emit, lanes));
+            works = Works::Always;
+        }
+
+        let together = |emit: &mut Emit<'_, 'ctx>| {
+            let rank = self.target.rank(emit, lanes);
+            for group in groups {
+                let amount = self.sum_for_rank(emit, group, lanes, rank, works);
+                let has_cell = emit.compare(rank, ULT, u64::from(cell_count(group)));
+                emit.when(has_cell, "gpupgo.flush", |emit| {
+                    self.add(emit, group[0].cells, rank, amount);
+                });
+            }
+        };
+        match unusual.into_iter().reduce(|a, b| emit.or(a, b)) {
+            Some(unusual) => {
+                emit.rarely(
+                    unusual,
+                    "gpupgo.spill",
+                    |emit| self.spill(emit, registers),
+                    together,
+                );
+            }
+            None => together(emit),
         }
     }
 
-    fn any_large(&self, emit: &Emit<'_, 'ctx>, registers: &[Held<'ctx>]) -> Option<IntValue<'ctx>> {
-        let is_large = |wide: bool| {
-            let alike = (registers.iter()).filter(|held| (held.kind == Kind::Wide) == wide);
-            let bits = (alike.map(|held| emit.get(held.count))).reduce(|a, b| emit.or(a, b))?;
-            Some(emit.compare(bits, UGE, LARGE))
-        };
-        let conditions = [false, true].into_iter().filter_map(is_large);
-        let large = conditions.reduce(|a, b| emit.or(a, b))?;
-        Some(self.target.at_least(emit, large))
+    /// The wave's sum of the cell whose index in the group is this lane's rank.
+    fn sum_for_rank(
+        &self,
+        emit: &mut Emit<'_, 'ctx>,
+        group: &[Held<'ctx>],
+        lanes: IntValue<'ctx>,
+        rank: IntValue<'ctx>,
+        works: Works,
+    ) -> IntValue<'ctx> {
+        let (mut amount, mut first) = (None, 0);
+        for held in group {
+            for part in held.parts(emit) {
+                let sum = part.with(self.sum(emit, &part, lanes, works));
+                let own = sum.field(emit, emit.sub(rank, first));
+                let choose = |earlier| emit.select(emit.compare(rank, UGE, first), own, earlier);
+                amount = Some(amount.map_or(own, choose));
+                first += u64::from(part.fields);
+            }
+        }
+        amount.expect("a group has a register")
     }
 
     /// Each lane adds its own counts, which is right for any lanes and any size.
@@ -108,7 +136,6 @@ impl<'ctx> Flusher<'_, 'ctx> {
             for (index, count) in (0..).zip(counts) {
                 self.add(emit, held.cells, emit.i32(index), count);
             }
-            held.clear(emit);
         }
     }
 
@@ -137,41 +164,6 @@ impl<'ctx> Flusher<'_, 'ctx> {
         }
     }
 
-    fn scatter(
-        &self,
-        emit: &mut Emit<'_, 'ctx>,
-        cells: PointerValue<'ctx>,
-        sums: &[Part<'ctx>],
-        lanes: IntValue<'ctx>,
-    ) {
-        let count: u32 = sums.iter().map(|sum| sum.fields).sum();
-        let has_cell = |emit: &Emit<'_, 'ctx>, index| emit.compare(index, ULT, u64::from(count));
-        let add_cell = |emit: &Emit<'_, 'ctx>, index| {
-            let (mut amount, mut first) = (None, 0);
-            for sum in sums {
-                let own = sum.field(emit, emit.sub(index, first));
-                let choose = |earlier| emit.select(emit.compare(index, UGE, first), own, earlier);
-                amount = Some(amount.map_or(own, choose));
-                first += u64::from(sum.fields);
-            }
-            self.add(emit, cells, index, amount.expect("a group has a register"));
-        };
-
-        let rank = self.target.rank(emit, lanes);
-        emit.when(has_cell(emit, rank), "gpupgo.flush", |emit| {
-            if count == 1 {
-                return add_cell(emit, emit.i32(0));
-            }
-            let index = emit.variable("gpupgo.cell", rank);
-            emit.repeat("gpupgo.round", |emit| {
-                add_cell(emit, emit.get(index));
-                let next = emit.add(emit.get(index), emit.count_ones(lanes));
-                emit.set(index, next);
-                has_cell(emit, next)
-            });
-        });
-    }
-
     fn add(
         &self,
         emit: &Emit<'_, 'ctx>,
@@ -186,4 +178,31 @@ impl<'ctx> Flusher<'_, 'ctx> {
 
 fn has_gaps<'ctx>(emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
     emit.is_nonzero(emit.and(lanes, emit.add(lanes, 1)))
+}
+
+fn any_large<'ctx>(emit: &Emit<'_, 'ctx>, registers: &[Held<'ctx>]) -> Option<IntValue<'ctx>> {
+    let is_large = |wide: bool| {
+        let alike = |held: &&Held| held.kind.may_be_large() && (held.kind == Kind::Wide) == wide;
+        let counts = registers
+            .iter()
+            .filter(alike)
+            .map(|held| emit.get(held.count));
+        Some(emit.compare(counts.reduce(|a, b| emit.or(a, b))?, UGE, LARGE))
+    };
+    let conditions = [false, true].into_iter().filter_map(is_large);
+    conditions.reduce(|a, b| emit.or(a, b))
+}
+
+fn cell_count(registers: &[Held]) -> u32 {
+    registers.iter().map(|held| held.fields).sum()
+}
+
+fn groups<'r, 'ctx>(mut registers: &'r [Held<'ctx>]) -> Vec<&'r [Held<'ctx>]> {
+    let mut groups = Vec::new();
+    while !registers.is_empty() {
+        let fits = |&count: &usize| cell_count(&registers[..count]) <= GROUP_CELLS;
+        let count = (1..=registers.len()).take_while(fits).count();
+        groups.extend(registers.split_off(..count));
+    }
+    groups
 }

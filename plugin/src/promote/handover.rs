@@ -67,8 +67,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
             let initial = emit.opaque(zero, "=r,0");
             let count = emit.variable("gpupgo.count", initial);
             add_additions(emit, cell, places, |emit, amount| {
-                let amount = emit.resize(amount, count.ty);
-                emit.set(count, emit.add(emit.get(count), amount));
+                amount.add_to(emit, self.target, count);
             });
             (initial, count)
         }));

@@ -5,12 +5,45 @@ use inkwell::values::{IntValue, PointerValue};
 use smallvec::{SmallVec, smallvec};
 
 use crate::llvm::{Emit, Variable};
+use crate::target::Target;
 
 /// Bytes 0 and 2 of a word.
 const EVEN_BYTES: u64 = 0x00ff_00ff;
 
 /// The byte of each cell in a word of four. Masking then leaves two neighbours, with room to sum.
 const BYTE_OF_CELL: [u32; 4] = [0, 2, 1, 3];
+
+/// What an addition adds: `value * scale`.
+#[derive(Clone, Copy)]
+pub struct Amount<'ctx> {
+    /// An `i64`.
+    pub value: IntValue<'ctx>,
+    pub scale: u64,
+    /// The value is 0 or 1, as a select's step is.
+    pub is_bit: bool,
+}
+
+impl<'ctx> Amount<'ctx> {
+    pub fn product(self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
+        match self.scale {
+            1 => self.value,
+            scale => emit.mul(self.value, scale),
+        }
+    }
+
+    pub fn add_to(self, emit: &Emit<'_, 'ctx>, target: &dyn Target, count: Variable<'ctx>) {
+        let old = emit.get(count);
+        let resized = || emit.resize(self.product(emit), count.ty);
+        let new = if count.ty.get_bit_width() == 1 {
+            emit.or(old, resized())
+        } else if self.is_bit {
+            target.add_if(emit, old, emit.is_nonzero(self.value), self.scale)
+        } else {
+            emit.add(old, resized())
+        };
+        emit.set(count, new);
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Held<'ctx> {
@@ -31,16 +64,23 @@ pub struct Part<'ctx> {
 
 impl<'ctx> Held<'ctx> {
     /// The plan has shown that the amount fits.
-    pub fn add(&self, emit: &Emit<'_, 'ctx>, field: u32, amount: IntValue<'ctx>) {
-        let (old, amount) = (emit.get(self.count), emit.resize(amount, self.count.ty));
-        let at = |shift: u32| emit.add(old, emit.shl(amount, u64::from(shift)));
-        let new = match self.kind {
-            Kind::Flag => emit.or(old, amount),
-            Kind::Narrow { bits: 8, .. } => at(8 * BYTE_OF_CELL[field as usize]),
-            Kind::Packed { bits } | Kind::Narrow { bits, .. } => at(field * bits),
-            Kind::Word { .. } | Kind::Wide => emit.add(old, amount),
+    pub fn add(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        target: &dyn Target,
+        field: u32,
+        amount: Amount<'ctx>,
+    ) {
+        let shift = match self.kind {
+            Kind::Narrow { bits: 8, .. } => 8 * BYTE_OF_CELL[field as usize],
+            Kind::Packed { bits } | Kind::Narrow { bits, .. } => field * bits,
+            Kind::Flag | Kind::Word { .. } | Kind::Wide => 0,
         };
-        emit.set(self.count, new);
+        let amount = Amount {
+            scale: amount.scale << shift,
+            ..amount
+        };
+        amount.add_to(emit, target, self.count);
     }
 
     pub fn clear(&self, emit: &Emit<'_, 'ctx>) {

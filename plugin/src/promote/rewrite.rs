@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::Promoter;
 use super::flush::Flusher;
-use super::held::Held;
+use super::held::{Amount, Held};
 use super::survey::Places;
 use crate::helper;
 use crate::llvm::{Emit, add_in_callee, add_results};
@@ -29,7 +29,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
         for cell in &plan.in_memory {
             let address = self.cells.add(cell);
             add_additions(&mut emit, cell, places, |emit, amount| {
-                helper::instrument(emit, self.instrument, address, amount);
+                helper::instrument(emit, self.instrument, address, amount.product(emit));
             });
         }
         let flusher = Flusher {
@@ -75,7 +75,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
         for (register, held) in registers.iter().zip(&held) {
             for (field, cell) in (0..).zip(&register.cells) {
                 add_additions(emit, cell, places, |emit, amount| {
-                    held.add(emit, field, amount)
+                    held.add(emit, self.target, field, amount)
                 });
             }
         }
@@ -120,12 +120,12 @@ fn zero<'ctx>(emit: &Emit<'_, 'ctx>, kind: Kind) -> IntValue<'ctx> {
     }
 }
 
-/// Calls `add` at the place of each of the cell's additions, with its amount as an `i64`.
+/// Calls `add` at the place of each of the cell's additions.
 pub(super) fn add_additions<'ctx>(
     emit: &mut Emit<'_, 'ctx>,
     cell: &Cell,
     places: &Places<'ctx>,
-    add: impl Fn(&Emit<'_, 'ctx>, IntValue<'ctx>),
+    add: impl Fn(&Emit<'_, 'ctx>, Amount<'ctx>),
 ) {
     for addition in &cell.additions {
         let site = addition.at.map(|site| places.sites[site.0].0);
@@ -135,9 +135,15 @@ pub(super) fn add_additions<'ctx>(
             Source::Step(site) => places.sites[site.0].argument(2).into_int_value(),
             Source::Trips(id, _) => emit.add(emit.to_i64(places.backedges[&id]), 1),
         };
-        match addition.scale {
-            1 => add(emit, value),
-            scale => add(emit, emit.mul(value, scale)),
-        }
+        let is_bit = addition.at.is_some_and(|site| places.bits[site.0]);
+        let scale = addition.scale;
+        add(
+            emit,
+            Amount {
+                value,
+                scale,
+                is_bit,
+            },
+        );
     }
 }

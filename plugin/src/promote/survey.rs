@@ -17,6 +17,8 @@ use crate::llvm::{Call, FunctionExt, LoopRef, Loops, ModuleExt, constant_u64, su
 /// Instructions stay where they are when blocks are split, so places are instructions.
 pub struct Places<'ctx> {
     pub sites: Vec<Call<'ctx>>,
+    /// For each site, whether its step is a condition. A callee's result is not one.
+    pub bits: Vec<bool>,
     /// For each block, its first instruction that is neither a phi nor an alloca.
     pub starts: Vec<InstructionValue<'ctx>>,
     /// For each block, its terminator, or the tail call before its return.
@@ -58,9 +60,10 @@ impl<'ctx> Promoter<'_, 'ctx> {
         for call in barriers {
             graph.blocks[flow.ids[&call.block()].0].barrier = true;
         }
-        let (mut values, mut results) = (HashMap::new(), Vec::new());
+        let (mut values, mut results, mut bits) = (HashMap::new(), Vec::new(), Vec::new());
         let sites = Vec::from_iter(counted.iter().map(|&(call, counter)| {
             let (step, next) = (call.argument(2), ValueId(values.len()));
+            let own = !self.handed.contains_key(&call.0);
             let (terms, most) = match self.handed.remove(&call.0) {
                 Some(handed) => {
                     results.push((handed.result, handed.argument));
@@ -71,6 +74,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
                     self.module.upper_bound(step.into_int_value()),
                 ),
             };
+            bits.push(own && most == 1 && constant_u64(step).is_none());
             let variable = || {
                 let value = *values.entry(step).or_insert(next);
                 Step::Variable { value, most }
@@ -89,6 +93,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
             starts: flow.blocks.iter().map(|&block| start_of(block)).collect(),
             ends: flow.blocks.iter().map(|&block| end_of(block)).collect(),
             headers: graph.loops.iter().map(|this| this.header).collect(),
+            bits,
             results,
             backedges,
         };

@@ -32,6 +32,10 @@ pub trait Target {
     fn keeps_sections(&self) -> bool {
         true
     }
+    /// Whether lanes that call a function from different places may run it together.
+    fn callers_can_meet(&self) -> bool {
+        false
+    }
     fn is_kernel(&self, function: FunctionValue) -> bool;
     /// What the function may spend on counting.
     fn limits(&self, function: FunctionValue) -> Limits;
@@ -47,6 +51,17 @@ pub trait Target {
     /// Attributes that promise that a function does not ask for [`Self::position`].
     fn stale_attributes(&self) -> &'static [&'static str];
 
+    /// `count + (condition ? amount : 0)`.
+    fn add_if<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        count: IntValue<'ctx>,
+        condition: IntValue<'ctx>,
+        amount: u64,
+    ) -> IntValue<'ctx> {
+        add_product(emit, count, condition, amount)
+    }
+
     /// A mask of the lanes that run this together.
     fn active_lanes<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx>;
     /// A mask of the lanes in which the condition holds.
@@ -59,9 +74,11 @@ pub trait Target {
     /// How many of the lanes are below this one, as an `i32`.
     fn rank<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx>;
     /// The cheapest branch condition that holds at least in the lanes where `condition` does.
-    fn at_least<'ctx>(&self, emit: &Emit<'_, 'ctx>, condition: IntValue<'ctx>) -> IntValue<'ctx>;
+    fn at_least<'ctx>(&self, _emit: &Emit<'_, 'ctx>, condition: IntValue<'ctx>) -> IntValue<'ctx> {
+        condition
+    }
     fn quick_sum_works(&self) -> Works;
-    /// The sum of an `i32` over the lanes. Where it does not work, zeros still sum to zero.
+    /// The sum of an `i32` over the lanes.
     fn quick_sum<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
@@ -120,6 +137,15 @@ pub fn sum_by_bits<'ctx>(
         emit.is_nonzero(target.ballot(emit, lanes, emit.is_nonzero(higher)))
     });
     emit.get(sum)
+}
+
+fn add_product<'ctx>(
+    emit: &Emit<'_, 'ctx>,
+    count: IntValue<'ctx>,
+    bit: IntValue<'ctx>,
+    amount: u64,
+) -> IntValue<'ctx> {
+    emit.add(count, emit.mul(emit.resize(bit, count.get_type()), amount))
 }
 
 /// The function whose processor and features stand for the module's: a kernel, if there is one.

@@ -7,7 +7,7 @@ use gpupgo_plan::registers::Limits;
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, IntValue, PointerValue};
 
-use super::{Target, Works, representative};
+use super::{Target, Works, add_product, representative};
 use crate::helper::Helper;
 use crate::llvm::{Call, Callee, Emit, FunctionExt};
 
@@ -53,6 +53,10 @@ impl Target for Nvptx {
 
     fn keeps_sections(&self) -> bool {
         false
+    }
+
+    fn callers_can_meet(&self) -> bool {
+        true
     }
 
     fn is_kernel(&self, function: FunctionValue) -> bool {
@@ -106,6 +110,21 @@ impl Target for Nvptx {
         &[]
     }
 
+    // One predicated instruction. From plain IR, ptxas makes an addition and two moves.
+    fn add_if<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        count: IntValue<'ctx>,
+        condition: IntValue<'ctx>,
+        amount: u64,
+    ) -> IntValue<'ctx> {
+        if count.get_type().get_bit_width() != 32 {
+            return add_product(emit, count, condition, amount);
+        }
+        let text = format!("@$2 add.u32 $0, $0, {amount};");
+        emit.assembly(&text, "=r,0,b", &[count, condition])
+    }
+
     fn active_lanes<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
         emit.intrinsic("llvm.nvvm.activemask", &[], &[])
     }
@@ -125,10 +144,6 @@ impl Target for Nvptx {
     fn rank<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
         let below = emit.intrinsic("llvm.nvvm.read.ptx.sreg.lanemask.lt", &[], &[]);
         emit.count_ones(emit.and(lanes, below))
-    }
-
-    fn at_least<'ctx>(&self, _emit: &Emit<'_, 'ctx>, condition: IntValue<'ctx>) -> IntValue<'ctx> {
-        condition
     }
 
     fn quick_sum_works(&self) -> Works {
