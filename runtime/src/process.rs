@@ -206,15 +206,12 @@ impl Process {
         gathered.and(written)
     }
 
-    /// Waits and reads some tables, then lets `unload` make a call that may free them, and say
-    /// whether it has.
+    /// Reads some tables, then lets `unload` make a call that may free them, and say if it has.
     pub fn free_tables(
         &'static self,
-        waiter: Box<dyn FnOnce() + Send>,
         tables: impl FnOnce(&mut dyn FnMut(&dyn LoadedTable)) -> Result<(), Error> + Send + 'static,
         unload: &mut dyn FnMut(Unload) -> bool,
     ) -> Result<(), Error> {
-        let waited = self.wait_for(waiter);
         let pass = self.enter()?;
         let (note, noted) = std::sync::mpsc::channel();
         let gathered = self.read(&pass, move || {
@@ -226,15 +223,12 @@ impl Process {
             listed.and(result)
         });
         let written = self.write_late(&pass);
-        let in_use = self.reading.is_overdue() || self.waiting.is_overdue();
-        if unload(if in_use {
-            Unload::Skip
-        } else {
-            Unload::Proceed
-        }) {
+        if self.reading.is_overdue() {
+            unload(Unload::Skip);
+        } else if unload(Unload::Proceed) {
             lock(&self.ledger).forget(noted.try_iter());
         }
-        gathered.and(written).and(waited)
+        gathered.and(written)
     }
 
     /// Reads every table, then lets `unload` shut a GPU library down.
@@ -386,7 +380,7 @@ impl Process {
         waiters.try_for_each(|waiter| self.wait_for(waiter))
     }
 
-    fn wait_for(&self, waiter: Box<dyn FnOnce() + Send>) -> Result<(), Error> {
+    pub fn wait_for(&self, waiter: Box<dyn FnOnce() + Send>) -> Result<(), Error> {
         let limit = settings::get().timeout;
         self.waiting.run(limit, waiter).map_err(|TimedOut| {
             error!("a kernel still runs after {limit:?} (GPUPGO_TIMEOUT), so its counts may be incomplete")

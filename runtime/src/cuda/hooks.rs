@@ -11,7 +11,7 @@ use super::registry::Scope;
 use super::{Cuda, image, lookup};
 use crate::Error;
 use crate::backend::LoadedTable;
-use crate::process::{self, Process, lock};
+use crate::process::{self, Process, Unload, lock};
 
 /// Every hooked function takes at most eight integers or pointers, so one type can pass on the
 /// arguments of all their versions. Those that a call did not have are junk, which nothing reads.
@@ -226,7 +226,14 @@ fn before(process: &'static Process, action: Action, call: &mut Call) -> Result<
     };
     let (handle, device) = (call.arguments[0], call.arguments[0] as Device);
     let registry = || lock(&cuda.registry);
-    let mut free = |scope, make: &dyn Fn(&mut Call) -> bool| free(process, cuda, scope, call, make);
+    let mut free = |scope, make: &dyn Fn(&mut Call) -> bool| {
+        let Some(waiter) = cuda.scope_waiter(scope) else {
+            finish(cuda, scope, make(call));
+            return Ok(());
+        };
+        let waited = wait_before(process, action, waiter);
+        read_and_free(process, cuda, scope, call, make).and(waited)
+    };
     match action {
         Action::UnloadModule | Action::UnloadLibrary => {
             let code = match action {
@@ -258,8 +265,22 @@ fn before(process: &'static Process, action: Action, call: &mut Call) -> Result<
     }
 }
 
+/// Where the driver's call is sure to wait for running kernels, so do we, however long they take.
+fn wait_before(
+    process: &Process,
+    action: Action,
+    waiter: Box<dyn FnOnce() + Send>,
+) -> Result<(), Error> {
+    // It does not for a library that was never used, nor for a release that is not the last.
+    if matches!(action, Action::UnloadLibrary | Action::ReleasePrimary) {
+        return process.wait_for(waiter);
+    }
+    waiter();
+    Ok(())
+}
+
 /// Reads the tables of `scope`, then has `make` make the call and say whether they have gone.
-fn free(
+fn read_and_free(
     process: &'static Process,
     cuda: &'static Cuda,
     scope: Scope,
@@ -267,27 +288,25 @@ fn free(
     make: &dyn Fn(&mut Call) -> bool,
 ) -> Result<(), Error> {
     let tables = move |visit: &mut dyn FnMut(&dyn LoadedTable)| cuda.visit_scope(scope, visit);
-    let mut finish = |unload| {
-        if unload == process::Unload::Skip {
+    let result = process.free_tables(tables, &mut |unload| {
+        if unload == Unload::Skip {
             call.status = Some(SUCCESS);
             return false;
         }
-        let gone = make(call);
-        if gone {
-            lock(&cuda.registry).remove(scope);
-        }
-        gone
-    };
-    let waiter = cuda.scope_waiter(scope);
-    let result = match waiter {
-        Some(waiter) => process.free_tables(waiter, tables, &mut finish),
-        None => Ok(()),
-    };
-    // With nothing to read, or no way to, the handles go all the same.
-    if call.status.is_none() && make(call) {
-        lock(&cuda.registry).remove(scope);
+        finish(cuda, scope, make(call))
+    });
+    // With no way to read, the handles go all the same.
+    if call.status.is_none() {
+        finish(cuda, scope, make(call));
     }
     result
+}
+
+fn finish(cuda: &Cuda, scope: Scope, has_gone: bool) -> bool {
+    if has_gone {
+        lock(&cuda.registry).remove(scope);
+    }
+    has_gone
 }
 
 #[cfg(test)]

@@ -96,10 +96,12 @@ unsafe fn string_tables<'a>(elf: *const u8) -> impl Iterator<Item = &'a [u8]> {
 fn ids_in_fat_binary(bytes: &[u8], unpack: bool) -> BTreeSet<String> {
     let mut ids = BTreeSet::new();
     let searched = fatbin::read(bytes).and_then(|entries| {
-        let wanted = entries.iter().filter(|one| unpack || !one.is_compressed());
-        (wanted.map(|entry| entry.code())).fold(Ok(()), |result, code| {
-            code.map(|code| ids.extend(ids_in(&code))).and(result)
-        })
+        let mut result = Ok(());
+        for entry in entries.iter().filter(|one| unpack || !one.is_compressed()) {
+            let found = entry.code().map(|code| ids.extend(ids_in(&code)));
+            result = found.and(result);
+        }
+        result
     });
     // It is most likely not ours, as we read all that clang's builds make.
     if let Err(cause) = searched {

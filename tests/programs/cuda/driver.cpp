@@ -233,10 +233,18 @@ void fault() {
   launch_uncounted(module, 1, Manner::Faulty);
 }
 
+// Only the mock driver has a kernel that never ends.
+void hang() {
+  use_primary();
+  CUmodule module = load_module();
+  launch(module, 100);
+  launch_uncounted(module, 1, Manner::Endless);
+}
+
 int main(int argc, char **argv) {
   return run_scenario(argc, argv,
                       {SCENARIO(images), SCENARIO(unload), SCENARIO(reset), SCENARIO(release),
                        SCENARIO(contexts), SCENARIO(devices), SCENARIO(exit_handler),
                        SCENARIO(write_and_reset), SCENARIO(state_is_kept), SCENARIO(capture),
-                       SCENARIO(forks), SCENARIO(fault)});
+                       SCENARIO(forks), SCENARIO(fault), SCENARIO(hang)});
 }

@@ -5,6 +5,7 @@
 // it shuts down in an exit handler, reuses handles and addresses, and aborts on a stale handle.
 #include <cuda.h>
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <fstream>
@@ -28,7 +29,7 @@ struct CUlib_st {
 };
 
 struct CUctx_st {
-  bool alive, faulty, capturing, capture_spoilt;
+  bool alive, faulty, hung, capturing, capture_spoilt;
   unsigned long long id;
   int device, retains;
 };
@@ -206,6 +207,7 @@ CUresult cuCtxGetDevice(CUdevice *device) {
 
 CUresult cuCtxSynchronize() {
   IN_CONTEXT;
+  while (context->hung) pause();
   if ((context->capture_spoilt = context->capturing)) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
   EACH(module) {
     if (module->context == context) count(module, module->running), module->running = 0;
@@ -283,6 +285,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned, unsigned, unsigned, unsig
   Manner manner = *(Manner *)arguments[0];
   if (manner == Manner::Quick) count(module, threads);
   if (manner == Manner::Slow) module->running += threads;
+  context->hung = manner == Manner::Endless;
   return ok(context->faulty = manner == Manner::Faulty);
 }
 

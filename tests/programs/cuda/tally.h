@@ -1,7 +1,7 @@
 // A kernel whose one counter is the number of threads that were launched.
 #pragma once
 
-enum class Manner : unsigned { Quick, Slow, Faulty };
+enum class Manner : unsigned { Quick, Slow, Faulty, Endless };
 
 // Its mangled name, for the driver API.
 #define TALLY "_Z5tallyILi0EEv6Manner"

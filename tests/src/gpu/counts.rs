@@ -119,10 +119,12 @@ impl Case for Counts {
     fn check(&self, kit: &Kit, results: &Results) -> String {
         let [plain, ours] = ["plain", "ours"].map(|build| results.of(&self.program(build)));
         ours.assert_prints_as(&plain);
+        // These come first, as llvm-cov warns of an object that is newer than the profile.
+        let mapped = || self.ours().mapped_objects(kit, &self.program("ours"));
+        let objects = (self.mode == Coverage).then(mapped);
         let profile = ours.profile(&kit.arch);
         let mut compared = vec!["results".to_owned()];
-        if self.mode == Coverage {
-            let objects = self.ours().mapped_objects(kit, &self.program("ours"));
+        if let Some(objects) = objects {
             let lines = coverage::Coverage::read(&objects, &profile);
             lines.assert_matches_comments(&self.recipe.sources);
             compared.push("lines by arithmetic".to_owned());

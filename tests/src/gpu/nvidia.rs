@@ -1,6 +1,7 @@
 //! Compiles and links CUDA programs with real clang.
 
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use super::{Kit, Recipe, stock};
 use crate::build::{Instrumentation, Mode};
@@ -71,19 +72,78 @@ pub fn instrumenting_compiler(recipe: &Recipe, arch: &str) -> Invocation {
     (clang.arg(plugin).args(mode.flags())).args(front_end_flags(mode))
 }
 
+/// Under rdc a static kernel's name holds the unit's identifier, by default a hash of all flags.
+fn input(source: &Path) -> [String; 3] {
+    let unit = format!("-cuid={}", file_name(source));
+    [unit, "-xcuda".to_owned(), text(source)]
+}
+
 pub(super) fn link(recipe: &Recipe, kit: &Kit, name: &str) {
-    let clang = match recipe.instrumentation {
-        Instrumentation::Stock(mode) => Invocation::new(tools::llvm("clang++"))
-            .args(stock::objects(recipe, mode, kit, name))
-            .arg("-Wl,--wrap=main"),
-        _ => instrumenting_compiler(recipe, &kit.arch)
-            .arg("-xcuda")
-            .args(&recipe.sources),
+    let clang = instrumenting_compiler(recipe, &kit.arch);
+    let compile = |(index, source): (usize, &PathBuf)| {
+        let object = kit.work(&format!("{name}.{index}.o"));
+        let compiler = clang.clone().args(input(source)).args(["-c", "-o"]);
+        compiler.arg(&object).succeed();
+        object
     };
+    let objects = match recipe.instrumentation {
+        Instrumentation::Stock(mode) => stock::objects(recipe, mode, kit, name),
+        _ => recipe.sources.iter().enumerate().map(compile).collect(),
+    };
+    let is_stock = matches!(recipe.instrumentation, Instrumentation::Stock(_));
+    // A link of its own looks for nvlink only there.
+    let path = format!(
+        "{}:{}",
+        text(toolkit("bin")),
+        env::var("PATH").unwrap_or_default()
+    );
+    let clang = (clang
+        .env("PATH", path)
+        .arg("-Qunused-arguments")
+        .args(objects))
+    .args(is_stock.then_some("-Wl,--wrap=main"))
+    .args(recipe.is_rdc().then_some("--offload-link"));
     (clang.arg("-L").arg(libraries()))
         .args(["-lcudart", "-s", "-o"])
         .arg(kit.path(name))
         .succeed();
+}
+
+/// Objects for the CPU that hold nothing but the coverage mapping of the device code: one for
+/// each source, or one in all under rdc.
+pub(super) fn mapped_objects(recipe: &Recipe, kit: &Kit, name: &str) -> Vec<PathBuf> {
+    let compile = |(index, source): (usize, &PathBuf)| {
+        let file = |ending| kit.work(&format!("{name}.{index}.mapping.{ending}"));
+        let clang = instrumenting_compiler(recipe, &kit.arch).args(input(source));
+        let ir = clang
+            .args(["--cuda-device-only", "-emit-llvm", "-S", "-o-"])
+            .succeed()
+            .stdout;
+        let sections = ["section \"__llvm_cov", "section \"__llvm_prf_names"];
+        let lines = ir
+            .lines()
+            .filter(|line| sections.iter().any(|s| line.contains(s)));
+        let mapping: String = lines
+            .map(|line| line.replace(", comdat", "") + "\n")
+            .collect();
+        fs::write(file("ll"), mapping).expect("writable directory");
+        Invocation::new(tools::llvm("llc"))
+            .args(["-filetype=obj", "-o"])
+            .args([file("o"), file("ll")])
+            .succeed();
+        file("o")
+    };
+    let objects = recipe.sources.iter().enumerate().map(compile).collect();
+    if !recipe.is_rdc() {
+        return objects;
+    }
+    let joined = kit.work(&format!("{name}.mapping.o"));
+    Invocation::new(tools::llvm("ld.lld"))
+        .args(["-r", "--allow-multiple-definition", "-o"])
+        .arg(&joined)
+        .args(objects)
+        .succeed();
+    vec![joined]
 }
 
 /// Turns PTX into a cubin.

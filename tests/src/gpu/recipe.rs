@@ -63,7 +63,7 @@ impl Recipe {
     /// Files for `llvm-cov` with the coverage mapping of the program `name`.
     pub fn mapped_objects(&self, kit: &Kit, name: &str) -> Vec<PathBuf> {
         if nvidia::is_processor(&kit.arch) {
-            return super::stock::mapped_objects(self, kit, name);
+            return nvidia::mapped_objects(self, kit, name);
         }
         let program = self.for_amd(kit).program_at(&kit.path(name));
         program.code_objects(&kit.arch)

@@ -56,31 +56,6 @@ pub fn objects(recipe: &Recipe, mode: Mode, kit: &Kit, name: &str) -> Vec<PathBu
     recipe.sources.iter().enumerate().map(compile).collect()
 }
 
-/// Objects for the CPU that hold nothing but stock clang's coverage mapping of the device code.
-pub fn mapped_objects(recipe: &Recipe, kit: &Kit, name: &str) -> Vec<PathBuf> {
-    let compile = |(index, source): (usize, &PathBuf)| {
-        let file = |ending| kit.work(&format!("{name}.{index}.mapping.{ending}"));
-        let clang = nvidia::compiler(recipe, &kit.arch)
-            .arg("-xcuda")
-            .arg(source);
-        let ir = device_ir(clang, Mode::Coverage, &file("ll"));
-        let sections = ["section \"__llvm_cov", "section \"__llvm_prf_names"];
-        let lines = ir
-            .lines()
-            .filter(|line| sections.iter().any(|s| line.contains(s)));
-        let mapping: String = lines
-            .map(|line| line.replace(", comdat", "") + "\n")
-            .collect();
-        fs::write(file("ll"), mapping).expect("writable directory");
-        Invocation::new(tools::llvm("llc"))
-            .args(["-filetype=obj", "-o"])
-            .args([file("o"), file("ll")])
-            .succeed();
-        file("o")
-    };
-    recipe.sources.iter().enumerate().map(compile).collect()
-}
-
 fn device_ir(clang: Invocation, mode: Mode, output: &Path) -> String {
     clang
         .args(nvidia::front_end_flags(mode))
@@ -180,10 +155,8 @@ fn raw_profile(ir: &str) -> (Vec<u64>, HashMap<&str, usize>) {
     (words, places)
 }
 
-fn embed_profile(ir: &str) -> String {
-    let (words, places) = raw_profile(ir);
-    let is_array = |line: &&str| line.starts_with('@') && symbol(line).contains("stock_profile");
-    let array = symbol(ir.lines().find(is_array).expect("the header was included"));
+/// Whether the line defines something that only stock clang's own collector would need.
+fn is_dropped(line: &str) -> bool {
     let dropped = [
         "__prof",
         "__llvm_",
@@ -191,12 +164,20 @@ fn embed_profile(ir: &str) -> String {
         "llvm.used",
         "llvm.compiler.used",
     ];
+    let is_alias_for_record = line.starts_with('@') && symbol(line).ends_with(".local");
+    is_alias_for_record || dropped.iter().any(|prefix| defines(line, prefix))
+}
+
+fn embed_profile(ir: &str) -> String {
+    let (words, places) = raw_profile(ir);
+    let is_array = |line: &&str| line.starts_with('@') && symbol(line).contains("stock_profile");
+    let array = symbol(ir.lines().find(is_array).expect("the header was included"));
     let mut edited = String::new();
     for line in ir.lines() {
         if is_array(&line) {
             let items = Vec::from_iter(words.iter().map(|word| format!("i64 {word}"))).join(",");
             edited += &line.replace("zeroinitializer", &format!("[{items}]"));
-        } else if !dropped.iter().any(|prefix| defines(line, prefix)) {
+        } else if !is_dropped(line) {
             let mut rest = line;
             while let Some(start) = rest.find('@') {
                 let name = symbol(&rest[start..]);

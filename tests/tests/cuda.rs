@@ -1,0 +1,159 @@
+//! CUDA, as far as it can be checked with no GPU. `make test-gpu` checks the rest.
+
+use std::path::Path;
+
+use gpupgo_tests::gpu::scenarios::{Driver, assert_reports_tally, cudart_builds};
+use gpupgo_tests::gpu::{self, Case, Kit, Results, nvidia};
+use gpupgo_tests::{Invocation, Outcome, Output, Scratch, tools};
+
+/// The mock's GPUs are of another kind, so a profile's name must come from the code.
+const ARCH: &str = "sm_90a";
+
+fn gpupgo(scratch: &Scratch) -> Invocation {
+    Invocation::new(tools::product("gpupgo")).current_dir(scratch.dir())
+}
+
+fn quietly(command: Invocation) -> Output {
+    let output = command.succeed();
+    assert_eq!(output.stderr, "", "{output}");
+    output
+}
+
+/// Compiles `module.cu` for the device, through `gpupgo cc`.
+fn compile_module(scratch: &Scratch, mode: &[&str]) -> Invocation {
+    (gpupgo(scratch).arg("cc").args(mode).arg("--"))
+        .arg(tools::llvm("clang++"))
+        .args(nvidia::flags(ARCH))
+        .args(["-O2", "-nocudainc", "--cuda-device-only", "-S"])
+        .arg(tools::program("cuda/module.cu"))
+}
+
+fn mock_kit(scratch: &Scratch) -> (Kit, Vec<String>) {
+    let kit = Kit::create(scratch.dir(), ARCH);
+    let jobs = Driver.build(&kit);
+    Driver::install_mock(&kit);
+    (kit, jobs)
+}
+
+fn run_job(kit: &Kit, command: &str) -> Outcome {
+    kit.set_jobs(&[format!("job {command}")]);
+    kit.run().of("job")
+}
+
+fn report(scratch: &Scratch, outcome: &Outcome, object: &Path) -> Invocation {
+    let report = gpupgo(scratch).arg("report").arg(&outcome.dir);
+    report.arg("--object").arg(object)
+}
+
+#[test]
+fn ptxas_accepts_the_test_programs_and_generated_functions() {
+    let scratch = Scratch::new("cuda-ptxas");
+    let kit = Kit::create(scratch.dir(), ARCH);
+    // The oldest processor has no `redux`, so it gets other code.
+    let arches = ["sm_90", "sm_75"].into_iter().cycle();
+    for (recipe, arch) in gpu::instrumented_recipes(&kit, 0..10).iter().zip(arches) {
+        let cubin = scratch.path("code.cubin");
+        nvidia::instrumenting_compiler(recipe, arch)
+            .args(["-xcuda", "--cuda-device-only", "-c", "-o"])
+            .args([&cubin, &recipe.sources[0]])
+            .succeed();
+        let symbols = Invocation::new(tools::llvm("llvm-objdump")).arg("--syms");
+        let symbols = symbols.arg(&cubin).succeed();
+        assert!(symbols.stdout.contains("__llvm_offload_prf_"), "{recipe:?}");
+    }
+}
+
+#[test]
+fn the_back_end_counts_every_scenario_on_the_mock_driver() {
+    let scratch = Scratch::new("cuda-scenarios");
+    let (kit, jobs) = mock_kit(&scratch);
+    kit.set_jobs(&jobs);
+    let results: Results = kit.run();
+    Driver.check(&kit, &results);
+
+    let files = results.of("driver.linked.devices").raw_profiles();
+    let names: Vec<_> = files.iter().filter_map(|file| file.file_name()).collect();
+    assert_eq!(names, ["sm_90a.default.profraw"]);
+}
+
+#[test]
+fn a_kernel_that_hangs_costs_one_line_and_its_own_counts() {
+    let scratch = Scratch::new("cuda-hang");
+    let (kit, _) = mock_kit(&scratch);
+    let outcome = run_job(&kit, "env GPUPGO_TIMEOUT=1 gpupgo run -- driver hang");
+    assert_eq!(outcome.profile(ARCH).counts("tally"), [100]);
+    assert_eq!(outcome.stderr.lines().count(), 1, "{}", outcome.output);
+    assert!(outcome.stderr.contains("GPUPGO_TIMEOUT"));
+}
+
+#[test]
+fn the_runtime_leaves_lookups_as_they_were_and_loads_no_driver() {
+    let scratch = Scratch::new("cuda-lookups");
+    let (kit, _) = mock_kit(&scratch);
+    Invocation::new(tools::llvm("clang++"))
+        .arg("-o")
+        .args([kit.path("lookups"), tools::program("cuda/lookups.cpp")])
+        .succeed();
+    let plain = run_job(&kit, "lookups");
+    run_job(&kit, "gpupgo run -- lookups").assert_prints_as(&plain);
+}
+
+#[test]
+fn a_report_finds_the_source_in_every_kind_of_file() {
+    let scratch = Scratch::new("cuda-report");
+    let (kit, _) = mock_kit(&scratch);
+    let outcome = run_job(&kit, "gpupgo run -- driver reset");
+    let modules = ["ptx", "cubin", "fatbin", "lz4.fatbin", "zstd.fatbin"];
+    let mut objects = Vec::from(modules.map(|ending| format!("module.{ending}")));
+    // These hold the same kernel, and are compiled by a relative path in another directory.
+    for build in cudart_builds() {
+        if build.has_coverage() && build.arch(&kit) == ARCH {
+            build.build(&kit);
+            objects.push(build.name());
+        }
+    }
+    for object in objects {
+        let report = quietly(report(&scratch, &outcome, &kit.path(&object)));
+        assert_reports_tally(&report, &outcome);
+    }
+
+    let plain = report(&scratch, &outcome, &kit.path("cudart-static.plain")).fail();
+    assert!(plain.stderr.contains("without the plugin"), "{plain}");
+}
+
+#[test]
+fn printed_flags_instrument_the_device() {
+    let scratch = Scratch::new("cuda-flags");
+    for mode in ["--coverage", "--generate"] {
+        let flags = quietly(gpupgo(&scratch).args(["flags", mode])).stdout;
+        let clang = Invocation::new(tools::llvm("clang++"))
+            .args(flags.split_whitespace())
+            .args(nvidia::flags(ARCH))
+            .args(["-nocudainc", "--cuda-device-only", "-S", "-o-"])
+            .arg(tools::program("cuda/module.cu"));
+        let ptx = clang.succeed().stdout;
+        assert!(ptx.contains("__llvm_offload_prf_"), "{flags}");
+        assert_eq!(ptx.contains("__gpupgo_covmap_"), mode == "--coverage");
+    }
+    let off = compile_module(&scratch, &["--generate"]).args(["-fno-profile-generate", "-o-"]);
+    assert!(!off.succeed().stdout.contains("__llvm_offload_prf_"));
+}
+
+#[test]
+fn a_merged_profile_reaches_the_optimiser_in_both_modes() {
+    let scratch = Scratch::new("cuda-use");
+    let (kit, _) = mock_kit(&scratch);
+    for mode in ["--coverage", "--generate"] {
+        let compile = compile_module(&scratch, &[mode]).env("GPUPGO_OPTIONS", "no-promote");
+        quietly(compile.arg("-o").arg(kit.path("module.ptx")));
+        nvidia::assemble(&kit.path("module.ptx"), ARCH, &kit.path("module.cubin"));
+        let outcome = run_job(&kit, "gpupgo run -- driver forks");
+        let merge = gpupgo(&scratch).arg("merge").arg(&outcome.dir);
+        merge.args(["-o", "merged"]).succeed();
+
+        let compile = compile_module(&scratch, &["--use", "merged"]);
+        let ir = compile.args(["-Werror", "-emit-llvm", "-o-"]).succeed();
+        let entry_count = "!\"function_entry_count\", i64 100}";
+        assert!(ir.stdout.contains(entry_count), "{ir}");
+    }
+}
