@@ -35,6 +35,7 @@ loop:
   br i1 %taken, label %then, label %latch
 then:
   call void @llvm.instrprof.increment(ptr @__profn_f, i64 7, i32 3, i32 2)
+  store volatile i8 0, ptr %data
   br label %latch
 latch:
   %next = add nuw nsw i32 %i, 1

@@ -41,6 +41,23 @@ uint64_t gpupgo_upper_bound(Module *M, Value *Integer) {
 
 BasicBlock *gpupgo_split_before(Instruction *I) { return I->getParent()->splitBasicBlock(I); }
 
+BranchInst *gpupgo_branch_around(BasicBlock *Arm, Function *Ignored) {
+  constexpr unsigned MostInstructions = 4;
+  BasicBlock *Head = Arm->getSinglePredecessor();
+  auto *Branch = Head ? dyn_cast<BranchInst>(Head->getTerminator()) : nullptr;
+  if (!Branch || !Branch->isConditional() || !Arm->getSingleSuccessor())
+    return nullptr;
+  unsigned Count = 0;
+  for (Instruction &I : drop_end(*Arm)) {
+    auto *Call = dyn_cast<CallInst>(&I);
+    if (Call && Call->getCalledOperand() == Ignored)
+      continue;
+    if (++Count > MostInstructions || !isSafeToSpeculativelyExecute(&I))
+      return nullptr;
+  }
+  return Branch;
+}
+
 void gpupgo_keep_rolled(Instruction *Latch) {
   LLVMContext &Context = Latch->getContext();
   MDNode *Disable = MDNode::get(Context, MDString::get(Context, "llvm.loop.unroll.disable"));

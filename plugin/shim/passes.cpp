@@ -1,7 +1,12 @@
 // Puts the passes into LLVM's pipelines. What they do is in Rust.
 
+#include "llvm/ADT/PostOrderIterator.h"
+#include "llvm/Analysis/CFG.h"
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Transforms/Utils/FixIrreducible.h"
+#include "llvm/Transforms/Utils/LowerSwitch.h"
 
 using namespace llvm;
 
@@ -13,6 +18,23 @@ extern "C" bool gpupgo_is_pass(const char *Pass);
 extern "C" const char *gpupgo_cleanup_pipeline();
 
 namespace {
+
+// ptxas 13.0 may keep a cycle's variable in one register for the whole warp, although its threads
+// enter at different blocks and run apart. The counters' branches can leave such a cycle where the
+// optimiser would have left none.
+void giveCyclesOneEntry(Module &M, ModuleAnalysisManager &AM) {
+  auto &FAM = AM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
+  FunctionPassManager Fix;
+  Fix.addPass(LowerSwitchPass());
+  Fix.addPass(FixIrreduciblePass());
+  for (Function &F : M) {
+    if (F.isDeclaration())
+      continue;
+    ReversePostOrderTraversal<const Function *> Order(&F);
+    if (containsIrreducibleCFG<const BasicBlock *>(Order, FAM.getResult<LoopAnalysis>(F)))
+      Fix.run(F, FAM);
+  }
+}
 
 struct GpuPgoPass : PassInfoMixin<GpuPgoPass> {
   std::string Name, Parameters;
@@ -28,6 +50,8 @@ struct GpuPgoPass : PassInfoMixin<GpuPgoPass> {
     if (Result == Outcome::NeedsCleanup) {
       AM.invalidate(M, PreservedAnalyses::none());
       Cleanup.run(M, AM);
+      if (M.getTargetTriple().isNVPTX())
+        giveCyclesOneEntry(M, AM);
     }
     return PreservedAnalyses::none();
   }

@@ -24,6 +24,7 @@ use crate::callers::{CallGraph, Functions};
 use crate::error::Error;
 use crate::helper::Helper;
 use crate::llvm::{Callee, Emit, FunctionExt, ModuleExt};
+use crate::modes;
 use crate::table::ModuleTable;
 use crate::target::{GLOBAL_SPACE, Target, sum_by_bits};
 
@@ -34,6 +35,8 @@ const FIBONACCI: u64 = 0x9e37_79b9;
 const STALE_ATTRIBUTES: [&str; 2] = ["memory", "speculatable"];
 
 pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<bool, Error> {
+    // Some modes instrument the module only after `gpupgo-lower` has seen it.
+    modes::check(module)?;
     if Helper::ALL
         .iter()
         .all(|helper| helper.pending(module).is_none())
@@ -49,7 +52,7 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
 
     define_add_lane(module, target, add_lane, layout);
     if let Some(instrument) = instrument {
-        separate_lanes_where_cells_differ(module, instrument, add_lane);
+        separate_lanes_where_cells_differ(module, target, instrument, add_lane);
         define_instrument(module, target, instrument, add_lane);
     }
     for &helper in &helpers {
@@ -123,12 +126,14 @@ fn slot<'ctx>(emit: &Emit<'_, 'ctx>, key: IntValue<'ctx>, slots: u32) -> IntValu
 /// The wave can add up its steps only if all lanes mean the same cell.
 fn separate_lanes_where_cells_differ<'ctx>(
     module: &Module<'ctx>,
+    target: &dyn Target,
     instrument: FunctionValue<'ctx>,
     add_lane: FunctionValue<'ctx>,
 ) {
     for call in instrument.call_sites() {
         let cell = call.argument(0).into_pointer_value();
-        if module.locate(cell).is_none() {
+        let meets_others = target.callers_can_meet() && keeps_calls(call.caller());
+        if meets_others || module.locate(cell).is_none() {
             let emit = Emit::before(module, call.0);
             let cell = emit.in_space(cell, GLOBAL_SPACE).into();
             emit.call(
@@ -215,10 +220,14 @@ fn correct_callers<'ctx>(
 }
 
 /// Unoptimised code keeps its calls: each inlined copy would take stack of its own.
+fn keeps_calls(caller: FunctionValue) -> bool {
+    caller.has_attribute("optnone")
+}
+
 fn inline_calls(helper: FunctionValue) {
     let mut seen = HashSet::new();
     let mut callers: Vec<_> = (helper.call_sites().iter().map(|call| call.caller())).collect();
-    callers.retain(|&caller| seen.insert(caller) && !caller.has_attribute("optnone"));
+    callers.retain(|&caller| seen.insert(caller) && !keeps_calls(caller));
     for caller in callers {
         caller.gather_allocas();
         // Last first, so that each split moves only a few instructions.

@@ -17,6 +17,7 @@ mod lower;
 mod modes;
 mod pipeline;
 mod promote;
+mod static_kernels;
 mod table;
 mod target;
 mod unsectioned;

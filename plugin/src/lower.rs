@@ -25,6 +25,7 @@ use crate::llvm::{
     constant_u64, has_uses,
 };
 use crate::modes;
+use crate::static_kernels::Mappings;
 use crate::table::{Contents, ModuleTable};
 use crate::target::Target;
 use crate::unsectioned;
@@ -68,6 +69,7 @@ fn lower(module: &Module, target: &dyn Target) -> Result<bool, Error> {
         found.read(module, call)?;
     }
     found.declare_value_sites(module)?;
+    found.qualify_names(module);
     let listed = unused_names.and_then(GlobalValue::get_initializer);
     for name in listed.map_or_else(Vec::new, constant_elements) {
         found.names.extend(name_of(module, name));
@@ -153,7 +155,6 @@ impl<'ctx> Found<'ctx> {
                 self.counter_count =
                     (self.counter_count.checked_add(count as u32)).ok_or(Error::TooManyCounters)?;
                 self.records.push(Record {
-                    name_ref: names::name_ref(&name).into(),
                     function_hash: hash.into(),
                     counter_count: (count as u32).into(),
                     ..Record::default()
@@ -191,6 +192,15 @@ impl<'ctx> Found<'ctx> {
             sites.set(sites.get().max(count));
         }
         Ok(())
+    }
+
+    /// So far, each name belongs to the record of the same index.
+    fn qualify_names(&mut self, module: &Module<'ctx>) {
+        let mappings = Mappings::of(module);
+        for (record, (_, name)) in self.records.iter_mut().zip(&mut self.names) {
+            *name = mappings.qualify(std::mem::take(name));
+            record.name_ref = names::name_ref(name).into();
+        }
     }
 
     fn create_table<'m>(

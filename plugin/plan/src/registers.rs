@@ -111,7 +111,8 @@ pub(crate) fn allocate(
         })
     };
     // A flush costs at least as much as one addition to memory.
-    if region.reducible && matches!(&cells[..], [only] if heat(only) == 1) {
+    let runs_once = region.reducible && matches!(&cells[..], [only] if heat(only) == 1);
+    if runs_once || limits.registers == 0 {
         return (Allocation::default(), cells);
     }
     cells.sort_by_cached_key(|cell| Reverse(heat(cell)));

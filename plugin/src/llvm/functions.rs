@@ -187,6 +187,19 @@ pub fn add_in_callee(result: IntValue, argument: u32) {
     }
 }
 
+/// The conditional branch that alone leads to `arm`, if only its calls of `ignored` keep the
+/// optimiser from turning it into a select.
+pub fn branch_around<'ctx>(
+    arm: BasicBlock<'ctx>,
+    ignored: FunctionValue<'ctx>,
+) -> Option<InstructionValue<'ctx>> {
+    // SAFETY: both are live, and the result is null or an instruction.
+    unsafe {
+        let branch = shim::gpupgo_branch_around(arm.as_mut_ptr(), ignored.as_value_ref());
+        (!branch.is_null()).then(|| InstructionValue::new(branch))
+    }
+}
+
 pub fn successors(block: BasicBlock) -> Vec<BasicBlock> {
     let terminator = block.get_terminator().expect("a block has a terminator");
     let raw = terminator.as_value_ref();

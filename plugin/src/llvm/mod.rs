@@ -12,7 +12,9 @@ mod values;
 
 pub use emit::{Emit, Variable};
 pub use entry::Outcome;
-pub use functions::{Call, Callee, FunctionExt, add_in_callee, add_results, successors};
+pub use functions::{
+    Call, Callee, FunctionExt, add_in_callee, add_results, branch_around, successors,
+};
 pub use globals::{GlobalExt, ModuleExt};
 pub use loops::{LoopRef, Loops};
 pub use values::{constant_bytes, constant_elements, constant_u64, has_uses};

@@ -19,7 +19,7 @@ use inkwell::module::Linkage;
 use inkwell::values::{FunctionValue, IntValue};
 
 use super::Promoter;
-use super::rewrite::add_additions;
+use super::rewrite::amount_in_register;
 use super::survey::Places;
 use crate::helper;
 use crate::llvm::{Call, Emit, FunctionExt, GlobalExt};
@@ -43,7 +43,6 @@ impl<'ctx> Promoter<'_, 'ctx> {
             |call: Call<'ctx>| self.target.is_kernel(call.caller()) || !call.is_tail();
         let sites = function.call_sites();
         !sites.is_empty()
-            && !function.has_attribute("optnone")
             && !function.may_be_replaced()
             && function.can_add_results(MOST_RESULT_BYTES)
             && (sites.iter()).all(|&call| stays_cheap(call) && !self.barriers.are_in(call.caller()))
@@ -66,9 +65,9 @@ impl<'ctx> Promoter<'_, 'ctx> {
             emit.move_before(places.starts[ENTRY.0]);
             let initial = emit.opaque(zero, "=r,0");
             let count = emit.variable("gpupgo.count", initial);
-            add_additions(emit, cell, places, |emit, amount| {
-                amount.add_to(emit, self.target, count);
-            });
+            for addition in &cell.additions {
+                amount_in_register(emit, addition, places).add_to(emit, self.target, count);
+            }
             (initial, count)
         }));
         emit.move_before(places.ends[handover.returning.0]);

@@ -123,7 +123,8 @@ impl<'ctx> Promoter<'_, 'ctx> {
         let mut limits = self.target.limits(function);
         limits.registers = self.options.registers.unwrap_or(limits.registers);
         // A callee's registers count against every kernel that may reach it, however seldom.
-        if self.cold.remove(&function) {
+        // Unoptimised code would keep them on the stack, with each step of the flush.
+        if self.cold.remove(&function) || function.has_attribute("optnone") {
             limits.registers = 0;
         }
         limits.results = limits.results.min(limits.registers);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use gpupgo_plan::Plan;
-use gpupgo_plan::cells::{Cell, Source};
+use gpupgo_plan::cells::{Addition, Source};
 use gpupgo_plan::graph::ENTRY;
 use gpupgo_plan::region::{Region, Span};
 use gpupgo_plan::registers::{Allocation, Kind, Register};
@@ -28,9 +28,10 @@ impl<'ctx> Promoter<'_, 'ctx> {
         let mut emit = Emit::before(self.module, places.starts[ENTRY.0]);
         for cell in &plan.in_memory {
             let address = self.cells.add(cell);
-            add_additions(&mut emit, cell, places, |emit, amount| {
-                helper::instrument(emit, self.instrument, address, amount.product(emit));
-            });
+            for addition in &cell.additions {
+                let amount = amount(&mut emit, addition, places).product(&emit);
+                helper::instrument(&emit, self.instrument, address, amount);
+            }
         }
         let flusher = Flusher {
             target: self.target,
@@ -74,9 +75,10 @@ impl<'ctx> Promoter<'_, 'ctx> {
         let held: Vec<_> = registers.iter().map(|r| self.hold(emit, r)).collect();
         for (register, held) in registers.iter().zip(&held) {
             for (field, cell) in (0..).zip(&register.cells) {
-                add_additions(emit, cell, places, |emit, amount| {
-                    held.add(emit, self.target, field, amount)
-                });
+                for addition in &cell.additions {
+                    let amount = amount_in_register(emit, addition, places);
+                    held.add(emit, self.target, field, amount);
+                }
             }
         }
         let mut guarded = BTreeMap::<_, Vec<_>>::new();
@@ -120,30 +122,53 @@ fn zero<'ctx>(emit: &Emit<'_, 'ctx>, kind: Kind) -> IntValue<'ctx> {
     }
 }
 
-/// Calls `add` at the place of each of the cell's additions.
-pub(super) fn add_additions<'ctx>(
+/// Moves to the addition's place, and returns what it adds there.
+fn amount<'ctx>(
     emit: &mut Emit<'_, 'ctx>,
-    cell: &Cell,
+    addition: &Addition,
     places: &Places<'ctx>,
-    add: impl Fn(&Emit<'_, 'ctx>, Amount<'ctx>),
-) {
-    for addition in &cell.additions {
-        let site = addition.at.map(|site| places.sites[site.0].0);
-        emit.move_before(site.unwrap_or(places.ends[addition.block.0]));
-        let value = match addition.source {
-            Source::One => emit.i64(1),
-            Source::Step(site) => places.sites[site.0].argument(2).into_int_value(),
-            Source::Trips(id, _) => emit.add(emit.to_i64(places.backedges[&id]), 1),
-        };
-        let is_bit = addition.at.is_some_and(|site| places.bits[site.0]);
-        let scale = addition.scale;
-        add(
-            emit,
-            Amount {
-                value,
-                scale,
-                is_bit,
-            },
-        );
+) -> Amount<'ctx> {
+    let site = addition.at.map(|site| places.sites[site.0].0);
+    emit.move_before(site.unwrap_or(places.ends[addition.block.0]));
+    let (value, is_bit) = match addition.source {
+        Source::One => (emit.i64(1), false),
+        Source::Step(site) => (
+            places.sites[site.0].argument(2).into_int_value(),
+            places.bits[site.0],
+        ),
+        Source::Trips(id, _) => (emit.add(emit.to_i64(places.backedges[&id]), 1), false),
+    };
+    let scale = addition.scale;
+    Amount {
+        value,
+        scale,
+        is_bit,
+    }
+}
+
+/// The same for an addition to a register, which adds a branch's condition where that frees the
+/// branch to become a select.
+pub(super) fn amount_in_register<'ctx>(
+    emit: &mut Emit<'_, 'ctx>,
+    addition: &Addition,
+    places: &Places<'ctx>,
+) -> Amount<'ctx> {
+    let (Source::One, Some(_), Some(arm)) = (
+        addition.source,
+        addition.at,
+        places.arms.get(&addition.block),
+    ) else {
+        return amount(emit, addition, places);
+    };
+    emit.move_before(arm.branch);
+    let taken = if arm.taken_if {
+        arm.condition
+    } else {
+        emit.not(arm.condition)
+    };
+    Amount {
+        value: emit.to_i64(taken),
+        scale: addition.scale,
+        is_bit: true,
     }
 }

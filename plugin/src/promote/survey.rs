@@ -12,7 +12,15 @@ use inkwell::basic_block::BasicBlock;
 use inkwell::values::{FunctionValue, InstructionOpcode, InstructionValue, IntValue};
 
 use super::Promoter;
-use crate::llvm::{Call, FunctionExt, LoopRef, Loops, ModuleExt, constant_u64, successors};
+use crate::llvm::{
+    Call, FunctionExt, LoopRef, Loops, ModuleExt, branch_around, constant_u64, successors,
+};
+
+pub struct Arm<'ctx> {
+    pub branch: InstructionValue<'ctx>,
+    pub condition: IntValue<'ctx>,
+    pub taken_if: bool,
+}
 
 /// Instructions stay where they are when blocks are split, so places are instructions.
 pub struct Places<'ctx> {
@@ -25,6 +33,8 @@ pub struct Places<'ctx> {
     pub ends: Vec<InstructionValue<'ctx>>,
     /// The results of callees that count for this function, and the arguments that they add to.
     pub results: Vec<(IntValue<'ctx>, u32)>,
+    /// Blocks that would be half of a select if they did not count.
+    pub arms: HashMap<BlockId, Arm<'ctx>>,
     pub headers: Vec<BlockId>,
     /// For each loop whose trips the plan adds, its backedges, computed in the preheader.
     pub backedges: HashMap<LoopId, IntValue<'ctx>>,
@@ -93,6 +103,10 @@ impl<'ctx> Promoter<'_, 'ctx> {
             starts: flow.blocks.iter().map(|&block| start_of(block)).collect(),
             ends: flow.blocks.iter().map(|&block| end_of(block)).collect(),
             headers: graph.loops.iter().map(|this| this.header).collect(),
+            arms: (sites
+                .iter()
+                .filter_map(|site| Some((site.block, flow.arm(site.block, self.instrument)?))))
+            .collect(),
             bits,
             results,
             backedges,
@@ -201,6 +215,19 @@ impl<'l, 'ctx> Flow<'l, 'ctx> {
             graph.blocks[self.ids[&block].0].returns = true;
         }
         graph
+    }
+
+    fn arm(&self, id: BlockId, helper: FunctionValue<'ctx>) -> Option<Arm<'ctx>> {
+        let block = self.blocks[id.0];
+        let branch = branch_around(block, helper)?;
+        let head = branch.get_parent()?;
+        let condition = branch.get_operand(0)?.value()?.into_int_value();
+        // Counting a loop's exit before its branch would put the addition in the loop.
+        (self.analysis.innermost(head) == self.analysis.innermost(block)).then(|| Arm {
+            branch,
+            condition,
+            taken_if: successors(head)[0] == block,
+        })
     }
 
     fn compute_backedges(&self, plan: &Plan) -> HashMap<LoopId, IntValue<'ctx>> {

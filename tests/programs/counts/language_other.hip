@@ -5,8 +5,8 @@ static NOINLINE __device__ unsigned namesake(unsigned x) {
   return x + 2; // runs 30
 }
 
-// Without rdc, clang puts no file name in a static kernel's profile name. The branch gives this
-// one another hash than its namesake, or their counts would be summed as one function's.
+// Without rdc, clang puts no file name in a static kernel's profile name. The plugin does, where
+// there is a coverage mapping. Elsewhere only the hash, which the branch changes, tells them apart.
 static __global__ void namesake_kernel(unsigned *out) {
   if (!out) return;
   out[thread_index()] = namesake(shared_inline(shared_outline(thread_index()))); // runs 30
