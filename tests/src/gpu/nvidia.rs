@@ -123,9 +123,7 @@ pub(super) fn mapped_objects(recipe: &Recipe, kit: &Kit, name: &str) -> Vec<Path
         let lines = ir
             .lines()
             .filter(|line| sections.iter().any(|s| line.contains(s)));
-        let mapping: String = lines
-            .map(|line| line.replace(", comdat", "") + "\n")
-            .collect();
+        let mapping: String = lines.map(|line| without_comdat(line) + "\n").collect();
         fs::write(file("ll"), mapping).expect("writable directory");
         Invocation::new(tools::llvm("llc"))
             .args(["-filetype=obj", "-o"])
@@ -144,6 +142,13 @@ pub(super) fn mapped_objects(recipe: &Recipe, kit: &Kit, name: &str) -> Vec<Path
         .args(objects)
         .succeed();
     vec![joined]
+}
+
+fn without_comdat(definition: &str) -> String {
+    let fields = definition
+        .split(", ")
+        .filter(|field| !field.starts_with("comdat"));
+    Vec::from_iter(fields).join(", ")
 }
 
 /// Turns PTX into a cubin.
