@@ -7,7 +7,7 @@
 
 ; CHECK-LABEL: @endless(
 ; CHECK: loop:
-; CHECK-NEXT: phi i64 [ 0,
+; CHECK-NEXT: phi i64
 define amdgpu_kernel void @endless(ptr %data) {
 entry:
   br label %loop

@@ -119,7 +119,7 @@ fn slot<'ctx>(emit: &Emit<'_, 'ctx>, key: IntValue<'ctx>, slots: u32) -> IntValu
     if slots.is_power_of_two() {
         emit.lshr(hash, u64::from(32 - slots.ilog2()))
     } else {
-        emit.lshr(emit.mul(emit.lshr(hash, 16), u64::from(slots)), 16)
+        emit.to_i32(emit.lshr(emit.mul(emit.to_i64(hash), u64::from(slots)), 32))
     }
 }
 

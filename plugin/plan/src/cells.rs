@@ -49,6 +49,8 @@ pub struct Addition {
     pub(crate) most: u64,
     /// Each lane that enters the region runs it exactly once.
     pub(crate) always: bool,
+    /// It runs on every trip of a loop whose trips are not known beforehand.
+    pub every_trip: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,6 +137,20 @@ pub(crate) fn merge_across_blocks(
             merger.add_to_cell(&steps, addition);
         }
     }
+    for &latch in region.counted_blocks() {
+        let header = graph.blocks[latch.0]
+            .inside
+            .map(|id| graph.loops[id.0].header);
+        let Some(header) = header.filter(|&header| graph.successors(latch).any(|to| to == header))
+        else {
+            continue;
+        };
+        for block in [header, latch] {
+            if let Some(sum) = merger.sums.get_mut(&(class[&block], None)) {
+                sum.addition.every_trip = true;
+            }
+        }
+    }
     merger.finish(Some(region.start()))
 }
 
@@ -170,6 +186,7 @@ impl Addition {
             scale: 1,
             most,
             always: false,
+            every_trip: false,
         }
     }
 

@@ -16,6 +16,9 @@ use crate::target::{Target, Works, sum_by_bits};
 /// The cells that one atomic instruction adds to: a cache line's worth.
 const GROUP_CELLS: u32 = 16;
 
+/// A few sums side by side hide each other's latency. More would take registers.
+const SUMS_AT_ONCE: usize = 3;
+
 pub struct Flusher<'m, 'ctx> {
     pub target: &'m dyn Target,
     pub add_lane: FunctionValue<'ctx>,
@@ -62,23 +65,28 @@ impl<'ctx> Flusher<'_, 'ctx> {
         let lanes = self.target.active_lanes(emit);
         let mut works = self.target.quick_sum_works();
 
-        let mut unusual = SmallVec::<[_; 3]>::new();
         let widest = groups
             .iter()
             .map(|group| cell_count(group))
             .max()
             .unwrap_or(0);
-        if widest > 1 {
-            unusual.push(emit.compare(emit.count_ones(lanes), ULT, u64::from(widest)));
-        }
+        // A mask, so that one comparison covers all the reasons.
+        let mut unusual = SmallVec::<[_; 3]>::new();
         if let Some(large) = any_large(emit, registers) {
-            unusual.push(emit.is_nonzero(self.target.ballot(emit, lanes, large)));
+            unusual.push(self.target.ballot(emit, lanes, large));
         }
-        // A kernel's lanes nearly always end together, so it needs no sum for lanes with gaps.
-        let has_sums = registers.iter().any(|held| held.kind != Kind::Flag);
-        if works == Works::WithoutGaps && self.in_kernel && has_sums {
-            unusual.push(has_gaps(emit, lanes));
+        if works == Works::WithoutGaps && self.in_kernel {
+            // A kernel's lanes nearly always end together, so it needs no sum for lanes with gaps.
             works = Works::Always;
+            if registers.iter().any(|held| held.kind != Kind::Flag) {
+                unusual.push(gaps(emit, lanes));
+            }
+            if widest > 1 {
+                unusual.push(emit.and(emit.not(lanes), (1 << widest) - 1));
+            }
+        } else if widest > 1 {
+            let few = emit.compare(emit.count_ones(lanes), ULT, u64::from(widest));
+            unusual.push(emit.resize(few, lanes.get_type()));
         }
 
         let together = |emit: &mut Emit<'_, 'ctx>| {
@@ -94,7 +102,7 @@ impl<'ctx> Flusher<'_, 'ctx> {
         match unusual.into_iter().reduce(|a, b| emit.or(a, b)) {
             Some(unusual) => {
                 emit.rarely(
-                    unusual,
+                    emit.is_nonzero(unusual),
                     "gpupgo.spill",
                     |emit| self.spill(emit, registers),
                     together,
@@ -113,11 +121,11 @@ impl<'ctx> Flusher<'_, 'ctx> {
         rank: IntValue<'ctx>,
         works: Works,
     ) -> IntValue<'ctx> {
+        let parts = Vec::from_iter(group.iter().flat_map(|held| held.parts(emit)));
         let (mut amount, mut first) = (None, 0);
-        for held in group {
-            for part in held.parts(emit) {
-                let sum = part.with(self.sum(emit, &part, lanes, works));
-                let own = sum.field(emit, emit.sub(rank, first));
+        for parts in parts.chunks(SUMS_AT_ONCE) {
+            for (part, sum) in parts.iter().zip(self.sums(emit, parts, lanes, works)) {
+                let own = part.with(sum).field(emit, emit.sub(rank, first));
                 let choose = |earlier| emit.select(emit.compare(rank, UGE, first), own, earlier);
                 amount = Some(amount.map_or(own, choose));
                 first += u64::from(part.fields);
@@ -139,29 +147,43 @@ impl<'ctx> Flusher<'_, 'ctx> {
         }
     }
 
-    fn sum(
+    fn sums(
         &self,
         emit: &mut Emit<'_, 'ctx>,
-        part: &Part<'ctx>,
+        parts: &[Part<'ctx>],
         lanes: IntValue<'ctx>,
         works: Works,
-    ) -> IntValue<'ctx> {
-        if part.is_flag() {
-            return emit.count_ones(self.target.ballot(emit, lanes, part.value));
-        }
-        let count = emit.to_i32(part.value);
-        match works {
-            Works::Never => sum_by_bits(emit, self.target, lanes, count),
-            Works::Always => self.target.quick_sum(emit, lanes, count),
+    ) -> Vec<IntValue<'ctx>> {
+        let counts = parts.iter().filter(|part| !part.is_flag());
+        let counts = Vec::from_iter(counts.map(|part| emit.to_i32(part.value)));
+        let by_bits = |emit: &mut Emit<'_, 'ctx>| {
+            Vec::from_iter(
+                counts
+                    .iter()
+                    .map(|&count| sum_by_bits(emit, self.target, lanes, count)),
+            )
+        };
+        let sums = match works {
+            _ if counts.is_empty() => Vec::new(),
+            Works::Never => by_bits(emit),
+            Works::Always => self.target.quick_sums(emit, lanes, &counts),
             Works::WithoutGaps => {
-                let sum = emit.variable("gpupgo.sum", self.target.quick_sum(emit, lanes, count));
-                emit.when(has_gaps(emit, lanes), "gpupgo.gaps", |emit| {
-                    let by_bits = sum_by_bits(emit, self.target, lanes, count);
-                    emit.set(sum, by_bits);
+                let quick = self.target.quick_sums(emit, lanes, &counts).into_iter();
+                let sums = Vec::from_iter(quick.map(|sum| emit.variable("gpupgo.sum", sum)));
+                emit.when(emit.is_nonzero(gaps(emit, lanes)), "gpupgo.gaps", |emit| {
+                    for (&sum, value) in sums.iter().zip(by_bits(emit)) {
+                        emit.set(sum, value);
+                    }
                 });
-                emit.get(sum)
+                sums.into_iter().map(|sum| emit.get(sum)).collect()
             }
-        }
+        };
+        let mut sums = sums.into_iter();
+        let sum_of = |part: &Part<'ctx>| match part.is_flag() {
+            true => emit.count_ones(self.target.ballot(emit, lanes, part.value)),
+            false => sums.next().expect("each count has a sum"),
+        };
+        parts.iter().map(sum_of).collect()
     }
 
     fn add(
@@ -176,8 +198,9 @@ impl<'ctx> Flusher<'_, 'ctx> {
     }
 }
 
-fn has_gaps<'ctx>(emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
-    emit.is_nonzero(emit.and(lanes, emit.add(lanes, 1)))
+/// Not zero if an inactive lane lies below an active one.
+fn gaps<'ctx>(emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
+    emit.and(lanes, emit.add(lanes, 1))
 }
 
 fn any_large<'ctx>(emit: &Emit<'_, 'ctx>, registers: &[Held<'ctx>]) -> Option<IntValue<'ctx>> {

@@ -105,9 +105,14 @@ impl<'ctx> Promoter<'_, 'ctx> {
     /// Starts a register at zero, and gives its cells the next addresses.
     fn hold(&mut self, emit: &mut Emit<'_, 'ctx>, register: &Register) -> Held<'ctx> {
         let cells: SmallVec<[_; 5]> = register.cells.iter().map(|c| self.cells.add(c)).collect();
+        let mut zero = zero(emit, register.kind);
+        let mut additions = register.cells.iter().flat_map(|cell| &cell.additions);
+        if register.kind != Kind::Flag && additions.any(|addition| addition.every_trip) {
+            zero = self.target.zero_for_trips(emit, zero);
+        }
         Held {
             kind: register.kind,
-            count: emit.variable("gpupgo.count", zero(emit, register.kind)),
+            count: emit.variable("gpupgo.count", zero),
             cells: cells[0],
             fields: cells.len() as u32,
         }

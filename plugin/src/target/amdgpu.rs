@@ -18,8 +18,8 @@ const ROW_SHIFT_RIGHT: u32 = 0x110;
 /// Controls that give a row the last lane of an earlier one, each with the rows that take it.
 const ROW_BROADCASTS: [(u32, u32); 2] = [(0x142, 0b1010), (0x143, 0b1100)];
 
-/// Odd numbers that keep the rows and planes of a grid apart in the position.
-const AXES: [(&str, u64); 3] = [("x", 1), ("y", 1237), ("z", 50_021)];
+/// A shift and an addition are one instruction, up to this distance.
+const AXIS_SHIFT: u64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Family {
@@ -141,6 +141,11 @@ impl Target for Amdgpu {
         ]
     }
 
+    // Otherwise the count would be a scalar, copied to a vector register on every trip.
+    fn zero_for_trips<'ctx>(&self, emit: &Emit<'_, 'ctx>, zero: IntValue<'ctx>) -> IntValue<'ctx> {
+        emit.opaque(zero, "=v,0")
+    }
+
     fn active_lanes<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
         self.vote(emit, emit.i1(true))
     }
@@ -182,41 +187,43 @@ impl Target for Amdgpu {
 
     // A running sum, in which a lane only reads lower ones. So no inactive lane is ever read, and
     // there is no need for whole-wave mode, which reserves registers throughout the function.
-    fn quick_sum<'ctx>(
+    fn quick_sums<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
         lanes: IntValue<'ctx>,
-        value: IntValue<'ctx>,
-    ) -> IntValue<'ctx> {
+        values: &[IntValue<'ctx>],
+    ) -> Vec<IntValue<'ctx>> {
         let shifts = [1, 2, 4, 8].map(|distance| (ROW_SHIFT_RIGHT + distance, ALL_ROWS));
-        let broadcasts = if self.family == Family::Gcn {
-            &ROW_BROADCASTS[..]
-        } else {
-            &[]
-        };
-        let steps = shifts.iter().chain(broadcasts);
-        let running = steps.fold(value, |sum, &(control, rows)| {
-            add_moved(emit, sum, control, rows)
-        });
-        let last = emit.sub(emit.count_ones(lanes), 1);
-        let mut sum = read_lane(emit, running, last);
-        if self.family == Family::Rdna {
-            for row_end in (ROW_LANES - 1..self.wave_size - 1).step_by(ROW_LANES as usize) {
-                let is_earlier = emit.compare(last, UGT, u64::from(row_end));
-                let row = read_lane(emit, running, emit.i32(row_end));
-                sum = emit.add(sum, emit.select(is_earlier, row, 0));
+        let broadcasts = ROW_BROADCASTS.iter().filter(|_| self.family == Family::Gcn);
+        let mut running = values.to_vec();
+        for &(control, rows) in shifts.iter().chain(broadcasts) {
+            for sum in &mut running {
+                *sum = add_moved(emit, *sum, control, rows);
             }
         }
-        sum
+        let last = emit.sub(emit.count_ones(lanes), 1);
+        let row_ends = (ROW_LANES - 1..self.wave_size - 1).step_by(ROW_LANES as usize);
+        let separate_rows = row_ends.filter(|_| self.family == Family::Rdna);
+        let total = |running| {
+            separate_rows
+                .clone()
+                .fold(read_lane(emit, running, last), |sum, row_end| {
+                    let is_earlier = emit.compare(last, UGT, u64::from(row_end));
+                    let row = read_lane(emit, running, emit.i32(row_end));
+                    emit.add(sum, emit.select(is_earlier, row, 0))
+                })
+        };
+        running.into_iter().map(total).collect()
     }
 
     // The workgroup alone: it is in scalar registers, and a workgroup's waves are few.
     fn position<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
-        let parts = AXES.map(|(axis, weight)| {
-            let id = emit.intrinsic(&format!("llvm.amdgcn.workgroup.id.{axis}"), &[], &[]);
-            emit.mul(id, weight)
-        });
-        emit.add(emit.add(parts[0], parts[1]), parts[2])
+        let id = |axis| emit.intrinsic(&format!("llvm.amdgcn.workgroup.id.{axis}"), &[], &[]);
+        let [x, y, z] = ["x", "y", "z"].map(id);
+        emit.add(
+            emit.shl(emit.add(emit.shl(z, AXIS_SHIFT), y), AXIS_SHIFT),
+            x,
+        )
     }
 
     fn add_in_lane<'ctx>(

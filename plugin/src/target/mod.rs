@@ -16,7 +16,7 @@ pub const GLOBAL_SPACE: u16 = 1;
 /// GPU targets that have no [`Target`]. LLVM's own lowering would count wrongly on them.
 const UNSUPPORTED_TRIPLES: [&str; 3] = ["nvptx-", "spir", "r600"];
 
-/// For which lanes [`Target::quick_sum`] is right.
+/// For which lanes [`Target::quick_sums`] is right.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Works {
     Never,
@@ -51,6 +51,10 @@ pub trait Target {
     /// Attributes that promise that a function does not ask for [`Self::position`].
     fn stale_attributes(&self) -> &'static [&'static str];
 
+    /// The zero that a count of a loop's trips starts from, where lanes may leave at different times.
+    fn zero_for_trips<'ctx>(&self, _emit: &Emit<'_, 'ctx>, zero: IntValue<'ctx>) -> IntValue<'ctx> {
+        zero
+    }
     /// `count + (condition ? amount : 0)`.
     fn add_if<'ctx>(
         &self,
@@ -78,13 +82,13 @@ pub trait Target {
         condition
     }
     fn quick_sum_works(&self) -> Works;
-    /// The sum of an `i32` over the lanes.
-    fn quick_sum<'ctx>(
+    /// The sum of each `i32` over the lanes.
+    fn quick_sums<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
         lanes: IntValue<'ctx>,
-        value: IntValue<'ctx>,
-    ) -> IntValue<'ctx>;
+        values: &[IntValue<'ctx>],
+    ) -> Vec<IntValue<'ctx>>;
     /// An `i32` that differs between most of the waves that run at one time.
     fn position<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx>;
     /// A relaxed 64-bit atomic addition at device scope, by each lane, `bytes` past `base`.

@@ -154,13 +154,14 @@ impl Target for Nvptx {
         }
     }
 
-    fn quick_sum<'ctx>(
+    fn quick_sums<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
         lanes: IntValue<'ctx>,
-        value: IntValue<'ctx>,
-    ) -> IntValue<'ctx> {
-        emit.intrinsic("llvm.nvvm.redux.sync.add", &[], &[value, lanes])
+        values: &[IntValue<'ctx>],
+    ) -> Vec<IntValue<'ctx>> {
+        let sum = |&value| emit.intrinsic("llvm.nvvm.redux.sync.add", &[], &[value, lanes]);
+        values.iter().map(sum).collect()
     }
 
     // The multiprocessor, so that few of them ever want one line.
