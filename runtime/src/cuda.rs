@@ -58,7 +58,7 @@ impl Cuda {
     fn visit_contexts(
         &self,
         scope: Scope,
-        visit: &mut dyn FnMut(&Current, Vec<Load>) -> Result<(), Failure>,
+        mut visit: impl FnMut(&Current, Vec<Load>) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
         let mut result = Ok(());
         let mut visit_one = |context: Result<Handle, Failure>| {
@@ -94,7 +94,7 @@ impl Cuda {
         visit: &mut dyn FnMut(&dyn LoadedTable),
     ) -> Result<(), Error> {
         let mut result = Ok(());
-        let entered = self.visit_contexts(scope, &mut |current, loads| {
+        let entered = self.visit_contexts(scope, |current, loads| {
             let stream = current.stream()?;
             // A kernel's fault ends the whole context, which is worth one line and no more.
             stream.wait()?;
@@ -111,7 +111,7 @@ impl Cuda {
     fn scope_waiter(&'static self, scope: Scope) -> Option<Box<dyn FnOnce() + Send>> {
         let wait = move || {
             // The read that follows reports a failure.
-            let _ = self.visit_contexts(scope, &mut |current, _| {
+            let _ = self.visit_contexts(scope, |current, _| {
                 // A wait would spoil a graph that the program is capturing.
                 let is_capturing = lock(&self.registry).is_capturing();
                 if is_capturing { Ok(()) } else { current.wait() }

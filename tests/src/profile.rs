@@ -109,8 +109,11 @@ impl Profile {
 }
 
 impl Record {
+    /// Under coverage the plugin puts the file before a static kernel's name, and clang does not.
     fn is_of(&self, other: &Self) -> bool {
-        (&self.name, self.hash, self.counts.len()) == (&other.name, other.hash, other.counts.len())
+        let without_file = self.name.split_once(':').map(|(_, name)| name);
+        (self.name == other.name || without_file == Some(&other.name))
+            && (self.hash, self.counts.len()) == (other.hash, other.counts.len())
     }
 
     fn differences(&self, expected: &Self) -> Vec<String> {
