@@ -5,7 +5,7 @@
 @__profn_visible = private constant [7 x i8] c"visible"
 @__profn_pointed_to = private constant [10 x i8] c"pointed_to"
 
-; CHECK-LABEL: define internal { i32, i32 } @local(i32 noundef %x, i32 %0)
+; CHECK-LABEL: define internal { i32, i32 } @local(i32 %0, i32 noundef %x)
 ; CHECK-NOT: call
 ; CHECK: ret { i32, i32 }
 define internal noundef i32 @local(i32 noundef returned %x) noinline {
@@ -40,7 +40,7 @@ define internal void @pointed_to() noinline {
 
 ; CHECK-LABEL: define amdgpu_kernel void @kernel(
 ; CHECK: loop:
-; CHECK: call { i32, i32 } @local(i32 %x, i32 0)
+; CHECK: call { i32, i32 } @local(i32 0, i32 %x)
 ; CHECK: call {} @visible__gpupgo()
 ; CHECK-NOT: call void @__
 ; CHECK: exit:

@@ -11,6 +11,17 @@
 
 using namespace llvm;
 
+static bool isSmallAndPure(BasicBlock &Arm, Function *Ignored) {
+  constexpr unsigned MostInstructions = 4;
+  unsigned Count = 0;
+  auto IsCheap = [&](Instruction &I) {
+    auto *Call = dyn_cast<CallInst>(&I);
+    return (Call && Call->getCalledOperand() == Ignored) ||
+           (++Count <= MostInstructions && isSafeToSpeculativelyExecute(&I));
+  };
+  return Arm.getSinglePredecessor() && Arm.getSingleSuccessor() && all_of(drop_end(Arm), IsCheap);
+}
+
 extern "C" {
 
 // A pipeline runs the passes several times, and each run would meet the same cause.
@@ -42,20 +53,15 @@ uint64_t gpupgo_upper_bound(Module *M, Value *Integer) {
 BasicBlock *gpupgo_split_before(Instruction *I) { return I->getParent()->splitBasicBlock(I); }
 
 BranchInst *gpupgo_branch_around(BasicBlock *Arm, Function *Ignored) {
-  constexpr unsigned MostInstructions = 4;
-  BasicBlock *Head = Arm->getSinglePredecessor();
-  auto *Branch = Head ? dyn_cast<BranchInst>(Head->getTerminator()) : nullptr;
-  if (!Branch || !Branch->isConditional() || !Arm->getSingleSuccessor())
+  if (!isSmallAndPure(*Arm, Ignored))
     return nullptr;
-  unsigned Count = 0;
-  for (Instruction &I : drop_end(*Arm)) {
-    auto *Call = dyn_cast<CallInst>(&I);
-    if (Call && Call->getCalledOperand() == Ignored)
-      continue;
-    if (++Count > MostInstructions || !isSafeToSpeculativelyExecute(&I))
-      return nullptr;
-  }
-  return Branch;
+  auto *Branch = dyn_cast<BranchInst>(Arm->getSinglePredecessor()->getTerminator());
+  if (!Branch || !Branch->isConditional())
+    return nullptr;
+  BasicBlock *Other = Branch->getSuccessor(Branch->getSuccessor(0) == Arm);
+  BasicBlock *Join = Arm->getSingleSuccessor();
+  bool Meets = Other == Join || (isSmallAndPure(*Other, Ignored) && Other->getSingleSuccessor() == Join);
+  return Meets ? Branch : nullptr;
 }
 
 void gpupgo_keep_rolled(Instruction *Latch) {

@@ -6,31 +6,34 @@
 
 using namespace llvm;
 
-// What was said of the old result is not true of a structure.
-static AttributeList withoutResult(AttributeList Attributes, const Function &F) {
+// The counts come first among both the parameters and the results, so that each stays in its
+// register. What was said of the old result is not true of a structure.
+static AttributeList shift(AttributeList Old, const Function &F, size_t Counts) {
   LLVMContext &Context = F.getContext();
-  for (unsigned Index = 0; Index < F.arg_size(); ++Index)
-    Attributes = Attributes.removeParamAttribute(Context, Index, Attribute::Returned);
-  return Attributes.removeAttributesAtIndex(Context, AttributeList::ReturnIndex)
-      .removeFnAttribute(Context, Attribute::AllocSize)
-      .removeFnAttribute(Context, Attribute::AllocKind);
+  SmallVector<AttributeSet> Parameters(Counts);
+  for (unsigned Index = 0; Index < F.arg_size() - Counts; ++Index)
+    Parameters.push_back(Old.getParamAttrs(Index).removeAttribute(Context, Attribute::Returned));
+  AttributeSet Own = Old.getFnAttrs()
+                         .removeAttribute(Context, Attribute::AllocSize)
+                         .removeAttribute(Context, Attribute::AllocKind);
+  return AttributeList::get(Context, Own, {}, Parameters);
 }
 
 static Function *moveBody(Function &Old, ArrayRef<Type *> Counts) {
-  SmallVector<Type *> Results(Counts), Parameters(Old.getFunctionType()->params());
+  SmallVector<Type *> Results(Counts), Parameters(Counts);
   if (!Old.getReturnType()->isVoidTy())
     Results.push_back(Old.getReturnType());
-  append_range(Parameters, Counts);
+  append_range(Parameters, Old.getFunctionType()->params());
   auto *Signature = FunctionType::get(StructType::get(Old.getContext(), Results), Parameters, false);
   Function *New = Function::Create(Signature, Old.getLinkage(), Old.getAddressSpace());
   Old.getParent()->getFunctionList().insert(Old.getIterator(), New);
   New->copyAttributesFrom(&Old);
   New->setLinkage(GlobalValue::InternalLinkage);
-  New->setAttributes(withoutResult(Old.getAttributes(), Old));
+  New->setAttributes(shift(Old.getAttributes(), *New, Counts.size()));
   New->copyMetadata(&Old, 0);
   Old.clearMetadata();
   New->splice(New->begin(), &Old);
-  for (auto [From, To] : zip(Old.args(), New->args())) {
+  for (auto [From, To] : zip(Old.args(), drop_begin(New->args(), Counts.size()))) {
     From.replaceAllUsesWith(&To);
     To.takeName(&From);
   }
@@ -46,18 +49,19 @@ static void callItself(Function &F) {
   Call->getType()->isVoidTy() ? Builder.CreateRetVoid() : Builder.CreateRet(Call);
 }
 
-static void redirect(CallInst &Old, Function &Callee, unsigned ResultIndex) {
+static void redirect(CallInst &Old, Function &Callee, unsigned Counts) {
   IRBuilder<> Builder(&Old);
   SmallVector<OperandBundleDef> Bundles;
   Old.getOperandBundlesAsDefs(Bundles);
-  SmallVector<Value *> Arguments(Old.args());
-  for (Argument &Count : drop_begin(Callee.args(), Old.arg_size()))
-    Arguments.push_back(Constant::getNullValue(Count.getType()));
+  SmallVector<Value *> Arguments;
+  for (Type *Count : Callee.getFunctionType()->params().take_front(Counts))
+    Arguments.push_back(Constant::getNullValue(Count));
+  append_range(Arguments, Old.args());
   CallInst *New = Builder.CreateCall(&Callee, Arguments, Bundles);
   New->setCallingConv(Old.getCallingConv());
-  New->setAttributes(withoutResult(Old.getAttributes(), Callee));
+  New->setAttributes(shift(Old.getAttributes(), Callee, Counts));
   if (!Old.getType()->isVoidTy())
-    Old.replaceAllUsesWith(Builder.CreateExtractValue(New, ResultIndex));
+    Old.replaceAllUsesWith(Builder.CreateExtractValue(New, Counts));
   Old.eraseFromParent();
 }
 
@@ -84,7 +88,7 @@ Function *gpupgo_add_results(ReturnInst *Return, Instruction *const *Initial, Va
   Return->eraseFromParent();
 
   for (size_t Index = 0; Index < Count; ++Index) {
-    Initial[Index]->replaceAllUsesWith(New->getArg(Old.arg_size() + Index));
+    Initial[Index]->replaceAllUsesWith(New->getArg(Index));
     Initial[Index]->eraseFromParent();
   }
 
@@ -94,7 +98,7 @@ Function *gpupgo_add_results(ReturnInst *Return, Instruction *const *Initial, Va
   return New;
 }
 
-void gpupgo_add_in_callee(ExtractValueInst *Result, unsigned Argument) {
+void gpupgo_add_in_callee(ExtractValueInst *Result) {
   auto *Call = cast<CallInst>(Result->getAggregateOperand());
   Value *Count = Result;
   while (Count->hasOneUse() && isa<CastInst>(Count->user_back()))
@@ -106,7 +110,7 @@ void gpupgo_add_in_callee(ExtractValueInst *Result, unsigned Argument) {
   auto *Earlier = dyn_cast<Instruction>(Sum->getOperand(0));
   if (Earlier && Earlier->getParent() == Call->getParent() && !Earlier->comesBefore(Call))
     return;
-  Call->setArgOperand(Argument, Sum->getOperand(0));
+  Call->setArgOperand(Result->getIndices()[0], Sum->getOperand(0));
   Sum->replaceAllUsesWith(Result);
   Sum->eraseFromParent();
 }

@@ -15,6 +15,7 @@ use std::collections::HashSet;
 
 use gpupgo_plan::options::Options;
 use gpupgo_plan::slots::{CELL_BYTES, Layout};
+use inkwell::AtomicRMWBinOp;
 use inkwell::IntPredicate::EQ;
 use inkwell::module::{Linkage, Module};
 use inkwell::values::{FunctionValue, IntValue};
@@ -45,8 +46,12 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
     }
     let instrument = Helper::Instrument.pending(module);
     let add_lane = Helper::AddLane.declare(module)?;
-    let helpers: Vec<_> = instrument.into_iter().chain([add_lane]).collect();
+    let mut helpers: Vec<_> = instrument.into_iter().chain([add_lane]).collect();
     let layout = make_slots(module, &helpers, options)?;
+    if let Some(set_bit) = Helper::SetBit.pending(module) {
+        define_set_bit(module, target, set_bit);
+        helpers.push(set_bit);
+    }
     let like = (helpers.iter().flat_map(|helper| helper.call_sites())).map(|call| call.caller());
     let like = like.max_by_key(|&caller| target.is_kernel(caller));
 
@@ -93,7 +98,7 @@ fn make_slots<'ctx>(
 }
 
 fn parameter(function: FunctionValue, index: u32) -> inkwell::values::BasicValueEnum {
-    (function.get_nth_param(index)).expect("a helper has three parameters")
+    (function.get_nth_param(index)).expect("the helper has this parameter")
 }
 
 fn define_add_lane<'ctx>(
@@ -109,7 +114,24 @@ fn define_add_lane<'ctx>(
         cells = emit.offset(cells, emit.mul(slot, u64::from(layout.stride)));
     }
     let bytes = emit.mul(parameter(function, 1).into_int_value(), CELL_BYTES);
-    target.add_in_lane(&emit, cells, bytes, parameter(function, 2).into_int_value());
+    let cell = emit.offset(cells, target.lane_offset(&emit, bytes));
+    let amount = parameter(function, 2).into_int_value();
+    emit.atomic(AtomicRMWBinOp::Add, cell, amount, target.device_scope());
+    emit.finish();
+}
+
+/// A bit is set once and read ever after, so bitmaps need no slots. A stale 0 only costs an atomic.
+fn define_set_bit<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: FunctionValue<'ctx>) {
+    let mut emit = Emit::body_of(module, function);
+    let index = parameter(function, 1).into_int_value();
+    let bytes = emit.mul(emit.lshr(index, 5), 4);
+    let word = emit.offset(parameter(function, 0).into_pointer_value(), bytes);
+    let bit = emit.shl(emit.i32(1), emit.and(index, 31));
+    let is_clear = emit.compare(emit.and(emit.load_i32(word), bit), EQ, 0);
+    let set = |emit: &mut Emit<'_, 'ctx>| {
+        emit.atomic(AtomicRMWBinOp::Or, word, bit, target.device_scope())
+    };
+    emit.rarely(is_clear, "first", set, |_| {});
     emit.finish();
 }
 

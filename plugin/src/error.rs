@@ -21,7 +21,7 @@ pub enum Error {
         function: String,
         problem: &'static str,
     },
-    #[error("the module has more than 2^32 counters")]
+    #[error("the module has more than 2^32 counters or test vectors")]
     TooManyCounters,
     #[error("the module already has {name}, with a body or with another type")]
     HelperTaken { name: &'static str },

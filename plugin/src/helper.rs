@@ -20,15 +20,18 @@ pub enum Helper {
     /// `(ptr addrspace(1) cells, i32 index, i64 amount)`: this lane adds `amount` to
     /// `cells[index]` with an atomic of its own.
     AddLane,
+    /// `(ptr addrspace(1) bitmaps, i32 index)`: this lane sets a bit, for MC/DC.
+    SetBit,
 }
 
 impl Helper {
-    pub const ALL: [Self; 2] = [Self::Instrument, Self::AddLane];
+    pub const ALL: [Self; 3] = [Self::Instrument, Self::AddLane, Self::SetBit];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Instrument => "__llvm_profile_instrument_gpu",
             Self::AddLane => "__gpupgo_add_lane",
+            Self::SetBit => "__gpupgo_set_bit",
         }
     }
 
@@ -38,8 +41,9 @@ impl Helper {
         let global = context.ptr_type(GLOBAL_SPACE.into()).into();
         let (i32, i64) = (context.i32_type().into(), context.i64_type().into());
         let parameters = match self {
-            Self::Instrument => [flat, flat, i64],
-            Self::AddLane => [global, i32, i64],
+            Self::Instrument => vec![flat, flat, i64],
+            Self::AddLane => vec![global, i32, i64],
+            Self::SetBit => vec![global, i32],
         };
         context.void_type().fn_type(&parameters, false)
     }

@@ -69,6 +69,7 @@ fn lower(module: &Module, target: &dyn Target) -> Result<bool, Error> {
         found.read(module, call)?;
     }
     found.declare_value_sites(module)?;
+    found.size_bitmaps(module)?;
     found.qualify_names(module);
     let listed = unused_names.and_then(GlobalValue::get_initializer);
     for name in listed.map_or_else(Vec::new, constant_elements) {
@@ -80,9 +81,14 @@ fn lower(module: &Module, target: &dyn Target) -> Result<bool, Error> {
         if let Some(cells) = table.cells() {
             found.call_helper(module, cells)?;
         }
+        found.set_bits(module, &table)?;
     }
     let calls = found.increments.iter().map(|increment| increment.call);
-    for call in calls.chain(found.value_sites) {
+    for call in calls
+        .chain(found.value_sites)
+        .chain(found.bitmap_sizes)
+        .chain(found.test_vectors)
+    {
         call.0.erase_from_basic_block();
     }
     // At -O0 nothing else would remove the names, and the code object would export them.
@@ -114,6 +120,8 @@ struct Found<'ctx> {
     names: Vec<(GlobalValue<'ctx>, Vec<u8>)>,
     increments: Vec<Increment<'ctx>>,
     value_sites: Vec<Call<'ctx>>,
+    bitmap_sizes: Vec<Call<'ctx>>,
+    test_vectors: Vec<Call<'ctx>>,
 }
 
 impl<'ctx> Found<'ctx> {
@@ -129,6 +137,8 @@ impl<'ctx> Found<'ctx> {
                 self.read_increment(module, call, Some(step))?;
             }
             Some(b"value.profile") => self.value_sites.push(call),
+            Some(b"mcdc.parameters") => self.bitmap_sizes.push(call),
+            Some(b"mcdc.tvbitmap.update") => self.test_vectors.push(call),
             Some(_) => {
                 let intrinsic = callee.name();
                 return Err(Error::Intrinsic { intrinsic });
@@ -137,16 +147,20 @@ impl<'ctx> Found<'ctx> {
         Ok(())
     }
 
+    /// The record and the first counter of the function that the intrinsic names, once it counts.
+    fn function_of(&self, module: &Module<'ctx>, call: Call<'ctx>) -> Option<(usize, u32)> {
+        let (name, _) = module.locate(call.argument(0).into_pointer_value())?;
+        self.functions.get(&name).copied()
+    }
+
     fn read_increment(
         &mut self,
         module: &Module<'ctx>,
         call: Call<'ctx>,
         step: Option<IntValue<'ctx>>,
     ) -> Result<(), Error> {
-        let variable = module.locate(call.argument(0).into_pointer_value());
-        let known = variable.and_then(|(variable, _)| self.functions.get(&variable).copied());
         let (hash, count, index) = (number(call, 1)?, number(call, 2)?, number(call, 3)?);
-        let (record, first) = match known {
+        let (record, first) = match self.function_of(module, call) {
             Some(known) => known,
             None => {
                 let (variable, name) = name_of(module, call.argument(0))
@@ -179,9 +193,7 @@ impl<'ctx> Found<'ctx> {
     /// Values are not recorded, but `-fprofile-use` warns unless the profile has their sites.
     fn declare_value_sites(&mut self, module: &Module<'ctx>) -> Result<(), Error> {
         for &call in &self.value_sites {
-            let variable = module.locate(call.argument(0).into_pointer_value());
-            let Some(&(record, _)) = variable.and_then(|(name, _)| self.functions.get(&name))
-            else {
+            let Some((record, _)) = self.function_of(module, call) else {
                 continue;
             };
             let (kind, index) = (number(call, 3)?, number(call, 4)?);
@@ -190,6 +202,45 @@ impl<'ctx> Found<'ctx> {
                 return Err(bad(call, "has a value site that a profile cannot hold"));
             };
             sites.set(sites.get().max(count));
+        }
+        Ok(())
+    }
+
+    fn size_bitmaps(&mut self, module: &Module<'ctx>) -> Result<(), Error> {
+        for &call in &self.bitmap_sizes {
+            if let Some((record, _)) = self.function_of(module, call) {
+                let bytes = number(call, 2)?.div_ceil(8);
+                self.records[record].bitmap_size.set(bytes as u32);
+            }
+        }
+        Ok(())
+    }
+
+    /// Turns each MC/DC update into a call that sets its test vector's bit.
+    fn set_bits(&self, module: &Module<'ctx>, table: &ModuleTable<'_, 'ctx>) -> Result<(), Error> {
+        let mut bits = 0u32;
+        let mut starts = Vec::with_capacity(self.records.len());
+        for record in &self.records {
+            starts.push(bits);
+            let own = record.bitmap_size.get().checked_mul(8);
+            bits = own
+                .and_then(|own| bits.checked_add(own))
+                .ok_or(Error::TooManyCounters)?;
+        }
+        let bitmaps = (bits > 0).then(|| table.add_bitmaps(bits / 8).as_pointer_value());
+        for &call in &self.test_vectors {
+            let (Some((record, _)), Some(bitmaps)) = (self.function_of(module, call), bitmaps)
+            else {
+                return Err(bad(call, "sets a bit of a function that has no bitmap"));
+            };
+            let emit = Emit::before(module, call.0);
+            let vector = emit.load_i32(call.argument(3).into_pointer_value());
+            let index = emit.add(vector, u64::from(starts[record]) + number(call, 2)?);
+            emit.call(
+                Helper::SetBit.declare(module)?,
+                &[bitmaps.into(), index.into()],
+            );
+            emit.finish();
         }
         Ok(())
     }

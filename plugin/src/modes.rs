@@ -31,8 +31,7 @@ const UNSUPPORTED_BITS: [(u32, &str); 6] = [
     (63, TEMPORAL),
 ];
 
-const UNSUPPORTED_INTRINSICS: [(&str, &str); 4] = [
-    ("llvm.instrprof.mcdc", "-fcoverage-mcdc"),
+const UNSUPPORTED_INTRINSICS: [(&str, &str); 3] = [
     ("llvm.instrprof.cover", SINGLE_BYTE),
     ("llvm.instrprof.timestamp", TEMPORAL),
     ("llvm.instrprof.callsite", "-mllvm -profile-context-root"),

@@ -147,6 +147,19 @@ impl<'m, 'ctx> ModuleTable<'m, 'ctx> {
         Some(self.module.locate(address)?.0)
     }
 
+    /// Adds the MC/DC bitmaps, in whole words so that an atomic can set a bit.
+    pub fn add_bitmaps(&self, bytes: u32) -> GlobalValue<'ctx> {
+        let words = self
+            .module
+            .get_context()
+            .i32_type()
+            .array_type(bytes.div_ceil(4));
+        let bitmaps = self.add_variable(&self.variable_name("bitmaps"), words.const_zero().into());
+        self.set_numbers(&[(field!(bitmaps_size), bytes.into())]);
+        self.set_address(field!(bitmaps), Some(bitmaps.as_pointer_value()));
+        bitmaps
+    }
+
     /// Makes room for the slots. Cells keep their addresses in slot 0.
     pub fn spread(&self, layout: Layout) {
         let direct = self.number(field!(direct_count));

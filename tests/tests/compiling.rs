@@ -46,8 +46,6 @@ macro_rules! unsupported {
 
 unsupported! {
     refuses_context_sensitive_profiles: "-fcs-profile-generate";
-    refuses_mcdc: "-fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc";
-    refuses_mcdc_at_o0: "-O0 -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc";
     refuses_temporal_profiles: "-fprofile-generate -ftemporal-profile";
     refuses_temporal_profiles_at_o0: "-O0 -fprofile-generate -ftemporal-profile";
     refuses_single_byte_coverage:

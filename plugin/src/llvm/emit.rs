@@ -247,10 +247,27 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
         built(unsafe { self.builder.build_gep(byte, pointer, &[index], "") })
     }
 
-    /// A relaxed atomic addition.
-    pub fn atomic_add(&self, pointer: PointerValue<'ctx>, amount: IntValue<'ctx>, scope: &str) {
-        let (add, relaxed) = (AtomicRMWBinOp::Add, AtomicOrdering::Monotonic);
-        let atomic = built(self.builder.build_atomicrmw(add, pointer, amount, relaxed));
+    pub fn load_i32(&self, pointer: PointerValue<'ctx>) -> IntValue<'ctx> {
+        built(
+            self.builder
+                .build_load(self.context.i32_type(), pointer, ""),
+        )
+        .into_int_value()
+    }
+
+    /// A relaxed atomic update.
+    pub fn atomic(
+        &self,
+        operation: AtomicRMWBinOp,
+        pointer: PointerValue<'ctx>,
+        value: IntValue<'ctx>,
+        scope: &str,
+    ) {
+        let relaxed = AtomicOrdering::Monotonic;
+        let atomic = built(
+            self.builder
+                .build_atomicrmw(operation, pointer, value, relaxed),
+        );
         // SAFETY: the instruction is an atomic, and the name comes with its length.
         unsafe {
             let id = LLVMGetSyncScopeID(self.context.raw(), scope.as_ptr().cast(), scope.len());

@@ -178,12 +178,12 @@ pub fn add_results<'ctx>(
 }
 
 /// If a count that [`add_results`] added is only added to an earlier value, has the callee do that.
-pub fn add_in_callee(result: IntValue, argument: u32) {
+pub fn add_in_callee(result: IntValue) {
     let raw = result.as_value_ref();
     // SAFETY: the value is live, and is checked to be an `extractvalue`.
     unsafe {
         assert!(!LLVMIsAExtractValueInst(raw).is_null());
-        shim::gpupgo_add_in_callee(raw, argument);
+        shim::gpupgo_add_in_callee(raw);
     }
 }
 

@@ -36,7 +36,7 @@ unsafe extern "C" {
 
     /// Whether the function is only ever called plainly, and returns at most so many bytes.
     pub fn gpupgo_can_add_results(function: Value, most_bytes: u64) -> bool;
-    /// Moves the body that has this one return into a new internal function. That takes further
+    /// Moves the body that has this one return into a new internal function. That first takes
     /// arguments in place of the `initial` instructions, and returns a structure of the `last`
     /// values and then the old result. All calls go to it, with zeros, and so does the old function.
     pub fn gpupgo_add_results(
@@ -45,9 +45,9 @@ unsafe extern "C" {
         last: *const Value,
         count: usize,
     ) -> Value;
-    /// `result` is such a call's `argument` plus something. If it is only added to an earlier
+    /// `result` is the matching argument of such a call plus something. If it is only added to an earlier
     /// value, passes that value instead.
-    pub fn gpupgo_add_in_callee(result: Value, argument: u32);
+    pub fn gpupgo_add_in_callee(result: Value);
 
     pub fn gpupgo_loops_new(function: Value) -> *mut Loops;
     pub fn gpupgo_loops_delete(all: *mut Loops);

@@ -4,8 +4,8 @@
 //! f(x): instrument(a); if x: instrument(b); return y
 //! k():  y = f(x)
 //! becomes
-//! f(x, n): if x: n += 1; return (n, y)
-//! k():     (n, y) = f(x, 0); instrument(a); instrument(b, n)
+//! f(n, x): if x: n += 1; return (n, y)
+//! k():     (n, y) = f(0, x); instrument(a); instrument(b, n)
 //! ```
 //!
 //! Once the caller has a register for `b`, it passes that in place of the 0.
@@ -32,8 +32,6 @@ pub struct Handed<'ctx> {
     pub terms: Terms,
     pub most: u64,
     pub result: IntValue<'ctx>,
-    /// The argument that the callee adds its count to.
-    pub argument: u32,
 }
 
 impl<'ctx> Promoter<'_, 'ctx> {
@@ -85,7 +83,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
         counting: FunctionValue<'ctx>,
         handover: &Handover,
     ) -> Option<FunctionValue<'ctx>> {
-        let (name, own_parameters) = (original.name(), original.count_params());
+        let name = original.name();
         let is_local = matches!(original.get_linkage(), Linkage::Internal | Linkage::Private);
         if is_local {
             original.erase_if_unused();
@@ -111,7 +109,6 @@ impl<'ctx> Promoter<'_, 'ctx> {
                     terms: cell.terms.clone(),
                     most: *most,
                     result,
-                    argument: own_parameters + index,
                 };
                 self.handed.insert(site.0, handed);
             }

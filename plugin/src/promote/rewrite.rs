@@ -50,8 +50,8 @@ impl<'ctx> Promoter<'_, 'ctx> {
         for site in &places.sites {
             site.0.erase_from_basic_block();
         }
-        for &(result, argument) in &places.results {
-            add_in_callee(result, argument);
+        for &result in &places.results {
+            add_in_callee(result);
         }
         body
     }

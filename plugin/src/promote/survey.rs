@@ -31,8 +31,8 @@ pub struct Places<'ctx> {
     pub starts: Vec<InstructionValue<'ctx>>,
     /// For each block, its terminator, or the tail call before its return.
     pub ends: Vec<InstructionValue<'ctx>>,
-    /// The results of callees that count for this function, and the arguments that they add to.
-    pub results: Vec<(IntValue<'ctx>, u32)>,
+    /// The results of callees that count for this function.
+    pub results: Vec<IntValue<'ctx>>,
     /// Blocks that would be half of a select if they did not count.
     pub arms: HashMap<BlockId, Arm<'ctx>>,
     pub headers: Vec<BlockId>,
@@ -76,7 +76,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
             let own = !self.handed.contains_key(&call.0);
             let (terms, most) = match self.handed.remove(&call.0) {
                 Some(handed) => {
-                    results.push((handed.result, handed.argument));
+                    results.push(handed.result);
                     (handed.terms, handed.most)
                 }
                 None => (

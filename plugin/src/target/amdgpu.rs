@@ -3,7 +3,7 @@
 use gpupgo_plan::registers::Limits;
 use inkwell::IntPredicate::UGT;
 use inkwell::module::Module;
-use inkwell::values::{FunctionValue, IntValue, PointerValue};
+use inkwell::values::{FunctionValue, IntValue};
 
 use super::{Target, Works, representative};
 use crate::llvm::{Emit, FunctionExt};
@@ -226,15 +226,12 @@ impl Target for Amdgpu {
         )
     }
 
-    fn add_in_lane<'ctx>(
-        &self,
-        emit: &Emit<'_, 'ctx>,
-        base: PointerValue<'ctx>,
-        bytes: IntValue<'ctx>,
-        amount: IntValue<'ctx>,
-    ) {
-        // Given an address that is the same in all lanes, the back end would sum over them again.
-        let bytes = emit.opaque(bytes, "=v,0");
-        emit.atomic_add(emit.offset(base, bytes), amount, "agent");
+    fn device_scope(&self) -> &'static str {
+        "agent"
+    }
+
+    // Given an address that is the same in all lanes, the back end would sum over them again.
+    fn lane_offset<'ctx>(&self, emit: &Emit<'_, 'ctx>, bytes: IntValue<'ctx>) -> IntValue<'ctx> {
+        emit.opaque(bytes, "=v,0")
     }
 }

@@ -5,7 +5,7 @@ mod nvptx;
 
 use gpupgo_plan::registers::Limits;
 use inkwell::module::Module;
-use inkwell::values::{FunctionValue, IntValue, PointerValue};
+use inkwell::values::{FunctionValue, IntValue};
 
 use crate::error::Error;
 use crate::llvm::{Emit, FunctionExt, ModuleExt};
@@ -91,14 +91,12 @@ pub trait Target {
     ) -> Vec<IntValue<'ctx>>;
     /// An `i32` that differs between most of the waves that run at one time.
     fn position<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx>;
-    /// A relaxed 64-bit atomic addition at device scope, by each lane, `bytes` past `base`.
-    fn add_in_lane<'ctx>(
-        &self,
-        emit: &Emit<'_, 'ctx>,
-        base: PointerValue<'ctx>,
-        bytes: IntValue<'ctx>,
-        amount: IntValue<'ctx>,
-    );
+    /// The synchronisation scope of one GPU.
+    fn device_scope(&self) -> &'static str;
+    /// The offset of a lane's own atomic, in a form that the back end leaves alone.
+    fn lane_offset<'ctx>(&self, _emit: &Emit<'_, 'ctx>, bytes: IntValue<'ctx>) -> IntValue<'ctx> {
+        bytes
+    }
 }
 
 /// The module's GPU, or `None` for a host module.

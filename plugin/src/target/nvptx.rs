@@ -5,7 +5,7 @@
 
 use gpupgo_plan::registers::Limits;
 use inkwell::module::Module;
-use inkwell::values::{FunctionValue, IntValue, PointerValue};
+use inkwell::values::{FunctionValue, IntValue};
 
 use super::{Target, Works, add_product, representative};
 use crate::helper::Helper;
@@ -169,13 +169,7 @@ impl Target for Nvptx {
         emit.intrinsic("llvm.nvvm.read.ptx.sreg.smid", &[], &[])
     }
 
-    fn add_in_lane<'ctx>(
-        &self,
-        emit: &Emit<'_, 'ctx>,
-        base: PointerValue<'ctx>,
-        bytes: IntValue<'ctx>,
-        amount: IntValue<'ctx>,
-    ) {
-        emit.atomic_add(emit.offset(base, bytes), amount, "device");
+    fn device_scope(&self) -> &'static str {
+        "device"
     }
 }
