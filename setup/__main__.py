@@ -4,6 +4,7 @@ import argparse
 import os
 import platform
 import sys
+from collections.abc import Collection
 from pathlib import Path
 
 if sys.version_info < (3, 10):  # noqa: UP036 - this is the check that makes it true
@@ -13,6 +14,12 @@ import installed
 import packages
 from cache import Cache
 from console import SetupError, say
+
+EXTRAS = {
+    "checkers": "the linters and lit",
+    "cuda": "the CUDA toolkit",
+    "mpi": "Open MPI",
+}
 
 
 def choose_llvm(cache: Cache, previous: Path | None, only_cache: bool) -> Path:
@@ -46,6 +53,12 @@ def choose_cuda(cache: Cache, only_cache: bool) -> Path:
     return packages.cuda(cache)
 
 
+def choose_mpirun(cache: Cache, previous: Path | None, only_cache: bool) -> Path:
+    if only_cache or (previous and cache.holds(previous) and not os.environ.get("MPIRUN")):
+        return packages.mpirun(cache)
+    return installed.find_mpirun(previous) or packages.mpirun(cache)
+
+
 def read_settings(file: Path) -> dict[str, Path]:
     lines = file.read_text().splitlines() if file.exists() else []
     return {key: Path(value) for key, _, value in (line.partition("=") for line in lines) if value}
@@ -59,7 +72,7 @@ def write_settings(file: Path, settings: dict[str, Path]) -> None:
     draft.replace(file)
 
 
-def set_up(file: Path, only_cache: bool, with_checkers: bool, with_cuda: bool) -> None:
+def set_up(file: Path, only_cache: bool, extras: Collection[str]) -> None:
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise SetupError("ROCm, and so gpupgo, needs Linux on x86-64")
     cache = Cache()
@@ -73,10 +86,12 @@ def set_up(file: Path, only_cache: bool, with_checkers: bool, with_cuda: bool) -
         "ROCM_PATH": rocm,
         "FILECHECK": installed.file_check(llvm_bin),
     }
-    if with_checkers:
+    if "checkers" in extras:
         settings |= packages.checkers(cache)
-    if with_cuda:
+    if "cuda" in extras:
         settings["CUDA_PATH"] = choose_cuda(cache, only_cache)
+    if "mpi" in extras:
+        settings["MPIRUN"] = choose_mpirun(cache, previous.get("MPIRUN"), only_cache)
     if settings != previous:
         write_settings(file, settings)
         say(f"using LLVM in {llvm_bin.parent} and ROCm in {rocm}; wrote {file}")
@@ -91,11 +106,12 @@ def main() -> None:
         default="auto",
         help="whether to prefer an installed LLVM and ROCm, or to use only the cache",
     )
-    parser.add_argument("--checkers", action="store_true", help="add the tools of `make test`")
-    parser.add_argument("--cuda", action="store_true", help="add the CUDA toolkit")
+    for name, what in EXTRAS.items():
+        parser.add_argument(f"--{name}", action="store_true", help=f"add {what}")
     arguments = parser.parse_args()
+    extras = [name for name in EXTRAS if getattr(arguments, name)]
     try:
-        set_up(arguments.file, arguments.toolchain == "cache", arguments.checkers, arguments.cuda)
+        set_up(arguments.file, arguments.toolchain == "cache", extras)
     except (SetupError, OSError) as error:
         sys.exit(f"setup: error: {error}")
     except KeyboardInterrupt:

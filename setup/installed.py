@@ -107,6 +107,18 @@ def find_rocm(previous: Path | None, llvm_bin: Path) -> Path | None:
     return _first_sound([wanted, previous, "/opt/rocm"], fault)
 
 
+def find_mpirun(previous: Path | None) -> Path | None:
+    """The first mpirun that is Open MPI's, since the tests pass its options."""
+
+    def fault(mpirun: Path) -> str | None:
+        try:
+            return None if "Open MPI" in _ask(mpirun, "--version") else "it is not Open MPI's"
+        except (OSError, subprocess.CalledProcessError) as error:
+            return f"it does not run ({error})"
+
+    return _first_sound([os.environ.get("MPIRUN"), previous, shutil.which("mpirun")], fault)
+
+
 def _first_sound(
     candidates: Iterable[str | Path | None], fault_of: Callable[[Path], str | None]
 ) -> Path | None:
