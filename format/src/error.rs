@@ -13,6 +13,11 @@ pub enum Error {
         known = crate::table::VERSION
     )]
     NewerTable { found: u64 },
+    #[error(
+        "version: wave format {found} is newer than {known}, which this release reads; upgrade gpupgo",
+        known = crate::waves::VERSION
+    )]
+    NewerWaves { found: u64 },
     #[error("{field}: raw profile version {found} is not 10 (LLVM 19 to 22) or 11 (LLVM 23)")]
     RawVersion { field: &'static str, found: u64 },
     #[error("Version: a profile in {found} cannot be added to one in {expected}")]

@@ -4,6 +4,7 @@
 //! - [`module::Module`] reads a table from a GPU's memory, and turns its cells into counters.
 //! - [`profile::Profile`] sums the counters by function, for one [`kind::Kind`] of profile.
 //! - [`profraw`] writes that as LLVM's raw profile, and reads it back.
+//! - [`waves`] holds what branches counted under `--divergence`, and has a file of its own.
 //! - `bundle`, behind the feature of that name, takes code objects out of offload bundles.
 //! - `fatbin` does the same for NVIDIA's fat binaries, in whose code [`nvptx`] names the symbols.
 //! - `coverage` joins the coverage mappings of such code.
@@ -28,5 +29,6 @@ pub mod nvptx;
 pub mod profile;
 pub mod profraw;
 pub mod table;
+pub mod waves;
 
 pub use error::Error;

@@ -1,6 +1,7 @@
 //! Reads an instrumented module through its [`Table`], trusting nothing in it.
 
 use std::io;
+use std::sync::Arc;
 
 use zerocopy::little_endian::U64;
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
@@ -11,6 +12,7 @@ use crate::kind::Kind;
 use crate::names::{self, Names};
 use crate::profile::{FunctionKey, Profile};
 use crate::table::{self, Record, Table, Term};
+use crate::waves;
 
 pub const MAX_RECORDS: u64 = 1 << 24;
 /// The limit on each of counters, cells and terms.
@@ -18,7 +20,7 @@ pub const MAX_COUNTERS: u64 = 1 << 26;
 pub const MAX_SLOTS: u64 = 1 << 16;
 /// The limit on all slots together.
 pub const MAX_SLOT_BYTES: u64 = 1 << 34;
-/// The limit on each of the names and the bitmaps.
+/// The limit on each of the names, the bitmaps and the branches.
 pub const MAX_SECTION_BYTES: u64 = 1 << 30;
 
 /// The most that one read asks for, so that a false size fails before much is allocated.
@@ -52,7 +54,7 @@ impl Memory for Image<'_> {
 /// What a module had counted at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
-    /// Every record's counters, in order.
+    /// Every record's counters, in order, and then every branch's.
     pub counters: Vec<u64>,
     /// Every record's MC/DC bitmap, in order.
     pub bitmaps: Vec<u8>,
@@ -66,10 +68,11 @@ pub struct Module {
     functions: Vec<FunctionKey>,
     terms: Vec<Term>,
     names: Names,
+    branching: Vec<Arc<waves::Function>>,
 }
 
 impl Module {
-    /// Reads the table at `address`, and the records, terms and names that it points to.
+    /// Reads the table at `address`, and the records, terms, names and branches that it points to.
     pub fn read(memory: &dyn Memory, address: u64) -> Result<Self, Error> {
         let table = read_table(memory, address)?;
         let kind = Kind::new(table.profile_version.get(), "profile_version")?;
@@ -79,7 +82,12 @@ impl Module {
         let terms: Vec<Term> = read_array(memory, "terms", table.terms, table.term_count)?;
         let names = read_array(memory, "names", table.names, table.names_size)?;
         let names = names::decode(&names, "names")?;
-        check_records(&table, &records, &names)?;
+        let branches = read_array(memory, "branches", table.branches, table.branches_size)?;
+        let branching = match &branches[..] {
+            [] => Vec::new(),
+            description => waves::read_description(description)?,
+        };
+        check_records(&table, &records, &names, waves::counter_count(&branching))?;
         check_terms(&table, &terms)?;
         let functions = records.iter().map(FunctionKey::from).collect();
         Ok(Self {
@@ -88,6 +96,7 @@ impl Module {
             functions,
             terms,
             names,
+            branching,
         })
     }
 
@@ -114,7 +123,7 @@ impl Module {
         Ok(Counts { counters, bitmaps })
     }
 
-    /// Adds every function and name to `profile`, with `counts` in the shape that
+    /// Adds every function, name and branch to `profile`, with `counts` in the shape that
     /// [`Self::read_counts`] gives.
     pub fn add_to(&self, profile: &mut Profile, counts: &Counts) -> Result<(), Error> {
         profile.expect_kind(self.kind)?;
@@ -136,6 +145,7 @@ impl Module {
             profile.add_counts(*key, own_counters, own_bitmap);
         }
         profile.add_names(&self.names);
+        profile.waves.add_all(&self.branching, counters);
         Ok(())
     }
 
@@ -200,6 +210,7 @@ fn check_sizes(table: &Table) -> Result<(), Error> {
         ),
         ("names_size", table.names_size, MAX_SECTION_BYTES),
         ("bitmaps_size", table.bitmaps_size, MAX_SECTION_BYTES),
+        ("branches_size", table.branches_size, MAX_SECTION_BYTES),
     ] {
         let value = value.get();
         if value > limit {
@@ -221,7 +232,7 @@ fn check_sizes(table: &Table) -> Result<(), Error> {
     Ok(())
 }
 
-fn check_records(table: &Table, records: &[Record], names: &Names) -> Result<(), Error> {
+fn check_records(table: &Table, records: &[Record], names: &Names, branch_counters: u64) -> Result<(), Error> {
     let (mut counters, mut bitmap_bytes) = (0, 0);
     for (index, record) in records.iter().enumerate() {
         // LLVM refuses a whole profile for one record of either sort.
@@ -240,6 +251,7 @@ fn check_records(table: &Table, records: &[Record], names: &Names) -> Result<(),
         counters += u64::from(record.counter_count.get());
         bitmap_bytes += u64::from(record.bitmap_size.get());
     }
+    let counters = branch_counters.saturating_add(counters);
     expect_total("counter_count", table.counter_count, counters)?;
     expect_total("bitmaps_size", table.bitmaps_size, bitmap_bytes)
 }

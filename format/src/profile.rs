@@ -6,6 +6,7 @@ use crate::Error;
 use crate::kind::Kind;
 use crate::names::{Names, name_ref};
 use crate::table::Record;
+use crate::waves::Waves;
 
 /// What records must share to be summed. Those of one name and hash but another shape stay
 /// apart, and LLVM's tools then report the conflict.
@@ -53,6 +54,8 @@ pub struct Profile {
     kind: Kind,
     pub(crate) functions: BTreeMap<FunctionKey, Sums>,
     pub(crate) names: Names,
+    /// No part of the `.profraw`: it goes in a file beside that.
+    pub waves: Waves,
 }
 
 impl Profile {
@@ -61,6 +64,7 @@ impl Profile {
             kind,
             functions: BTreeMap::new(),
             names: Names::new(),
+            waves: Waves::default(),
         }
     }
 
@@ -68,9 +72,9 @@ impl Profile {
         self.kind
     }
 
-    /// Whether there is neither a function nor a name.
+    /// Whether there is no function, name or branch.
     pub fn is_empty(&self) -> bool {
-        self.names.is_empty()
+        self.names.is_empty() && self.waves.is_empty()
     }
 
     /// The functions, in an order that depends only on what they are.
@@ -120,6 +124,7 @@ impl Profile {
             self.add_counts(*key, &sums.counters, &sums.bitmap);
         }
         self.add_names(&other.names);
+        self.waves.merge(&other.waves);
         Ok(())
     }
 
@@ -129,6 +134,7 @@ impl Profile {
             sums.counters.fill(0);
             sums.bitmap.fill(0);
         }
+        self.waves.clear_counts();
     }
 
     pub(crate) fn expect_kind(&self, found: Kind) -> Result<(), Error> {

@@ -38,7 +38,7 @@ pub struct Table {
     pub cell_count: U64,
     /// How many leading cells are the counters of the same index.
     pub direct_count: U64,
-    /// The counters of all records together.
+    /// The counters of all records, and then those of all branches.
     pub counter_count: U64,
     /// The address of an array of [`Term`].
     pub terms: U64,
@@ -52,6 +52,9 @@ pub struct Table {
     /// The address of the MC/DC bitmaps, which have no slots: each record's bytes, in order.
     pub bitmaps: U64,
     pub bitmaps_size: U64,
+    /// The address of what [`crate::waves::describe`] makes of the branches that are counted.
+    pub branches: U64,
+    pub branches_size: U64,
 }
 
 /// One function. Its counters follow those of the record before it.

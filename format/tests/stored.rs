@@ -17,9 +17,9 @@ const TABLE: &[u8] = include_bytes!("fixtures/table-v1.bin");
 const PROFILE: &[u8] = include_bytes!("fixtures/profile-v1.profraw");
 const BASE: u64 = 0x7f00_0000_1000;
 
-const RECORDS: usize = 144;
-const TERMS: usize = 208;
-const NAMES: usize = 244;
+const RECORDS: usize = 160;
+const TERMS: usize = 224;
+const NAMES: usize = 260;
 
 fn read_table(bytes: &[u8]) -> Result<Profile, Error> {
     let image = Image { base: BASE, bytes };

@@ -25,12 +25,13 @@ macro_rules! field {
     };
 }
 
-const ADDRESS_FIELDS: [usize; 5] = [
+const ADDRESS_FIELDS: [usize; 6] = [
     field!(cells),
     field!(terms),
     field!(records),
     field!(names),
     field!(bitmaps),
+    field!(branches),
 ];
 
 /// What `gpupgo-lower` knows about a module.

@@ -34,7 +34,7 @@ fn write_as<L: Layout>(profile: &Profile) -> Vec<u8> {
         bitmaps.extend(&sums.bitmap);
         values.extend(layout::empty_value_data(key.value_sites));
     }
-    let names = if profile.is_empty() {
+    let names = if profile.names.is_empty() {
         Vec::new()
     } else {
         names::encode(profile.names())

@@ -16,6 +16,8 @@ struct Table {
   Word names_size;
   const void *bitmaps;
   Word bitmaps_size;
+  const void *branches;
+  Word branches_size;
 };
 
 extern "C" {
@@ -24,5 +26,5 @@ __device__ Word cells[] = {2, 3};
 __device__ Word record[] = {0x35885bbcb3d35dd1, 1, 1, 0};
 __device__ char names[] = "\6\0preset";
 __device__ Table __llvm_offload_prf_preset = {
-    0x6f6770757067ff, 1, 10, 32, 2, 8, cells, 1, 1, 1, nullptr, 0, record, 1, names, 8, nullptr, 0};
+    0x6f6770757067ff, 1, 10, 32, 2, 8, cells, 1, 1, 1, nullptr, 0, record, 1, names, 8};
 }

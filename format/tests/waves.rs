@@ -1,0 +1,143 @@
+//! Wave data as the first release stored it, which every later one must read, and its corruptions.
+//!
+//! `table-v1-branches.bin` is a module's memory from [`BASE`], which has counted what the file holds.
+
+use gpupgo_format::Error;
+use gpupgo_format::module::{Image, Module};
+use gpupgo_format::profile::Profile;
+use gpupgo_format::waves::{self, Branch, BranchKind, Function, Placement, Waves};
+
+const FILE: &[u8] = include_bytes!("fixtures/profile-v1.profraw.waves");
+const TABLE: &[u8] = include_bytes!("fixtures/table-v1-branches.bin");
+const BASE: u64 = 0x7f00_0000_1000;
+
+/// Where the description starts in the file, and where the first function's wave size lies.
+const DESCRIPTION: usize = 32;
+const WAVE_SIZE: usize = DESCRIPTION + 29;
+
+fn branch(file: &str, line: u32, column: u32, kind: BranchKind, way_count: u32) -> Branch {
+    Branch {
+        file: file.as_bytes().into(),
+        line,
+        column,
+        kind,
+        way_count,
+    }
+}
+
+fn kernel() -> Function {
+    Function {
+        name: b"kernel".into(),
+        hash: 0x1111,
+        wave_size: 64,
+        placement: Placement::Source,
+        branches: vec![
+            branch("/src/a.hip", 7, 9, BranchKind::Condition, 0),
+            branch("/src/a.hip", 300, 3, BranchKind::Switch, 0),
+        ],
+    }
+}
+
+fn stored() -> Waves {
+    let library = Function {
+        name: b"library".into(),
+        hash: 0x3333,
+        wave_size: 32,
+        placement: Placement::Ir,
+        branches: vec![branch("", 0, 0, BranchKind::Condition, 2)],
+    };
+    let mut waves = Waves::default();
+    waves.add(kernel(), &[4, 200, 1, 0, 0, 0]).unwrap();
+    let counters = [5 << 32, 160 << 32, 3, 5 << 32, 3];
+    waves.add(library, &counters).unwrap();
+    waves
+}
+
+fn read_table(bytes: &[u8]) -> Result<Profile, Error> {
+    let image = Image { base: BASE, bytes };
+    let module = Module::read(&image, BASE)?;
+    let mut profile = Profile::new(module.kind());
+    module.add_to(&mut profile, &module.read_counts(&image)?)?;
+    Ok(profile)
+}
+
+fn figures(waves: &Waves) -> Vec<Vec<u64>> {
+    let counts = waves.branches().map(|(_, _, counts)| counts);
+    (counts.map(|c| [&[c.waves, c.lanes, c.diverged], c.ways].concat())).collect()
+}
+
+#[test]
+fn the_file_and_the_table_hold_the_same_branches() {
+    assert_eq!(waves::read(FILE), Ok(stored()));
+    assert_eq!(waves::write(&stored()), FILE);
+    let profile = read_table(TABLE).unwrap();
+    assert_eq!(profile.waves, stored());
+    assert_eq!(profile.functions().next().unwrap().counters, [200]);
+}
+
+#[test]
+fn only_equal_functions_are_summed() {
+    let mut more = Waves::default();
+    more.add(kernel(), &[1, 64, 0, 2, 3, 1]).unwrap();
+    let narrow = Function {
+        wave_size: 32,
+        ..kernel()
+    };
+    more.add(narrow, &[9, 9, 0, 8, 8, 0]).unwrap();
+    let mut sum = stored();
+    sum.merge(&more);
+    let library = [5 << 32, 160 << 32, 3, 5 << 32, 3];
+    let expected = [&[9, 9, 0][..], &[8, 8, 0], &[5, 264, 1], &[2, 3, 1], &library];
+    assert_eq!(figures(&sum), expected);
+
+    assert!(sum.add(kernel(), &[1, 2, 3]).is_err());
+    sum.clear_counts();
+    assert_eq!(figures(&sum).concat(), [0; 17]);
+}
+
+#[test]
+fn a_bad_file_is_refused_by_field() {
+    for (offset, patch, start) in [
+        (0, &[0][..], "magic: not"),
+        (8, &[0], "version: there is no"),
+        (8, &[2], "version: wave format 2 is newer"),
+        (16, &[0xff; 8], "description_size: needs"),
+        (24, &[12], "counter_count: is 12, but the branches have 11"),
+        (DESCRIPTION, &[0xff, 0xff, 0x7f], "file_count: needs"),
+        (DESCRIPTION + 1, &[0xff, 0xff, 1], "file: 32767 is over"),
+        (DESCRIPTION + 13, &[1], "function_count: leaves"),
+        (WAVE_SIZE, &[0], "wave_size: is 0"),
+        (WAVE_SIZE, &[0x81, 8], "wave_size: 1025 is over"),
+        (WAVE_SIZE + 1, &[2], "placement: is 2"),
+        (WAVE_SIZE + 2, &[127], "branch_count: needs"),
+        (WAVE_SIZE + 3, &[2], "file_index: is 2"),
+        (WAVE_SIZE + 4, &[128, 128, 128, 128, 16], "line: 4294967296"),
+        (WAVE_SIZE + 6, &[2], "kind: is 2"),
+    ] {
+        let mut bytes = FILE.to_vec();
+        bytes[offset..][..patch.len()].copy_from_slice(patch);
+        let message = waves::read(&bytes).expect_err(start).to_string();
+        assert!(message.starts_with(start), "{message}");
+    }
+    assert!(waves::read(&[FILE, &[0]].concat()).is_err());
+    assert!((0..FILE.len()).all(|length| waves::read(&FILE[..length]).is_err()));
+    assert!((0..TABLE.len()).all(|length| read_table(&TABLE[..length]).is_err()));
+}
+
+#[test]
+fn what_is_read_from_corrupt_input_can_be_written_and_read_again() {
+    let corruptions = |original: &'static [u8]| {
+        (0..original.len()).flat_map(move |index| {
+            [0, 1, 0x7f, 0x80, 0xff].map(|byte| {
+                let mut bytes = original.to_vec();
+                bytes[index] = byte;
+                bytes
+            })
+        })
+    };
+    let files = corruptions(FILE).flat_map(|bytes| waves::read(&bytes));
+    let tables = corruptions(TABLE).flat_map(|bytes| read_table(&bytes));
+    for read in files.chain(tables.map(|profile| profile.waves)) {
+        assert_eq!(waves::read(&waves::write(&read)), Ok(read));
+    }
+}
