@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
+use gpupgo_format::waves;
 
 use crate::message::{counted, note};
 use crate::profiles::{self, Profile};
@@ -42,11 +43,16 @@ pub fn write(
     fs_err::create_dir_all(output)?;
     let staging = tempfile::tempdir_in(output)?;
     for (side, profiles) in &sides {
-        merge_side(side, profiles, &staging.path().join(side.merged_name()))?;
+        let staged = staging.path().join(side.merged_name());
+        merge_side(side, profiles, &staged)?;
+        let wave_data = profiles::wave_data(profiles)?;
+        if !wave_data.is_empty() {
+            fs_err::write(waves::path_beside(&staged), waves::write(&wave_data))?;
+        }
     }
     for (side, profiles) in &sides {
         let path = output.join(side.merged_name());
-        fs_err::rename(staging.path().join(side.merged_name()), &path)?;
+        replace(&path, &staging.path().join(side.merged_name()))?;
         eprintln!(
             "gpupgo: wrote {} from {}",
             path.display(),
@@ -65,6 +71,17 @@ pub fn write(
         }
     }
     Ok(())
+}
+
+/// Moves a profile with its wave data, and leaves none from an earlier merge.
+fn replace(old: &Path, new: &Path) -> Result<()> {
+    let [old_waves, new_waves] = [old, new].map(waves::path_beside);
+    if new_waves.exists() {
+        fs_err::rename(new_waves, old_waves)?;
+    } else if old_waves.exists() {
+        fs_err::remove_file(old_waves)?;
+    }
+    Ok(fs_err::rename(new, old)?)
 }
 
 /// Merges one side's profiles into the file `output`.

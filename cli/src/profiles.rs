@@ -5,7 +5,8 @@ use std::fmt;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use gpupgo_format::waves::{self, Waves};
 
 use crate::message::note;
 use crate::side::{Architecture, Side};
@@ -137,6 +138,17 @@ pub fn find(directories: &[PathBuf]) -> Result<BTreeMap<Side, Vec<Profile>>> {
         check_alike(side, profiles)?;
     }
     Ok(sides)
+}
+
+/// The sum of the wave data beside `profiles`.
+pub fn wave_data(profiles: &[Profile]) -> Result<Waves> {
+    let mut sum = Waves::default();
+    let paths = profiles.iter().map(|it| waves::path_beside(&it.path));
+    for path in paths.filter(|path| path.exists()) {
+        let part = waves::read(&fs_err::read(&path)?);
+        sum.merge(&part.with_context(|| format!("cannot read {}", path.display()))?);
+    }
+    Ok(sum)
 }
 
 /// Each side's merged profile, with an absolute path.

@@ -232,7 +232,12 @@ fn check_sizes(table: &Table) -> Result<(), Error> {
     Ok(())
 }
 
-fn check_records(table: &Table, records: &[Record], names: &Names, branch_counters: u64) -> Result<(), Error> {
+fn check_records(
+    table: &Table,
+    records: &[Record],
+    names: &Names,
+    branch_counters: u64,
+) -> Result<(), Error> {
     let (mut counters, mut bitmap_bytes) = (0, 0);
     for (index, record) in records.iter().enumerate() {
         // LLVM refuses a whole profile for one record of either sort.

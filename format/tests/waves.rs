@@ -87,7 +87,13 @@ fn only_equal_functions_are_summed() {
     let mut sum = stored();
     sum.merge(&more);
     let library = [5 << 32, 160 << 32, 3, 5 << 32, 3];
-    let expected = [&[9, 9, 0][..], &[8, 8, 0], &[5, 264, 1], &[2, 3, 1], &library];
+    let expected = [
+        &[9, 9, 0][..],
+        &[8, 8, 0],
+        &[5, 264, 1],
+        &[2, 3, 1],
+        &library,
+    ];
     assert_eq!(figures(&sum), expected);
 
     assert!(sum.add(kernel(), &[1, 2, 3]).is_err());

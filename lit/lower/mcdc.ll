@@ -6,7 +6,7 @@
 @__profn_g = private constant [1 x i8] c"g"
 
 ; 9 bits and 20 bits are 2 and 3 bytes, which take two words.
-; CHECK: @__llvm_offload_prf_{{.*}} @__gpupgo_bitmaps_{{[0-9a-f]+}}, i64 5 }
+; CHECK: @__llvm_offload_prf_{{.*}} @__gpupgo_bitmaps_{{[0-9a-f]+}}, i64 5,
 ; CHECK: @__gpupgo_bitmaps_{{.*}} global [2 x i32] zeroinitializer
 
 define void @f() {

@@ -45,20 +45,19 @@ pub fn write(account: &mut Account, naming: &Naming, write: Write) -> Result<(),
     };
     let path = |infix| naming::with_prefix(&host.path, &(account.prefix() + infix));
     let (usual, spare) = (path(""), path(".rescued"));
-    let result = match store(&usual, &profile, host.merges) {
-        Ok(()) => Ok(()),
-        // The directory can be written, so our counts need not be lost.
-        Err(cause @ (StoreError::OldFile(_) | StoreError::Locked(_)))
-            if store(&spare, &profile, host.merges).is_ok() =>
-        {
-            Err(error!(
+    let result =
+        match store(&usual, &profile, host.merges) {
+            Ok(()) => Ok(()),
+            // The directory can be written, so our counts need not be lost.
+            Err(
+                cause @ (StoreError::OldFile(_) | StoreError::OldWaves(_) | StoreError::Locked(_)),
+            ) if store(&spare, &profile, host.merges).is_ok() => Err(error!(
                 "cannot update {}, so wrote {}: {cause}",
                 usual.display(),
                 spare.display()
-            ))
-        }
-        Err(cause) => return Err(error!("cannot write {}: {cause}", usual.display())),
-    };
+            )),
+            Err(cause) => return Err(error!("cannot write {}: {cause}", usual.display())),
+        };
     account.state = State::Written;
     if host.merges || write == Write::Final {
         account.commit();

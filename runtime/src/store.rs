@@ -3,7 +3,9 @@
 //! The new contents go to a draft beside the file, `.<name>.tmp`, which is then renamed. The draft
 //! is also the lock: whoever holds the file at that path may write. So the lock outlasts every
 //! rename of the profile, leaves nothing behind, and a killed writer's draft is simply reused.
+//! The same lock covers the wave data beside the profile.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
@@ -12,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use gpupgo_format::profile::Profile;
-use gpupgo_format::profraw;
+use gpupgo_format::{profraw, waves};
 
 use crate::log::error;
 use crate::sys;
@@ -26,6 +28,8 @@ pub enum StoreError {
     /// What is there is not a profile that ours can be added to.
     #[error(transparent)]
     OldFile(#[from] gpupgo_format::Error),
+    #[error("the wave data beside it: {0}")]
+    OldWaves(gpupgo_format::Error),
     #[error("another process has held its lock for {0:?} (GPUPGO_TIMEOUT)")]
     Locked(Duration),
 }
@@ -42,22 +46,43 @@ pub fn write(
     }
     let draft = Draft::lock(path, merges, limit)?;
     let old = if merges { read(path)? } else { None };
-    let bytes = match old {
+    let sum = match old {
         Some(mut sum) => {
             sum.merge(profile)?;
-            profraw::write(&sum)
+            Cow::Owned(sum)
         }
-        None => profraw::write(profile),
+        None => Cow::Borrowed(profile),
     };
-    Ok(draft.publish(&bytes, path)?)
+    // Both files are complete before either is replaced. The profile's rename gives up the lock.
+    draft.fill(&profraw::write(&sum))?;
+    let beside = waves::path_beside(path);
+    if sum.waves.is_empty() {
+        // An earlier run's would pass for this one's.
+        fs::remove_file(beside).ok();
+    } else {
+        let draft = Draft::unshared(&beside)?;
+        draft.fill(&waves::write(&sum.waves))?;
+        draft.publish(&beside)?;
+    }
+    Ok(draft.publish(path)?)
 }
 
 fn read(path: &Path) -> Result<Option<Profile>, StoreError> {
+    let Some(bytes) = contents(path)? else {
+        return Ok(None);
+    };
+    let mut profile = profraw::read(&bytes)?;
+    if let Some(bytes) = contents(&waves::path_beside(path))? {
+        profile.waves = waves::read(&bytes).map_err(StoreError::OldWaves)?;
+    }
+    Ok(Some(profile))
+}
+
+fn contents(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match fs::read(path) {
-        Ok(bytes) if bytes.is_empty() => Ok(None),
-        Ok(bytes) => Ok(Some(profraw::read(&bytes)?)),
+        Ok(bytes) => Ok(Some(bytes).filter(|bytes| !bytes.is_empty())),
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
-        Err(cause) => Err(cause.into()),
+        Err(cause) => Err(cause),
     }
 }
 
@@ -106,7 +131,7 @@ impl Draft {
         }
     }
 
-    /// For a file system that has no locks.
+    /// For a file system that has no locks, or a file that another lock covers.
     fn unshared(profile: &Path) -> io::Result<Self> {
         let host = String::from_utf8_lossy(&sys::host_name()).into_owned();
         let path = draft_path(profile, &format!(".{host}-{}", std::process::id()));
@@ -117,14 +142,17 @@ impl Draft {
         })
     }
 
-    fn publish(mut self, bytes: &[u8], profile: &Path) -> io::Result<()> {
+    fn fill(&self, bytes: &[u8]) -> io::Result<()> {
         if bytes.len() as u64 > sys::file_size_limit() {
             return Err(io::Error::from_raw_os_error(libc::EFBIG));
         }
         self.file.set_len(0)?;
-        self.file.write_all(bytes)?;
+        (&self.file).write_all(bytes)?;
         // A network file system may report a full disk only now.
-        self.file.sync_data()?;
+        self.file.sync_data()
+    }
+
+    fn publish(mut self, profile: &Path) -> io::Result<()> {
         fs::rename(&self.path, profile)?;
         self.published = true;
         Ok(())
