@@ -8,11 +8,12 @@ use std::process::Command;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
+use gpupgo_format::host::RUN_VARIABLE;
 
 use crate::{libraries, process};
 
 /// The GPUs that the simulator can be.
-const SIMULATED: [&str; 2] = ["gfx942", "gfx1100"];
+const SIMULATED: [&str; 4] = ["gfx90a", "gfx942", "gfx1100", "gfx1201"];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -37,6 +38,7 @@ pub fn launch(arguments: &Arguments) -> Result<()> {
     let runtime = libraries::find(libraries::RUNTIME)?;
     append(&mut program, "HSA_TOOLS_LIB", " ", &tool_word(&runtime));
     preload(&mut program, &runtime)?;
+    program.env(RUN_VARIABLE, std::process::id().to_string());
     if !arguments.sim.is_empty() {
         preload(&mut program, &libraries::find(libraries::SIMULATOR)?)?;
         program.env("GPUPGO_SIM_GPUS", arguments.sim.join(","));

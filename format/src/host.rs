@@ -27,3 +27,6 @@ pub enum Event {
     /// The module that has just sent [`Event::Register`] gives its GPU code to cudart.
     RegisterCuda = 7,
 }
+
+/// `gpupgo run` sets this to its process ID, to have the runtime say why nothing was measured.
+pub const RUN_VARIABLE: &str = "GPUPGO_RUN_PID";

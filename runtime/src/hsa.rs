@@ -2,6 +2,7 @@
 
 pub mod api;
 pub mod hooks;
+pub mod rebind;
 
 use std::io;
 use std::ops::{ControlFlow, Range};
@@ -13,6 +14,7 @@ use gpupgo_format::table::SYMBOL_PREFIX;
 
 use self::api::{Api, Handle};
 use crate::backend::{Backend, LoadedTable, TableId};
+use crate::explain::{self, Progress};
 use crate::hip::Hip;
 use crate::log::{error, info};
 
@@ -71,10 +73,15 @@ impl Hsa {
                 } else if name.starts_with(UPSTREAM_COUNTERS) {
                     upstream_counters = Some(name);
                 }
+            } else if !explain::has_reached(Progress::KernelLoaded)
+                && !api.symbol_name(symbol).starts_with(HIP_KERNEL)
+            {
+                explain::reach(Progress::KernelLoaded);
             }
             ControlFlow::Continue(())
         });
         if let Some(name) = upstream_counters {
+            explain::reach(Progress::StockCountersLoaded);
             info!(
                 "not gathering {name} and its like: they were compiled without the gpupgo plugin"
             );

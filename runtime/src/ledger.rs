@@ -10,6 +10,7 @@ use gpupgo_format::module::{Counts, Module};
 use gpupgo_format::profile::Profile;
 
 use crate::backend::TableId;
+use crate::explain::{self, Progress};
 
 /// A module, and the processor that it was compiled for.
 pub struct Described {
@@ -81,6 +82,10 @@ impl Ledger {
 
     /// Enters `counts`, which were read from the described module.
     pub fn add(&mut self, described: &Described, counts: &Counts) {
+        explain::reach(Progress::TableLoaded);
+        if counts.counters.iter().any(|&count| count != 0) {
+            explain::reach(Progress::Counted);
+        }
         let account = self.account(&described.target, described.module.kind());
         account.state = State::Changed;
         let added = described.module.add_to(&mut account.unwritten, counts);

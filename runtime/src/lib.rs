@@ -12,6 +12,7 @@ mod backend;
 mod bounded;
 mod copies;
 mod cuda;
+mod explain;
 mod exports;
 mod gate;
 mod gather;

@@ -24,9 +24,16 @@ pub fn print(message: Arguments<'_>) {
     sys::write_stderr(line.as_bytes());
 }
 
+static REPORTED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+pub fn has_reported() -> bool {
+    !REPORTED
+        .try_lock()
+        .is_ok_and(|reported| reported.is_empty())
+}
+
 /// Prints a failure once, however often it recurs.
 pub fn report(message: Arguments<'_>) -> Error {
-    static REPORTED: Mutex<Vec<String>> = Mutex::new(Vec::new());
     let text = message.to_string();
     // A fork can leave the lock held for ever, and a repeated line is better than a hang.
     if let Ok(mut reported) = REPORTED.try_lock() {

@@ -8,6 +8,7 @@ use std::ptr::{NonNull, with_exposed_provenance};
 use std::slice;
 
 const DT_NULL: u64 = 0;
+const DT_NEEDED: u64 = 1;
 const DT_STRTAB: u64 = 5;
 const DT_SONAME: u64 = 14;
 const NT_GNU_BUILD_ID: u32 = 3;
@@ -41,6 +42,21 @@ pub fn find_map<T>(mut look: impl FnMut(Object<'_>) -> Option<T>) -> Option<T> {
 /// What `look` says of the main program.
 pub fn program<T>(look: impl Fn(Object<'_>) -> T) -> Option<T> {
     find_map(|object| Some(look(object)))
+}
+
+/// Whether a library whose name starts so was loaded before the runtime.
+pub fn precedes_us(prefix: &str) -> bool {
+    let here = precedes_us as *const () as usize;
+    let first = find_map(|object| {
+        (object.holds(here) || object.is_named(prefix)).then(|| !object.holds(here))
+    });
+    first == Some(true)
+}
+
+/// Whether `address` is in the program or library that holds this copy of the runtime.
+pub fn is_ours(address: usize) -> bool {
+    let here = is_ours as *const () as usize;
+    find_map(|object| object.holds(here).then(|| object.holds(address))) == Some(true)
 }
 
 impl<'a> Object<'a> {
@@ -77,15 +93,20 @@ impl<'a> Object<'a> {
             .map(move |header| (bias.wrapping_add(header.p_vaddr) as usize, header))
     }
 
-    fn dynamic_value(&self, wanted: u64) -> Option<u64> {
-        let (start, header) = self.segments(libc::PT_DYNAMIC).next()?;
+    fn dynamic_values(&self, wanted: u64) -> impl Iterator<Item = u64> {
         // SAFETY: the dynamic segment is loaded, and is an array of tags and values.
-        let entries: &[[u64; 2]] = unsafe {
-            slice::from_raw_parts(with_exposed_provenance(start), header.p_memsz as usize / 16)
-        };
-        let mut entries = entries.iter().take_while(|[tag, _]| *tag != DT_NULL);
-        let [_, value] = entries.find(|[tag, _]| *tag == wanted)?;
-        Some(*value)
+        let entries = self
+            .segments(libc::PT_DYNAMIC)
+            .flat_map(|(start, header)| unsafe {
+                let count = header.p_memsz as usize / 16;
+                slice::from_raw_parts::<[u64; 2]>(with_exposed_provenance(start), count)
+            });
+        let entries = entries.take_while(|[tag, _]| *tag != DT_NULL);
+        entries.filter_map(move |&[tag, value]| (tag == wanted).then_some(value))
+    }
+
+    fn dynamic_value(&self, wanted: u64) -> Option<u64> {
+        self.dynamic_values(wanted).next()
     }
 
     fn dynamic_address(&self, tag: u64) -> Option<usize> {
@@ -99,12 +120,18 @@ impl<'a> Object<'a> {
 
     /// Whether its `SONAME` starts with `prefix`.
     pub fn is_named(&self, prefix: &str) -> bool {
-        (self.soname()).is_some_and(|name| name.to_bytes().starts_with(prefix.as_bytes()))
+        self.has_name(DT_SONAME, prefix)
     }
 
-    fn soname(&self) -> Option<&'a CStr> {
-        let start = self.dynamic_value(DT_SONAME)? as usize;
-        CStr::from_bytes_until_nul(self.dynamic_strings().get(start..)?).ok()
+    /// Whether it links a library whose name starts with `prefix`.
+    pub fn needs(&self, prefix: &str) -> bool {
+        self.has_name(DT_NEEDED, prefix)
+    }
+
+    fn has_name(&self, tag: u64, prefix: &str) -> bool {
+        self.dynamic_values(tag)
+            .filter_map(|start| self.dynamic_strings().get(start as usize..))
+            .any(|name| name.starts_with(prefix.as_bytes()))
     }
 
     fn path(&self) -> CString {
@@ -162,6 +189,11 @@ impl Library {
     }
 }
 
+/// The definition of `name` that a call from the runtime would reach.
+pub fn first_definition(name: &CStr) -> Option<NonZeroUsize> {
+    symbol(libc::RTLD_DEFAULT, name)
+}
+
 /// The definition of `name` that ours hides.
 pub fn next_definition(name: &CStr) -> Option<NonZeroUsize> {
     symbol(libc::RTLD_NEXT, name)
@@ -183,7 +215,7 @@ pub fn wait_for_loader() {
 }
 
 fn symbol(handle: *mut c_void, name: &CStr) -> Option<NonZeroUsize> {
-    // SAFETY: the handle is an open library's, or RTLD_NEXT.
+    // SAFETY: the handle is an open library's, RTLD_DEFAULT or RTLD_NEXT.
     checked(unsafe { libc::dlsym(handle, name.as_ptr()) }).map(NonNull::expose_provenance)
 }
 

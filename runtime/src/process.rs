@@ -8,6 +8,7 @@ use gpupgo_format::module::Memory;
 
 use crate::backend::{self, Backend, LoadedTable};
 use crate::bounded::{Runner, TimedOut};
+use crate::explain::{self, Progress};
 use crate::gate::{self, Gate, Pass};
 use crate::hsa::Hsa;
 use crate::ledger::{Account, Ledger, State};
@@ -138,6 +139,7 @@ impl Process {
 
     /// A GPU library has started, with our hooks in it.
     pub fn gpu_started(&'static self) {
+        explain::reach(Progress::GpuStarted);
         self.hooked.set(true);
         self.shut_down.set(false);
         // This one runs before the destructors of a HIP that was opened after us.
@@ -406,6 +408,7 @@ impl Process {
         if backends.is_empty() {
             return Ok(());
         }
+        explain::reach(Progress::GpuStarted);
         self.read(pass, move || {
             let (mut result, mut listed, mut loaded) = (Ok(()), Ok(()), Vec::new());
             for backend in backends {

@@ -11,7 +11,7 @@ use crate::hsa::hooks;
 use crate::log::error;
 use crate::naming::Source;
 use crate::process::{self, Process};
-use crate::{Error, cuda, objects};
+use crate::{Error, cuda, explain, hsa, objects};
 
 /// Copies of different releases exchange these, so numbers and arguments never change.
 #[derive(Clone, Copy)]
@@ -95,9 +95,14 @@ pub unsafe fn serve(request: u32, first: usize, second: usize) -> c_int {
         match request {
             Request::Start => status(|_| {
                 cuda::rebind::linked_calls();
+                hsa::rebind::unloads();
                 Ok(())
             }),
-            Request::Finish => status(Process::finish),
+            Request::Finish => status(|process| {
+                let written = process.finish();
+                explain::if_nothing_was_measured();
+                written
+            }),
             Request::Write => status(Process::write),
             Request::Reset => status(Process::reset),
             Request::AddTable => {

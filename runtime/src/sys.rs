@@ -156,3 +156,14 @@ impl Drop for Thread {
         }
     }
 }
+
+/// Whether the process has a child, or has waited for one.
+pub fn has_had_children() -> bool {
+    let flags = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+    // SAFETY: zeros are valid for both structures, which the calls only fill. No child is reaped.
+    unsafe {
+        let (mut child, mut usage) = std::mem::zeroed::<(libc::siginfo_t, libc::rusage)>();
+        libc::waitid(libc::P_ALL, 0, &mut child, flags) == 0
+            || libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage) == 0 && usage.ru_maxrss != 0
+    }
+}

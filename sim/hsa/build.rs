@@ -6,7 +6,8 @@ fn main() {
         // GNU ld refuses a named version beside the anonymous one that rustc always passes.
         "-fuse-ld=lld",
         &format!("-Wl,--version-script={exports}"),
-        "-Wl,-soname,libhsa-runtime64.so.1",
+        // The preloaded library has the name that programs link. OpenMP opens this one.
+        "-Wl,-soname,libhsa-runtime64.so",
         // Our threads outlive any dlclose.
         "-Wl,-z,nodelete",
     ] {

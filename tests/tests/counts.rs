@@ -17,6 +17,7 @@ macro_rules! cases {
 
 const OLD_DRIVER: &str = "--no-offload-new-driver";
 const NEW_DRIVER: &str = "--offload-new-driver";
+const OTHER_ARCHES: [&str; 2] = ["gfx1201", "gfx90a"];
 const WAVE64: &str = "-mwavefrontsize64";
 
 fn with_headers(names: &[&str]) -> Build {
@@ -59,6 +60,7 @@ cases! {
     waves_coverage: Coverage, program("waves").arches(&ARCHES);
     waves_generate_wave64_on_rdna: Generate, program("waves").opt(3).flag(WAVE64);
     waves_coverage_wave64_on_rdna: Coverage, program("waves").opt(1).flag(WAVE64);
+    waves_on_newer_and_older: Coverage, program("waves").arches(&OTHER_ARCHES);
     waves_generate_o0: Generate, program("waves").opt(0).arch("gfx942");
     waves_coverage_o0: Coverage, program("waves").opt(0);
     waves_small_with_debug_info: Coverage, program("waves").opt('s').flag("-g");
@@ -70,6 +72,7 @@ cases! {
 
     loops_generate: Generate, program("loops").opt(3).arches(&ARCHES);
     loops_coverage: Coverage, program("loops").arches(&ARCHES);
+    loops_on_newer_and_older: Generate, program("loops").arches(&OTHER_ARCHES);
     loops_coverage_o1: Coverage, program("loops").opt(1);
     loops_with_atomic_update: Generate, program("loops").flag("-fprofile-update=atomic");
     loops_with_entry_counters: Generate, program("loops")

@@ -11,7 +11,7 @@ use super::api::{Api, LIBRARY};
 use super::hooks::Action;
 use super::{Cuda, lookup};
 use crate::log::error;
-use crate::objects::{self, Library, Object};
+use crate::objects::{self, Library, Object, precedes_us};
 
 const C_LIBRARY: &str = "libc.so";
 
@@ -37,15 +37,6 @@ pub fn lookups() {
         error!("counts may be missing, as CUDA started before the runtime: use `gpupgo run`");
     }
     rebind(Some(lookup::stand_in_for_dlsym()));
-}
-
-/// Whether a library whose name starts so was loaded before the runtime.
-fn precedes_us(prefix: &str) -> bool {
-    let here = precedes_us as *const () as usize;
-    let first = objects::find_map(|object| {
-        (object.holds(here) || object.is_named(prefix)).then(|| !object.holds(here))
-    });
-    first == Some(true)
 }
 
 fn rebind(dlsym: Option<usize>) {

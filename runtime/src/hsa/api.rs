@@ -17,7 +17,7 @@ pub const SUCCESS: Status = 0;
 const INFO_BREAK: Status = 1;
 pub const ERROR_NOT_INITIALIZED: Status = 0x100b;
 
-const LIBRARY: &str = "libhsa-runtime64";
+pub const LIBRARY: &str = "libhsa-runtime64";
 const EXTENSION_AMD_LOADER: u16 = 0x201;
 const AGENT_INFO_NAME: u32 = 0;
 const EXECUTABLE_INFO_STATE: u32 = 2;

@@ -160,6 +160,7 @@ bool step(const char *command) {
   ON("load") { CHECK(hipModuleLoad(&module, word())); }
   ON("load-data") { CHECK(hipModuleLoadData(&module, read_file(word()))); }
   ON("load-data-ex") { CHECK(hipModuleLoadDataEx(&module, read_file(word()), 0, nullptr, nullptr)); }
+  ON("try-load") printf("load %s\n", hipModuleLoad(&module, word()) ? "failed" : "worked");
   ON("run") launch_from_module(word());
   ON("unload") { CHECK(hipModuleUnload(module)); }
 

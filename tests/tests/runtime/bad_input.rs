@@ -1,5 +1,7 @@
 //! Tables that cannot be read are named, and the other modules are still written.
 
+use std::fs;
+
 use gpupgo_tests::Build;
 
 use crate::programs::*;
@@ -39,4 +41,20 @@ fn a_bad_setting_is_named_and_ignored() {
         ["ignoring GPUPGO_TIMEOUT=soon: expected a positive number of seconds"]
     );
     assert_counts(&outcome, "first", launches(1));
+}
+
+#[test]
+fn a_code_object_that_hip_refuses_costs_no_other_modules_counts() {
+    let mut bytes = fs::read(&*MODULE).unwrap();
+    // No program headers, so nothing to load.
+    bytes[56..58].fill(0);
+    let damaged = path("damaged.co");
+    fs::write(&damaged, bytes).unwrap();
+    let words = "launch first try-load {} load {} run loaded";
+    for run in each_way(words, &[&damaged, &MODULE]) {
+        let outcome = quietly(run);
+        assert_eq!(outcome.stdout, "load failed\n");
+        assert_counts(&outcome, "first", launches(1));
+        assert_counts(&outcome, "loaded", launches(1));
+    }
 }

@@ -63,9 +63,11 @@ fn python_opens_a_library_after_hip_and_leaves_kernels_running() {
             .in_dir(&new_dir(&format!("python-{closes}")))
             .without_launcher()
             .arg(tools::program("runtime/late_library.py"))
-            .args([&tools::rocm().join("lib/libamdhip64.so"), &LIBRARY])
+            .args([&tools::rocm().join("lib/libamdhip64.so"), &LIBRARY, &MODULE])
             .args([SLOW.to_string(), closes.to_string()]);
-        assert_counts(&quietly(run), "second", counts(closes + 1, SLOW));
+        let outcome = quietly(run);
+        assert_counts(&outcome, "second", counts(closes + 1, SLOW));
+        assert_counts(&outcome, "loaded", launches(1));
     }
 }
 
@@ -106,6 +108,15 @@ fn a_module_is_unloaded_and_loaded_again() {
                  load {} run loaded collect run loaded";
     for run in each_way(words, &[MODULE.as_path(); 3]) {
         assert_counts(&quietly(run), "loaded", launches(4));
+    }
+}
+
+#[test]
+fn a_runtime_that_comes_after_hsa_started_sees_modules_go() {
+    let words = "load {} run loaded sync open {} run loaded unload load {} run loaded sync unload";
+    for library in [LIBRARY.clone(), tools::product("libgpupgo_rt.so")] {
+        let run = run_with(&LOADER, words, &[&MODULE, &library, &MODULE]);
+        assert_counts(&quietly(run.without_launcher()), "loaded", launches(3));
     }
 }
 
@@ -154,6 +165,18 @@ fn gpus_of_one_kind_are_summed_and_other_kinds_get_a_file_each() {
     );
     assert_file(&outcome, "gfx1100.default.profraw", 3);
     assert_file(&outcome, "gfx942.default.profraw", 1);
+}
+
+#[test]
+fn every_simulated_processor_runs_in_one_process() {
+    let arches = ["gfx90a", "gfx942", "gfx1100", "gfx1201"];
+    let object = kernel("first").arches(&arches).object(&path("four.o"));
+    let words = (0..4).map(|gpu| format!("device {gpu} {}", "launch first ".repeat(gpu + 1)));
+    let program = script("four", &[text(&object), HIP]);
+    let outcome = quietly(run_with(&program, &words.collect::<String>(), &[]).gpus(&arches));
+    for (times, arch) in (1..).zip(arches) {
+        assert_file(&outcome, &format!("{arch}.default.profraw"), times);
+    }
 }
 
 #[test]

@@ -7,5 +7,7 @@ mod files;
 mod formats;
 mod laziness;
 mod loading;
+mod mcdc;
+mod nothing_measured;
 mod programs;
 mod sharing;

@@ -1,0 +1,12 @@
+// A decision of three conditions. Of the 100 threads, none has `b` true while `a` is false.
+#include "gpu.h"
+
+__global__ void decide(unsigned *out, unsigned third) {
+  unsigned index = thread_index();
+  bool a = index < 70, b = index < 10, c = index == third;
+  if ((a && b) || c) out[index] = 1;
+}
+
+int main(int count, char **arguments) {
+  for (int i = 1; i < count; ++i) LAUNCH(decide, 2, 50, atoi(arguments[i]));
+}
