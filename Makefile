@@ -16,7 +16,7 @@ export CARGO_TARGET_DIR := $(CURDIR)/target
 SHELL_SCRIPTS := .ci/run examples/demo.sh tests/programs/run_kit.sh
 
 .PHONY: build demo test lint lint-rust lint-python lint-shell test-rust test-unit test-e2e \
-	test-lit setup setup-checkers setup-cuda
+	test-lit test-openmp setup setup-checkers setup-cuda setup-mpi
 .NOTPARALLEL:
 
 build: setup
@@ -31,6 +31,7 @@ lint: lint-python lint-shell lint-rust
 
 lint-rust: setup
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check fuzz/fuzz_targets/*.rs
 	@$(TOOLS) cargo clippy --release --workspace --all-targets -- --deny warnings
 
 lint-python: setup-checkers
@@ -43,14 +44,18 @@ lint-shell: setup-checkers
 test-lit: build setup-checkers setup-cuda
 	@$(TOOLS) "$$LIT" --verbose lit/
 
-test-rust: build setup-cuda
+test-rust: build setup-cuda setup-mpi
 	@$(TOOLS) cargo test --release --workspace --no-fail-fast
 
 test-unit: build setup-cuda
 	@$(TOOLS) cargo test --release --workspace --exclude gpupgo-tests
 
-test-e2e: build setup-cuda
+test-e2e: build setup-cuda setup-mpi
 	@$(TOOLS) cargo test --release --package gpupgo-tests
+
+test-openmp: build
+	@$(SET_UP) --openmp
+	@$(TOOLS) cargo test --release --package gpupgo-tests --test openmp -- --ignored
 
 setup:
 	@$(SET_UP)
@@ -60,6 +65,9 @@ setup-checkers:
 
 setup-cuda:
 	@$(SET_UP) --cuda
+
+setup-mpi:
+	@$(SET_UP) --mpi
 
 # docs/cuda.md describes these, and their variables.
 .PHONY: test-gpu test-gpu-build test-gpu-run test-gpu-check
@@ -92,4 +100,4 @@ bench-sim: build
 
 bench-scale: build
 	@$(TOOLS) $(BENCH) compile-time && $(BENCH) library
-	cargo bench --package gpupgo-rt
+	@$(TOOLS) cargo bench --package gpupgo-rt --package gpupgo

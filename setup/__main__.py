@@ -19,6 +19,7 @@ EXTRAS = {
     "checkers": "the linters and lit",
     "cuda": "the CUDA toolkit",
     "mpi": "Open MPI",
+    "openmp": "the directory of libomptarget",
 }
 
 
@@ -92,6 +93,8 @@ def set_up(file: Path, only_cache: bool, extras: Collection[str]) -> None:
         settings["CUDA_PATH"] = choose_cuda(cache, only_cache)
     if "mpi" in extras:
         settings["MPIRUN"] = choose_mpirun(cache, previous.get("MPIRUN"), only_cache)
+    if "openmp" in extras:
+        settings["OFFLOAD_LIB"] = installed.find_offload(llvm_bin) or packages.offload(cache)
     if settings != previous:
         write_settings(file, settings)
         say(f"using LLVM in {llvm_bin.parent} and ROCm in {rocm}; wrote {file}")

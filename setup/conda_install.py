@@ -4,6 +4,7 @@ It runs by itself, in the virtual environment that has py-rattler.
 """
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -32,3 +33,5 @@ if __name__ == "__main__":
         sys.exit(1)
     except Exception as error:  # noqa: BLE001 - py-rattler's errors share no other base
         sys.exit(f"setup: error: {error}")
+    # py-rattler's threads can crash an interpreter that is shutting down.
+    os._exit(0)

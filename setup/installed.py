@@ -119,6 +119,17 @@ def find_mpirun(previous: Path | None) -> Path | None:
     return _first_sound([os.environ.get("MPIRUN"), previous, shutil.which("mpirun")], fault)
 
 
+def find_offload(llvm_bin: Path) -> Path | None:
+    """The first directory that has libomptarget."""
+    places = [
+        os.environ.get("OFFLOAD_LIB"),
+        llvm_bin.with_name("lib"),
+        f"/usr/lib/llvm-{LLVM_MAJOR}/lib",
+    ]
+    found = (Path(place).absolute() for place in places if place)
+    return next((place for place in found if (place / "libomptarget.so").exists()), None)
+
+
 def _first_sound(
     candidates: Iterable[str | Path | None], fault_of: Callable[[Path], str | None]
 ) -> Path | None:

@@ -1,12 +1,13 @@
 """The pinned packages, and how each set of them is laid out in the cache."""
 
+import shutil
 import tempfile
 import zipfile
 from pathlib import Path
 
 import python_environment
 from cache import Cache
-from console import say
+from console import SetupError, say
 
 LLVM_VERSION = "22.1.0"
 LLVM_PARTS = ["clangxx", "clang-tools", "compiler-rt", "lld", "llvm-tools", "llvmdev"]
@@ -30,6 +31,9 @@ CUDA = [
 ]
 
 OPEN_MPI = ["openmpi==5.0.11"]
+
+# conda-forge has no libomptarget.
+DEBIAN_OFFLOAD = ["liboffload-22", "liboffload-22-dev"]
 
 CONDA_CLIENT = ["py-rattler==0.30.0"]
 PYTHON_CHECKERS = ["lit==23.1.8", "mypy==2.5.0", "ruff==0.17.8"]
@@ -69,6 +73,19 @@ def cuda(cache: Cache) -> Path:
 
 def mpirun(cache: Cache) -> Path:
     return _conda_entry(cache, "openmpi", OPEN_MPI) / "bin/mpirun"
+
+
+def offload(cache: Cache) -> Path:
+    """The directory of Debian's libomptarget, which is unpacked and not installed."""
+
+    def fill(root: Path) -> None:
+        if not shutil.which("apt-get"):
+            raise SetupError("libomptarget is missing; set OFFLOAD_LIB to the directory of one")
+        cache.run("env", "-C", root, "apt-get", "download", *DEBIAN_OFFLOAD)
+        for package in root.glob("*.deb"):
+            cache.run("dpkg", "--extract", package, root)
+
+    return cache.entry("offload", DEBIAN_OFFLOAD, fill) / "usr/lib/llvm-22/lib"
 
 
 def checkers(cache: Cache) -> dict[str, Path]:

@@ -1,17 +1,17 @@
 //! `gpupgo merge`: makes one indexed profile for each side.
 
+mod batches;
+
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use gpupgo_format::waves;
 
+use crate::llvm_tool;
 use crate::message::{counted, note};
 use crate::profiles::{self, Profile};
 use crate::side::Side;
-use crate::{llvm_tool, process};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -87,26 +87,10 @@ fn replace(old: &Path, new: &Path) -> Result<()> {
 /// Merges one side's profiles into the file `output`.
 pub fn merge_side(side: &Side, profiles: &[Profile], output: &Path) -> Result<()> {
     let tool = llvm_tool::PROFDATA.find(raw_version(profiles)?)?;
-
-    // A list in a file, since a large job's profiles do not fit on a command line. Each line
-    // starts with a weight, so that a comma in the path is not taken for the end of one.
-    let mut list = tempfile::NamedTempFile::new()?;
-    for profile in profiles {
-        list.write_all(&[b"1,", profile.path.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
-    }
-    let mut command = Command::new(tool);
-    command
-        .args(["merge", "--input-files"])
-        .arg(list.path())
-        .arg("-o")
-        .arg(output);
-    let printed = process::capture(&mut command).with_context(|| {
+    let inputs: Vec<_> = profiles.iter().map(|profile| &*profile.path).collect();
+    batches::merge(&tool, side.to_string(), &inputs, output).with_context(|| {
         format!("cannot merge the {side} profiles; remove any damaged file that is named below")
-    })?;
-    if !printed.warnings.is_empty() {
-        eprintln!("{}", printed.warnings);
-    }
-    Ok(())
+    })
 }
 
 /// The one version of the raw profiles, since `llvm-profdata` reads only its own.

@@ -1,6 +1,6 @@
 //! `gpupgo report`: from profiles and binaries to each architecture's counts.
 
-mod code_object;
+pub mod code_object;
 mod functions;
 mod lines;
 mod nvptx;

@@ -8,8 +8,8 @@ use std::io::Read;
 
 use zerocopy::little_endian::{U16, U32, U64};
 
-use crate::Error;
 use crate::cursor::Cursor;
+use crate::{Error, UNPACKED_LIMIT};
 
 /// The section of a host binary that holds its bundles.
 pub const SECTION: &str = ".hip_fatbin";
@@ -51,17 +51,23 @@ pub fn read(mut bytes: &[u8]) -> Result<Vec<Entry>, Error> {
 fn read_plain(bundle: &[u8], entries: &mut Vec<Entry>) -> Result<usize, Error> {
     let fields = bundle.strip_prefix(PLAIN_MAGIC);
     let mut header = Cursor(fields.ok_or(Error::invalid("Magic", "not an offload bundle"))?);
-    let mut end = 0;
+    let (mut end, mut total) = (0, 0);
     for _ in 0..header.value::<U64>("Number Of Bundle Entries")?.get() {
         let [offset, size, id_length] = header.value::<[U64; 3]>("Bundle Entry")?.map(U64::get);
         let id = header.take("Bundle Entry ID", id_length, 1)?;
         let mut body = Cursor(bundle);
         body.take("Code Object Offset", offset, 1)?;
+        let code = body.take("Code Object Size", size, 1)?;
+        end = end.max(bundle.len() - body.0.len());
+        // Otherwise a small file could fill the memory with copies of itself.
+        total += code.len();
+        if total > end {
+            return Err(Error::invalid("Code Object Offset", "entries overlap"));
+        }
         entries.push(Entry {
             id: String::from_utf8_lossy(id).into_owned(),
-            code: body.take("Code Object Size", size, 1)?.to_vec(),
+            code: code.to_vec(),
         });
-        end = end.max(bundle.len() - body.0.len());
     }
     Ok(end.max(bundle.len() - header.0.len()))
 }
@@ -80,6 +86,7 @@ fn decompress(bundle: &[u8]) -> Result<(Vec<u8>, usize), Error> {
             ));
         }
     };
+    Error::check_limit("Uncompressed Size", plain_size, UNPACKED_LIMIT)?;
     header.take("Hash", 8, 1)?;
     let whole = Cursor(bundle).take("Total File Size", total_size, 1)?;
     let packed = whole
@@ -191,6 +198,36 @@ mod tests {
             for length in PLAIN_MAGIC.len()..bundle.len() {
                 assert!(read(&bundle[..length]).is_err(), "{length} bytes");
             }
+        }
+    }
+
+    #[test]
+    fn absurd_sizes_are_named() {
+        let mut huge = compressed(3, 1, &plain(&[]));
+        huge[16..24].fill(0xff);
+        let error = read(&huge).unwrap_err().to_string();
+        assert!(error.starts_with("Uncompressed Size: 1844"), "{error}");
+
+        let mut twice = plain(&[entry("a", &[1; 200]), entry("b", &[2; 200])]);
+        twice.copy_within(32..40, 57);
+        let error = read(&twice).unwrap_err().to_string();
+        assert_eq!(error, "Code Object Offset: entries overlap");
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn damage_is_refused_or_yields_no_more_than_was_stored(
+            kind in 0..3usize,
+            changes: [(proptest::sample::Index, u8); 2],
+        ) {
+            let whole = plain(&[entry("host", b""), entry("gfx942", b"code, code, code")]);
+            let kinds = [compressed(2, 0, &whole), compressed(3, 1, &whole), whole.clone()];
+            let mut bytes = kinds[kind].clone();
+            changes.into_iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
+            let size: usize = read(&bytes).into_iter().flatten().map(|e| e.code.len()).sum();
+            assert!(size <= whole.len());
         }
     }
 

@@ -9,9 +9,9 @@ use std::ops::Range;
 use zerocopy::IntoBytes;
 use zerocopy::little_endian::U32;
 
-use crate::Error;
 use crate::cursor::Cursor;
 use crate::names::{name_ref, push_uleb128};
+use crate::{Error, UNPACKED_LIMIT};
 
 /// Where a function's record holds the hash of its file names.
 const FILES_HASH: Range<usize> = 20..28;
@@ -59,6 +59,7 @@ fn with_directory(list: &[u8], directory: &[u8]) -> Result<Vec<u8>, Error> {
     let mut list = Cursor(list);
     let count = list.uleb128("NumFilenames")?;
     let plain_size = list.uleb128("UncompressedLen")?;
+    Error::check_limit("UncompressedLen", plain_size, UNPACKED_LIMIT)?;
     let mut names = Vec::new();
     match list.uleb128("CompressedLen")? {
         0 => names.extend(list.take("UncompressedLen", plain_size, 1)?),

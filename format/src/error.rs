@@ -49,6 +49,17 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn check_limit(field: &'static str, value: u64, limit: u64) -> Result<(), Self> {
+        if value <= limit {
+            return Ok(());
+        }
+        Err(Self::OverLimit {
+            field,
+            value,
+            limit,
+        })
+    }
+
     pub(crate) fn invalid(field: &'static str, problem: impl Into<String>) -> Self {
         let problem = problem.into();
         Self::Invalid { field, problem }

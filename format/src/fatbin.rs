@@ -9,8 +9,8 @@ use std::io::Read;
 use zerocopy::FromBytes;
 use zerocopy::little_endian::{U16, U32, U64};
 
-use crate::Error;
 use crate::cursor::Cursor;
+use crate::{Error, UNPACKED_LIMIT};
 
 /// The section of a host binary that holds its fat binaries.
 pub const SECTION: &str = ".nv_fatbin";
@@ -71,6 +71,7 @@ impl<'a> Entry<'a> {
         let packed_size = u64::from(self.header.packed_size);
         let packed = Cursor(self.payload).take("compressed size", packed_size, 1)?;
         let size = self.header.plain_size.get();
+        Error::check_limit("uncompressed size", size, UNPACKED_LIMIT)?;
         let plain = if self.header.flags.get() & FLAG_LZ4 == 0 {
             unzstd(packed, size)
         } else {
@@ -173,6 +174,22 @@ mod tests {
             assert_eq!(size(&bytes[..HEADER_SIZE]), Some(bytes.len() as u64));
             for length in MAGIC.len()..bytes.len() {
                 assert!(read(&bytes[..length]).is_err(), "{length} bytes");
+            }
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn damage_is_refused_or_yields_code_of_a_likely_size(
+            kind in 0..3usize,
+            changes: [(proptest::sample::Index, u8); 2],
+        ) {
+            let mut bytes = every_kind()[kind].clone();
+            changes.into_iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
+            for code in read(&bytes).into_iter().flatten().filter_map(|e| e.code().ok()) {
+                assert!(code.len() <= bytes.len() * LZ4_RATIO as usize);
             }
         }
     }

@@ -6,6 +6,7 @@
 //! - [`profraw`] writes that as LLVM's raw profile, and reads it back.
 //! - [`waves`] holds what branches counted under `--divergence`, and has a file of its own.
 //! - `bundle`, behind the feature of that name, takes code objects out of offload bundles.
+//! - [`offload_binary`] does the same for OpenMP programs.
 //! - `fatbin` does the same for NVIDIA's fat binaries, in whose code [`nvptx`] names the symbols.
 //! - `coverage` joins the coverage mappings of such code.
 //!
@@ -26,9 +27,23 @@ pub mod kind;
 pub mod module;
 pub mod names;
 pub mod nvptx;
+pub mod offload_binary;
 pub mod profile;
 pub mod profraw;
 pub mod table;
 pub mod waves;
 
 pub use error::Error;
+
+/// The most that a compressed bundle, cubin or list of names may unpack to.
+pub const UNPACKED_LIMIT: u64 = 1 << 34;
+
+#[cfg(all(test, any(feature = "bundle", feature = "fatbin")))]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases: 5000,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -212,14 +212,7 @@ fn check_sizes(table: &Table) -> Result<(), Error> {
         ("bitmaps_size", table.bitmaps_size, MAX_SECTION_BYTES),
         ("branches_size", table.branches_size, MAX_SECTION_BYTES),
     ] {
-        let value = value.get();
-        if value > limit {
-            return Err(Error::OverLimit {
-                field,
-                value,
-                limit,
-            });
-        }
+        Error::check_limit(field, value.get(), limit)?;
     }
     if cells > 0 && slots == 0 {
         return Err(Error::invalid("slot_count", "there are cells, but no slot"));

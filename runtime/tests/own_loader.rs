@@ -1,5 +1,9 @@
 //! The Rust API, in a process of its own because the runtime's state is the process's.
 
+#[path = "../../examples/own_loader.rs"]
+#[expect(dead_code, reason = "the test stands in for its `main`")]
+mod example;
+
 use std::{env, fs, process::Command};
 
 use gpupgo_format::profraw;
@@ -15,8 +19,14 @@ fn tables_are_added_reset_and_written_at_exit() {
         let add = |target, bytes| gpupgo_rt::add_table(target, BASE, &Image { base: BASE, bytes });
         add("gfx942", TABLE).unwrap();
         gpupgo_rt::reset();
-        add("gfx942", TABLE).unwrap();
-        gpupgo_rt::write().unwrap();
+        let base = format!("{BASE:#x}");
+        let arguments = [
+            "../format/tests/fixtures/table-v1.bin",
+            &base,
+            &base,
+            "gfx942",
+        ];
+        example::write_profiles(&arguments.map(str::to_owned)).unwrap();
         add("gfx942", TABLE).unwrap();
         add("gfx942", &TABLE[..200]).unwrap_err();
         add("gfx\0", TABLE).unwrap_err();

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use gpupgo_format::{bundle, fatbin, table};
+use gpupgo_format::{bundle, fatbin, offload_binary, table};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, elf};
 
@@ -26,8 +26,13 @@ pub struct CodeObject {
 
 /// The code objects in `path`, of which one at least is instrumented.
 pub fn extract(path: &Path) -> Result<Vec<CodeObject>> {
+    read(path, fs_err::read(path)?)
+}
+
+/// The same, given the file's contents.
+pub fn read(path: &Path, file: Vec<u8>) -> Result<Vec<CodeObject>> {
     let name = path.display();
-    let objects = images(fs_err::read(path)?)
+    let objects = images(file)
         .and_then(|images| {
             images
                 .into_iter()
@@ -62,12 +67,24 @@ fn images(file: Vec<u8>) -> Result<Vec<Vec<u8>>> {
         bail!("it is not an executable, shared library, offload bundle, fat binary or code object");
     }
     let binary = Elf::parse(&file[..])?;
-    if [elf::EM_AMDGPU, elf::EM_CUDA].contains(&machine(&binary)) {
+    if is_for_gpu(&binary) {
         return Ok(vec![file]);
     }
     let mut images = bundled_images(section(&binary, bundle::SECTION)?)?;
     images.extend(fat_binary_images(section(&binary, fatbin::SECTION)?)?);
+    let offloaded = offload_binary::read(section(&binary, offload_binary::SECTION)?)?;
+    let is_gpu_code = |image: &&[u8]| Elf::parse(*image).is_ok_and(|elf| is_for_gpu(&elf));
+    images.extend(
+        offloaded
+            .into_iter()
+            .filter(is_gpu_code)
+            .map(<[u8]>::to_vec),
+    );
     Ok(images)
+}
+
+fn is_for_gpu(file: &Elf) -> bool {
+    [elf::EM_AMDGPU, elf::EM_CUDA].contains(&machine(file))
 }
 
 fn machine(file: &Elf) -> elf::Machine {

@@ -2,7 +2,10 @@
 
 use std::fs;
 
-use gpupgo_tests::{Mode, Profile, Scratch};
+use gpupgo_format::kind::Kind;
+use gpupgo_format::profile::{self, Function};
+use gpupgo_format::profraw;
+use gpupgo_tests::{Invocation, Mode, Profile, Scratch, tools};
 
 use crate::{assert_says, file_names, gpupgo, sample};
 
@@ -99,4 +102,47 @@ fn a_failed_merge_names_its_cause_and_replaces_nothing() {
 
     let chosen = gpupgo(&scratch, "merge coverage -o out").env("LLVM_PROFDATA", "/absent/tool");
     assert_says(&chosen.fail(), &["/absent/tool"]);
+}
+
+#[test]
+fn a_thousand_profiles_merge_with_a_bar_on_a_terminal() {
+    let scratch = Scratch::new("cli-merge-many");
+    fs::create_dir(scratch.path("raw")).unwrap();
+    for rank in 1..=1000 {
+        let mut counts = profile::Profile::new(Kind::new(10, "test").unwrap());
+        for name in ["all".to_owned(), format!("tenth{}", rank % 10)] {
+            let function = Function {
+                name: name.as_bytes(),
+                counters: &[1, rank],
+                ..Function::default()
+            };
+            counts.add(function).unwrap();
+        }
+        let name = format!("raw/gfx942.{rank}.profraw");
+        scratch.write(&name, profraw::write(&counts));
+    }
+    let piped = gpupgo(&scratch, "merge raw -o out").succeed();
+    let line = "gpupgo: wrote out/gfx942.profdata from 1000 profiles\n";
+    assert_eq!(piped.stderr, line);
+    assert_eq!(file_names(&scratch.path("out")), ["gfx942.profdata"]);
+    let merged = Profile::read(&scratch.path("out/gfx942.profdata"));
+    assert_eq!(merged.counts("all"), [1000, 1000 * 1001 / 2]);
+    assert_eq!(merged.counts("tenth0"), [100, 10 * 100 * 101 / 2]);
+
+    let on_terminal = Invocation::new("python3")
+        .args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])"])
+        .arg(tools::product("gpupgo"))
+        .args(["merge", "raw", "-o", "out"])
+        .env("TERM", "xterm")
+        .current_dir(scratch.dir())
+        .succeed();
+    for part in ["merging gfx942", " 64/1000", "from 1000 profiles"] {
+        assert!(on_terminal.stdout.contains(part), "{on_terminal}");
+    }
+
+    let whole = fs::read(scratch.path("raw/gfx942.500.profraw")).unwrap();
+    scratch.write("raw/gfx942.500.profraw", &whole[..200]);
+    let refused = gpupgo(&scratch, "merge raw -o out").fail();
+    assert_says(&refused, &["gfx942.500.profraw"]);
+    assert_eq!(file_names(&scratch.path("out")), ["gfx942.profdata"]);
 }

@@ -186,3 +186,36 @@ fn counts_from_another_build_are_named() {
     assert_says(&output, &["another build", "1 function: every_fourth("]);
     assert_eq!(marked(&output.stdout), expected(1)[2..]);
 }
+
+#[test]
+fn damaged_code_is_refused_by_file_and_field() {
+    let scratch = build_and_run("cli-report-damaged", sample().ours(Mode::Coverage));
+    let other = Build::new(["cli/other.hip"]).bare().ours(Mode::Coverage);
+    let bare = fs::read(other.code_object(&scratch.path("bare"))).unwrap();
+    let bundle = |flags: &[&str]| {
+        let compiler = other.compiler().args(["--offload-device-only", "-o"]);
+        compiler.arg(scratch.path("bundle")).args(flags).succeed();
+        fs::read(scratch.path("bundle")).unwrap()
+    };
+    let (plain, packed) = (bundle(&[]), bundle(&["--offload-compress"]));
+    let patched = |bytes: &[u8], at: usize, patch: &[u8]| {
+        [&bytes[..at], patch, &bytes[at + patch.len()..]].concat()
+    };
+    for (bytes, field) in [
+        (bare[..bare.len() / 2].to_vec(), "section header"),
+        (patched(&bare, 40, &[0xff; 8]), "section header"),
+        (plain[..plain.len() / 2].to_vec(), "Code Object Size: needs"),
+        (patched(&plain, 32, &[0xff; 8]), "Code Object Offset: needs"),
+        (
+            packed[..packed.len() / 2].to_vec(),
+            "Total File Size: needs",
+        ),
+        (patched(&packed, 4, &[9]), "Version: 9"),
+        (patched(&packed, 6, &[9]), "Method: 9"),
+        (patched(&packed, 32, &[0xff; 64]), "Compressed Data"),
+    ] {
+        scratch.write("damaged", bytes);
+        let output = gpupgo(&scratch, "report raw --object app --object damaged").fail();
+        assert_says(&output, &["cannot read the GPU code in damaged", field]);
+    }
+}

@@ -116,7 +116,8 @@ fn logs_say_what_was_found_and_written() {
 #[test]
 fn a_program_with_its_own_loader_writes_from_its_buffers() {
     let program = path("own_loader");
-    let compiler = compiler("clang", "runtime/own_loader.c").args(["-std=c99", "-pedantic"]);
+    let example = tools::root().join("examples/own_loader.c");
+    let compiler = compiler("clang", text(&example)).args(["-std=c99", "-pedantic"]);
     compiler
         .args(library_flags())
         .args([RUNTIME, "-o", text(&program)])
@@ -126,13 +127,14 @@ fn a_program_with_its_own_loader_writes_from_its_buffers() {
         .arg(tools::root().join("format/tests/fixtures/table-v1.bin"))
         .args([
             "0x7f0000001000",
+            "0x7f0000001000",
             "gfx942:xnack-",
             "sm_90",
             "gfx942",
             "../up",
         ])
-        .succeed();
-    assert_eq!(outcome.stdout, "0\n0\n0\n-1\n");
+        .output();
+    assert_eq!(outcome.status.code(), Some(1), "{}", outcome.output);
     assert_eq!(complaints(&outcome).len(), 1, "{}", outcome.output);
     assert_eq!(outcome.profile("sm_90").counts("kernel"), [111, 222, 777]);
     assert_eq!(outcome.profile("gfx942").counts("kernel"), [222, 444, 1554]);

@@ -1,4 +1,4 @@
-//! Many processes and one `%m` file.
+//! Many processes: on one `%m` file, and as the ranks of a job.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use gpupgo_tests::{Profile, Run, tools};
+use gpupgo_tests::{Invocation, Profile, Run, tools};
 
 use crate::programs::*;
 
@@ -123,4 +123,41 @@ fn sixty_four_processes_at_once_some_killed() {
         Profile::read(&dir.join(&files[0])).counts("preset"),
         [48 * 5]
     );
+}
+
+#[test]
+fn ranks_under_mpirun_each_count_once() {
+    let gpupgo = tools::product("gpupgo");
+    let launcher = [
+        text(&gpupgo),
+        "run",
+        "--sim",
+        "gfx1100",
+        "--out",
+        "out",
+        "--",
+    ];
+    let mpirun = tools::setting("MPIRUN");
+    let mpirun = [&mpirun, "--allow-run-as-root", "--oversubscribe", "-n", "4"];
+    // Rank r launches r + 1 times, and then all write at once.
+    let script = "exec \"$0\" $(yes launch first | head -n $((OMPI_COMM_WORLD_RANK + 1)))";
+    for (name, order) in [
+        ("ranks-inside", [&mpirun[..], &launcher]),
+        ("ranks-outside", [&launcher[..], &mpirun]),
+    ] {
+        let (dir, words) = (new_dir(name), order.concat());
+        let ranks = Invocation::new(words[0]).args(&words[1..]);
+        let ranks = ranks.args(["sh", "-c", script, text(&SCRIPT)]);
+        let output = ranks.current_dir(&dir).succeed();
+        assert!(!output.stderr.contains("gpupgo"), "{output}");
+
+        let merge = Invocation::new(&gpupgo).args(["merge", "out", "-o", "merged"]);
+        let merged = merge.current_dir(&dir).succeed();
+        assert!(
+            merged.stderr.contains("gfx1100.profdata from 4"),
+            "{merged}"
+        );
+        let profile = Profile::read(&dir.join("merged/gfx1100.profdata"));
+        assert_eq!(profile.counts("first"), launches(1 + 2 + 3 + 4));
+    }
 }

@@ -1,0 +1,54 @@
+//! An OpenMP target region, under LLVM's own `libomptarget`.
+
+use std::path::Path;
+
+use gpupgo_tests::{Invocation, Run, Scratch, tools};
+
+#[test]
+#[ignore = "needs libomptarget, which only Debian packages; `make test-openmp` runs it"]
+fn a_bare_target_region_is_counted_and_reported() {
+    let scratch = Scratch::new("openmp");
+    let gpupgo = || Invocation::new(tools::product("gpupgo")).current_dir(scratch.dir());
+    let offload = tools::setting("OFFLOAD_LIB");
+    let llvm_lib = Path::new(&tools::setting("LLVM_BIN")).with_file_name("lib");
+    // Debian's libomptarget knows LLVM's libomp by this name.
+    std::os::unix::fs::symlink(llvm_lib.join("libomp.so"), scratch.path("libomp.so.5")).unwrap();
+    let libraries = [Path::new(&offload), &llvm_lib, scratch.dir()];
+    let libraries = std::env::join_paths(libraries).unwrap();
+
+    for (mode, level, arch) in [
+        ("--coverage", "-O2", "gfx942"),
+        ("--coverage", "-O0", "gfx1100"),
+        ("--generate", "-O2", "gfx1100"),
+    ] {
+        let name = format!("app{mode}{level}");
+        gpupgo()
+            .args(["cc", mode, "--"])
+            .arg(tools::llvm("clang++"))
+            .args([level, "-fopenmp", "-fopenmp-extensions", "-nogpulib"])
+            .args([format!("--offload-arch={arch}"), format!("-L{offload}")])
+            .arg(tools::program("runtime/openmp.cpp"))
+            .args(["-o", &name])
+            .succeed();
+        let run = Run::new(&scratch.path(&name)).gpus(&[arch]);
+        let run = run.env("OMP_TARGET_OFFLOAD", "mandatory");
+        let outcome = run.env("LD_LIBRARY_PATH", &libraries).succeed();
+        // Twice: 30 threads add 100, 70 add 1, and 70 add 1 + 2.
+        assert_eq!((&*outcome.stdout, &*outcome.stderr), ("sum 6560\n", ""));
+
+        let (threads, sevenths, rounds) = (2 * 210, 2 * 30, 2 * 70 * 3);
+        let profile = outcome.profile(arch);
+        if mode == "--generate" {
+            let counts = profile.records.iter().flat_map(|record| &record.counts);
+            let counts: Vec<u64> = counts.copied().collect();
+            assert!(counts.contains(&sevenths), "{profile:?}");
+            assert!(counts.contains(&threads), "{profile:?}");
+            continue;
+        }
+        assert_eq!(profile.counts("_omp_outlined"), [threads, sevenths, rounds]);
+        let report = gpupgo().arg("report").arg(&outcome.dir);
+        let report = report.args(["--object", &name]).succeed();
+        let row = report.stdout.lines().find(|row| row.contains("+= 100"));
+        assert!(row.unwrap().contains(&format!(" {sevenths} |")), "{report}");
+    }
+}
