@@ -2,8 +2,9 @@
 
 use std::process::Command;
 
-const SHIM: [&str; 4] = [
+const SHIM: [&str; 5] = [
     "shim/passes.cpp",
+    "shim/branches.cpp",
     "shim/edits.cpp",
     "shim/loops.cpp",
     "shim/results.cpp",

@@ -19,11 +19,13 @@ pub const NOISE: &str = "noise";
 pub const UPSTREAM: &str = "upstream";
 pub const SLOTS: &str = "slots";
 pub const DEFAULT: &str = "default";
+pub const DIVERGENCE: &str = "divergence";
 
-const PLUGIN_OPTIONS: [(&str, &str); 3] = [
+const PLUGIN_OPTIONS: [(&str, &str); 4] = [
     (UPSTREAM, "slots=1,no-promote"),
     (SLOTS, "no-promote"),
     (DEFAULT, ""),
+    (DIVERGENCE, "divergence"),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Deserialize, Serialize)]

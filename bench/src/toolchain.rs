@@ -97,6 +97,12 @@ pub fn device_compiler(
             let path = path.clone().map_or_else(|| product("libgpupgo.so"), Ok)?;
             clang.args(instrument).arg(joined("-fpass-plugin=", &path));
             clang.env("GPUPGO_OPTIONS", options);
+            // As `gpupgo flags` does, for the branches' places in the source.
+            clang.args(
+                options
+                    .contains("divergence")
+                    .then_some("-Rpass-missed=gpupgo"),
+            );
         }
     }
     Ok(clang)

@@ -13,6 +13,14 @@ use crate::profiles::{Instrumentation, Profile};
 use crate::side::{Architecture, Side};
 use crate::{libraries, process, profiles};
 
+/// The plugin finds the attribute. A request for remarks makes clang note each instruction's place
+/// in the source, and unlike -g it leaves the user's choice of debug information alone.
+const DIVERGENCE: [&str; 3] = [
+    "-Xclang=-default-function-attr",
+    "-Xclang=gpupgo-divergence",
+    "-Rpass-missed=gpupgo",
+];
+
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
@@ -26,16 +34,19 @@ pub struct Arguments {
 }
 
 #[derive(clap::Args)]
-#[group(required = true, multiple = false)]
+#[group(required = true, multiple = true)]
 pub struct Mode {
     /// Count source regions, for a coverage report
-    #[arg(long)]
+    #[arg(long, conflicts_with = "generate")]
     coverage: bool,
     /// Count the optimiser's blocks, for a later build with --use
     #[arg(long)]
     generate: bool,
+    /// Also count waves, lanes and divergence at each branch. Alone, it implies --coverage
+    #[arg(long)]
+    divergence: bool,
     /// Optimise with the profiles that `gpupgo merge` wrote to DIR
-    #[arg(long = "use", value_name = "DIR")]
+    #[arg(long = "use", value_name = "DIR", conflicts_with_all = ["coverage", "generate", "divergence"])]
     profiles: Option<PathBuf>,
 }
 
@@ -50,7 +61,7 @@ impl Mode {
             "-fpass-plugin=",
             libraries::find(libraries::PLUGIN)?,
         )];
-        if self.coverage {
+        if !self.generate {
             flags.extend([
                 "-fprofile-instr-generate".into(),
                 "-fcoverage-mapping".into(),
@@ -62,12 +73,15 @@ impl Mode {
             let words = self.front_end_flags().iter();
             flags.extend(words.flat_map(|word| ["-Xclang".into(), word.into()]));
         }
+        if self.divergence {
+            flags.extend(DIVERGENCE.map(OsString::from));
+        }
         Ok(flags)
     }
 
     /// What the driver makes of its own flags, on every side but NVPTX.
     fn front_end_flags(&self) -> &'static [&'static str] {
-        if self.coverage {
+        if !self.generate {
             &["-fprofile-instrument=clang", "-fcoverage-mapping"]
         } else {
             &["-fprofile-instrument=llvm"]

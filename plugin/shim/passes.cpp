@@ -1,5 +1,7 @@
 // Puts the passes into LLVM's pipelines. What they do is in Rust.
 
+#include "analyses.h"
+
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/LoopInfo.h"
@@ -44,7 +46,9 @@ struct GpuPgoPass : PassInfoMixin<GpuPgoPass> {
       : Name(Name), Parameters(Parameters) {}
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &AM) {
+    CurrentAnalyses = &AM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
     Outcome Result = gpupgo_run(&M, Name.c_str(), Parameters.c_str());
+    CurrentAnalyses = nullptr;
     if (Result == Outcome::Unchanged)
       return PreservedAnalyses::all();
     if (Result == Outcome::NeedsCleanup) {

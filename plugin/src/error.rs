@@ -21,6 +21,10 @@ pub enum Error {
         function: String,
         problem: &'static str,
     },
+    #[error(
+        "wave data needs the branches' places in the source; use `gpupgo flags --divergence`, or add -gline-tables-only"
+    )]
+    NoLocations,
     #[error("the module has more than 2^32 counters or test vectors")]
     TooManyCounters,
     #[error("the module already has {name}, with a body or with another type")]

@@ -62,21 +62,26 @@ impl Helper {
             None => module.add_function(name, self.ty(module), None),
         };
         // Not `convergent`: what a lane adds does not depend on the others, and it stops unrolling.
-        // `nomerge` keeps each call's cell a constant.
-        for attribute in [
-            "nounwind",
-            "willreturn",
-            "nocallback",
-            "nofree",
-            "nosync",
-            "nomerge",
-        ] {
-            function.set_attribute(attribute, 0);
-        }
-        function.set_attribute("memory", ONLY_INACCESSIBLE_MEMORY);
-        function.set_string_attribute("call-inline-cost", "0");
+        make_unobtrusive(function);
         Ok(function)
     }
+}
+
+/// Gives a declaration the attributes of a call that only counts.
+pub fn make_unobtrusive(function: FunctionValue) {
+    // `nomerge` keeps each call's cell a constant.
+    for attribute in [
+        "nounwind",
+        "willreturn",
+        "nocallback",
+        "nofree",
+        "nosync",
+        "nomerge",
+    ] {
+        function.set_attribute(attribute, 0);
+    }
+    function.set_attribute("memory", ONLY_INACCESSIBLE_MEMORY);
+    function.set_string_attribute("call-inline-cost", "0");
 }
 
 /// Emits a call of [`Helper::Instrument`].

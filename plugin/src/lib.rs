@@ -6,6 +6,7 @@
 
 #![deny(unsafe_code)]
 
+mod branches;
 mod callers;
 mod define;
 mod error;

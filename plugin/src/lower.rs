@@ -13,11 +13,13 @@ use std::collections::{HashMap, HashSet};
 
 use gpupgo_format::names;
 use gpupgo_format::table::Record;
+use gpupgo_plan::options::Options;
 use gpupgo_plan::slots::CELL_BYTES;
 use inkwell::module::Module;
 use inkwell::values::{BasicValueEnum, FunctionValue, GlobalValue, IntValue};
 use log::debug;
 
+use crate::branches::{self, Branches};
 use crate::error::Error;
 use crate::helper::{self, Helper};
 use crate::llvm::{
@@ -38,9 +40,9 @@ const UNUSED_NAMES: &str = "__llvm_coverage_names";
 /// Clang names this after a hash of the file's path and its command line.
 const UNIT_ID_PREFIX: &str = "__hip_cuid_";
 
-pub fn run(module: &Module, target: &dyn Target) -> Result<bool, Error> {
+pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<bool, Error> {
     // The compiler goes on after an error, and its own lowering can crash on GPU code.
-    lower(module, target).inspect_err(|_| {
+    lower(module, target, options).inspect_err(|_| {
         for call in intrinsics(module)
             .into_iter()
             .flat_map(FunctionExt::call_sites)
@@ -56,7 +58,7 @@ fn intrinsics<'ctx>(module: &Module<'ctx>) -> Vec<FunctionValue<'ctx>> {
     (functions.filter(|function| function.get_name().to_bytes().starts_with(prefix))).collect()
 }
 
-fn lower(module: &Module, target: &dyn Target) -> Result<bool, Error> {
+fn lower(module: &Module, target: &dyn Target, options: Options) -> Result<bool, Error> {
     modes::check(module)?;
     let intrinsics = intrinsics(module);
     let unused_names = module.get_global(UNUSED_NAMES);
@@ -76,10 +78,16 @@ fn lower(module: &Module, target: &dyn Target) -> Result<bool, Error> {
         found.names.extend(name_of(module, name));
     }
 
+    let mut branches = Branches::new(modes::placement(module), target.wave_size());
+    if options.divergence || branches::are_requested(module) {
+        found.find_branches(module, &mut branches)?;
+    }
+
     if !found.names.is_empty() {
-        let table = found.create_table(module, target)?;
+        let table = found.create_table(module, target, &branches)?;
         if let Some(cells) = table.cells() {
             found.call_helper(module, cells)?;
+            branches.mark(module, cells, found.counter_count.into());
         }
         found.set_bits(module, &table)?;
     }
@@ -254,22 +262,42 @@ impl<'ctx> Found<'ctx> {
         }
     }
 
+    /// Only functions that LLVM counts have theirs counted, which leaves out system headers.
+    fn find_branches(
+        &self,
+        module: &Module<'ctx>,
+        branches: &mut Branches<'ctx>,
+    ) -> Result<(), Error> {
+        for increments in (self.increments).chunk_by(|a, b| a.call.caller() == b.call.caller()) {
+            let call = increments[0].call;
+            if let Some((record, _)) = self.function_of(module, call) {
+                let hash = self.records[record].function_hash.get();
+                branches.add(module, call.caller(), &self.names[record].1, hash)?;
+            }
+        }
+        Ok(())
+    }
+
     fn create_table<'m>(
         &self,
         module: &'m Module<'ctx>,
         target: &dyn Target,
+        branches: &Branches,
     ) -> Result<ModuleTable<'m, 'ctx>, Error> {
         let names = names::encode(self.names.iter().map(|(_, name)| &name[..]));
         let id = module_id(module, &names);
-        let (functions, counters) = (self.records.len(), self.counter_count);
+        let counters = u64::from(self.counter_count) + branches.counter_count();
+        let counters = u32::try_from(counters).map_err(|_| Error::TooManyCounters)?;
+        let functions = self.records.len();
         debug!("table {id}: {functions} functions, {counters} counters");
         let contents = Contents {
             id: &id,
             profile_version: modes::profile_version(module),
             wave_size: target.wave_size(),
             records: &self.records,
-            counter_count: self.counter_count,
+            counter_count: counters,
             names: &names,
+            branches: &branches.description(),
         };
         if !target.keeps_sections() {
             unsectioned::name_parts(module, &id);

@@ -1,5 +1,6 @@
 //! Which kind of profile a GPU module is instrumented for, and whether we can write that kind.
 
+use gpupgo_format::waves::Placement;
 use inkwell::module::Module;
 
 use crate::error::Error;
@@ -10,6 +11,8 @@ const RAW_VERSION: u64 = 10;
 
 /// Only IR instrumentation records a version word. Without one, the front end placed the counters.
 const VERSION_VARIABLE: &str = "__llvm_profile_raw_version";
+
+const IR_BIT: u32 = 56;
 
 const SINGLE_BYTE: &str = "single-byte coverage (-mllvm -enable-single-byte-coverage, \
     -mllvm -pgo-block-coverage)";
@@ -48,6 +51,14 @@ pub fn profile_version(module: &Module) -> u64 {
     let variable = module.get_global(VERSION_VARIABLE);
     let word = variable.and_then(|variable| variable.get_initializer());
     word.and_then(constant_u64).unwrap_or(RAW_VERSION)
+}
+
+/// Whose branches go with the module's counters.
+pub fn placement(module: &Module) -> Placement {
+    match profile_version(module) >> IR_BIT & 1 {
+        0 => Placement::Source,
+        _ => Placement::Ir,
+    }
 }
 
 /// Fails if the module is instrumented in a way that would give a wrong profile, or none.

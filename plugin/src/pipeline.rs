@@ -7,7 +7,7 @@ use inkwell::module::Module;
 
 use crate::error::Error;
 use crate::llvm::Outcome;
-use crate::{define, host, lower, promote, target};
+use crate::{branches, define, host, lower, promote, target};
 
 /// What an optimising pipeline runs once the helpers are inlined.
 pub const CLEANUP: &CStr =
@@ -52,7 +52,10 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
         });
     };
     let mut outcome = Outcome::Unchanged;
-    if pass.includes(Pass::Lower) && lower::run(module, &*target)? {
+    if pass.includes(Pass::Lower) && lower::run(module, &*target, options)? {
+        outcome = Outcome::Changed;
+    }
+    if pass != Pass::Lower && branches::expand(module, &*target)? {
         outcome = Outcome::Changed;
     }
     if pass.includes(Pass::Promote) && options.promote && promote::run(module, &*target, options)? {

@@ -42,6 +42,7 @@ pub struct Contents<'a> {
     pub records: &'a [Record],
     pub counter_count: u32,
     pub names: &'a [u8],
+    pub branches: &'a [u8],
 }
 
 pub struct ModuleTable<'m, 'ctx> {
@@ -81,7 +82,9 @@ impl<'m, 'ctx> ModuleTable<'m, 'ctx> {
             (field!(counter_count), counters),
             (field!(record_count), contents.records.len() as u64),
             (field!(names_size), contents.names.len() as u64),
+            (field!(branches_size), contents.branches.len() as u64),
         ]);
+        this.set_data(field!(branches), "branches", contents.branches);
         this.set_data(field!(records), "records", contents.records.as_bytes());
         if let Some(names) = this.set_data(field!(names), "names", contents.names) {
             names.set_section(Some(NAMES_SECTION));

@@ -71,7 +71,7 @@ fn parse_line(line: &str) -> Option<(usize, u64)> {
 }
 
 /// Evaluates sums and differences of products.
-fn evaluate(formula: &str) -> u64 {
+pub(crate) fn evaluate(formula: &str) -> u64 {
     let number = |text: &str| -> i64 {
         let parsed = text.replace(' ', "").parse();
         parsed.unwrap_or_else(|_| panic!("cannot evaluate `{formula}`"))

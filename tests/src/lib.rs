@@ -27,6 +27,7 @@ mod run;
 mod scratch;
 mod stats;
 pub mod tools;
+mod waves;
 
 pub use batch::{Batch, Builds, Tally, Target};
 pub use build::{Build, Instrumentation, Mode, Program};
@@ -37,6 +38,7 @@ pub use profile::{Profile, Record};
 pub use run::{Outcome, Run};
 pub use scratch::Scratch;
 pub use stats::{KernelStats, Stats};
+pub use waves::{Branch, WaveData};
 
 /// The simulated GPUs: one with waves of 32 lanes, one with 64.
 pub const ARCHES: [&str; 2] = ["gfx1100", "gfx942"];

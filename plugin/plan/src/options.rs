@@ -14,6 +14,8 @@ pub struct Options {
     /// Copies of each cell. By default a budget decides.
     pub slots: Option<u32>,
     pub promote: bool,
+    /// Whether waves, lanes and divergence are counted at each branch.
+    pub divergence: bool,
     /// The most 32-bit lane registers that a function may count in. By default the target decides.
     pub registers: Option<u32>,
     /// The largest workgroup that a kernel with no launch bounds must stay fit for.
@@ -24,7 +26,7 @@ pub struct Options {
 pub enum Error {
     #[error(
         "unknown option '{word}' in {origin}; the options are slots=N, registers=N, \
-         max-threads=N, promote and no-promote"
+         max-threads=N, divergence, promote and no-promote"
     )]
     Unknown { word: String, origin: &'static str },
     #[error("option '{word}' in {origin} needs a number from {} to {}", range.start(), range.end())]
@@ -40,6 +42,7 @@ impl Default for Options {
         Self {
             slots: None,
             promote: true,
+            divergence: false,
             registers: None,
             max_threads: *THREADS.end(),
         }
@@ -71,6 +74,7 @@ impl Options {
         };
         match (word, name.trim()) {
             ("", _) => {}
+            ("divergence", _) => self.divergence = true,
             ("promote", _) => self.promote = true,
             ("no-promote", _) => self.promote = false,
             (_, "slots") => self.slots = Some(number(SLOTS)?),
@@ -95,6 +99,7 @@ mod tests {
         let expected = Options {
             slots: Some(64),
             promote: true,
+            divergence: false,
             registers: Some(3),
             max_threads: 1024,
         };

@@ -5,7 +5,8 @@ use std::ffi::CStr;
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::basic_block::BasicBlock;
 use inkwell::values::{
-    AsValueRef, BasicValueEnum, FunctionValue, InstructionValue, IntValue, PointerValue,
+    AsValueRef, BasicValueEnum, FunctionValue, InstructionOpcode, InstructionValue, IntValue,
+    PointerValue,
 };
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
@@ -198,6 +199,14 @@ pub fn branch_around<'ctx>(
         let branch = shim::gpupgo_branch_around(arm.as_mut_ptr(), ignored.as_value_ref());
         (!branch.is_null()).then(|| InstructionValue::new(branch))
     }
+}
+
+/// The first instruction that code can be put before.
+pub fn start_of(block: BasicBlock) -> InstructionValue {
+    use InstructionOpcode::{Alloca, LandingPad, Phi};
+    let mut instructions = block.get_instructions();
+    let first = instructions.find(|this| !matches!(this.get_opcode(), Phi | Alloca | LandingPad));
+    first.expect("a block has a terminator")
 }
 
 pub fn successors(block: BasicBlock) -> Vec<BasicBlock> {

@@ -2,6 +2,7 @@
 //!
 //! As in inkwell, a handle is valid until its value is erased, and the passes do not use one after.
 
+mod branches;
 mod emit;
 mod entry;
 mod functions;
@@ -10,10 +11,11 @@ mod loops;
 mod shim;
 mod values;
 
+pub use branches::{Fork, Location, have_uniform_operand};
 pub use emit::{Emit, Variable};
 pub use entry::Outcome;
 pub use functions::{
-    Call, Callee, FunctionExt, add_in_callee, add_results, branch_around, successors,
+    Call, Callee, FunctionExt, add_in_callee, add_results, branch_around, start_of, successors,
 };
 pub use globals::{GlobalExt, ModuleExt};
 pub use loops::{LoopRef, Loops};

@@ -49,6 +49,15 @@ unsafe extern "C" {
     /// value, passes that value instead.
     pub fn gpupgo_add_in_callee(result: Value);
 
+    pub fn gpupgo_case_value(switch: Value, case: u32) -> Value;
+    /// Sets the flags of those users whose first operand is proved uniform.
+    pub fn gpupgo_find_uniform(
+        function: Value,
+        users: *const Value,
+        count: usize,
+        flags: *mut bool,
+    );
+
     pub fn gpupgo_loops_new(function: Value) -> *mut Loops;
     pub fn gpupgo_loops_delete(all: *mut Loops);
     pub fn gpupgo_loops_preorder(all: *mut Loops, count: *mut usize) -> *const *mut Loop;

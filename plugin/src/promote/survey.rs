@@ -9,11 +9,11 @@ use gpupgo_plan::graph::{Block, BlockId, Graph, Loop, LoopId, Proofs, Trips};
 use gpupgo_plan::registers::Limits;
 use gpupgo_plan::slots::CELL_BYTES;
 use inkwell::basic_block::BasicBlock;
-use inkwell::values::{FunctionValue, InstructionOpcode, InstructionValue, IntValue};
+use inkwell::values::{FunctionValue, InstructionValue, IntValue};
 
 use super::Promoter;
 use crate::llvm::{
-    Call, FunctionExt, LoopRef, Loops, ModuleExt, branch_around, constant_u64, successors,
+    Call, FunctionExt, LoopRef, Loops, ModuleExt, branch_around, constant_u64, start_of, successors,
 };
 
 pub struct Arm<'ctx> {
@@ -125,13 +125,6 @@ impl<'ctx> Promoter<'_, 'ctx> {
             variable == self.counters && bytes % CELL_BYTES == 0 && index < self.counter_count;
         is_ours.then_some(Counter(index as u32))
     }
-}
-
-fn start_of(block: BasicBlock) -> InstructionValue {
-    use InstructionOpcode::{Alloca, LandingPad, Phi};
-    let mut instructions = block.get_instructions();
-    let first = instructions.find(|this| !matches!(this.get_opcode(), Phi | Alloca | LandingPad));
-    first.expect("a block has a terminator")
 }
 
 /// A flush after a tail call would make it an ordinary one, which takes stack.

@@ -1,7 +1,7 @@
 //! AMD's GPUs.
 
 use gpupgo_plan::registers::Limits;
-use inkwell::IntPredicate::UGT;
+use inkwell::IntPredicate::{EQ, NE, UGT};
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, IntValue};
 
@@ -170,6 +170,24 @@ impl Target for Amdgpu {
         }
         let high = emit.to_i32(emit.lshr(lanes, 32));
         emit.intrinsic("llvm.amdgcn.mbcnt.hi", &[], &[high, low])
+    }
+
+    fn leads<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
+        emit.compare(self.rank(emit, lanes), EQ, 0)
+    }
+
+    fn differs<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        lanes: IntValue<'ctx>,
+        value: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        if value.get_type().get_bit_width() == 1 {
+            let yes = self.vote(emit, value);
+            return emit.and(emit.is_nonzero(yes), emit.compare(yes, NE, lanes));
+        }
+        let first = emit.intrinsic("llvm.amdgcn.readfirstlane", &[value.get_type()], &[value]);
+        emit.is_nonzero(self.vote(emit, emit.compare(value, NE, first)))
     }
 
     // A branch that the whole wave takes needs no work on the execution mask.

@@ -77,6 +77,15 @@ pub trait Target {
     ) -> IntValue<'ctx>;
     /// How many of the lanes are below this one, as an `i32`.
     fn rank<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx>;
+    /// Whether this lane is the first of the lanes.
+    fn leads<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx>;
+    /// Whether an `i1` or an `i32` is not the same in all of the lanes.
+    fn differs<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        lanes: IntValue<'ctx>,
+        value: IntValue<'ctx>,
+    ) -> IntValue<'ctx>;
     /// The cheapest branch condition that holds at least in the lanes where `condition` does.
     fn at_least<'ctx>(&self, _emit: &Emit<'_, 'ctx>, condition: IntValue<'ctx>) -> IntValue<'ctx> {
         condition

@@ -4,6 +4,7 @@
 //! collective operation. Threads that arrive apart then count apart, which is as exact.
 
 use gpupgo_plan::registers::Limits;
+use inkwell::IntPredicate::{EQ, NE};
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, IntValue};
 
@@ -144,6 +145,31 @@ impl Target for Nvptx {
     fn rank<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
         let below = emit.intrinsic("llvm.nvvm.read.ptx.sreg.lanemask.lt", &[], &[]);
         emit.count_ones(emit.and(lanes, below))
+    }
+
+    fn leads<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
+        let below = emit.intrinsic("llvm.nvvm.read.ptx.sreg.lanemask.lt", &[], &[]);
+        emit.compare(emit.and(lanes, below), EQ, 0)
+    }
+
+    fn differs<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        lanes: IntValue<'ctx>,
+        value: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        if value.get_type().get_bit_width() == 1 {
+            return emit.not(emit.intrinsic("llvm.nvvm.vote.uni.sync", &[], &[lanes, value]));
+        }
+        let zeros = emit.intrinsic("llvm.ctlz", &[lanes.get_type()], &[lanes, emit.i1(true)]);
+        let last_lane = emit.i32(WARP_SIZE - 1);
+        let arguments = [lanes, value, emit.sub(last_lane, zeros), last_lane];
+        let last = emit.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &arguments);
+        emit.intrinsic(
+            "llvm.nvvm.vote.any.sync",
+            &[],
+            &[lanes, emit.compare(value, NE, last)],
+        )
     }
 
     fn quick_sum_works(&self) -> Works {

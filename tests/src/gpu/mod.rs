@@ -7,6 +7,7 @@ pub mod nvidia;
 mod recipe;
 pub mod scenarios;
 mod stock;
+mod waves;
 
 use std::fs;
 use std::ops::Range;
@@ -36,6 +37,7 @@ pub trait Case: Sync {
 pub fn cases(arch: &str, seeds: Range<u64>) -> Vec<Box<dyn Case>> {
     let mut cases = generated::cases(seeds);
     cases.extend(counts::cases());
+    cases.extend(waves::cases());
     if nvidia::is_processor(arch) {
         cases.push(Box::new(scenarios::Driver));
         cases.extend(scenarios::cudart_cases());
@@ -46,6 +48,7 @@ pub fn cases(arch: &str, seeds: Range<u64>) -> Vec<Box<dyn Case>> {
 /// The builds with the plugin of all the programs that count, for a check with no GPU.
 pub fn instrumented_recipes(kit: &Kit, seeds: Range<u64>) -> Vec<Recipe> {
     let mut recipes = counts::instrumented();
+    recipes.extend(waves::instrumented());
     recipes.extend(generated::instrumented(kit, seeds));
     recipes
 }

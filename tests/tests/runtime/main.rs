@@ -11,3 +11,4 @@ mod mcdc;
 mod nothing_measured;
 mod programs;
 mod sharing;
+mod waves;

@@ -1,0 +1,30 @@
+// What the C API does not tell about branches. src/llvm/branches.rs says what each function does.
+
+#include "analyses.h"
+
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/Analysis/UniformityAnalysis.h"
+#include "llvm/IR/Instructions.h"
+
+using namespace llvm;
+
+extern "C" {
+
+ConstantInt *gpupgo_case_value(SwitchInst *Switch, unsigned Case) {
+  return (Switch->case_begin() + Case)->getCaseValue();
+}
+
+void gpupgo_find_uniform(Function *F, Instruction *const *Users, size_t Count, bool *Uniform) {
+  FunctionAnalysisManager *Analyses = CurrentAnalyses;
+  if (!Analyses)
+    return;
+  Analyses->invalidate(*F, PreservedAnalyses::none());
+  // With no target to ask, the analysis would call everything uniform.
+  if (!Analyses->getResult<TargetIRAnalysis>(*F).hasBranchDivergence(F))
+    return;
+  const UniformityInfo &Info = Analyses->getResult<UniformityInfoAnalysis>(*F);
+  for (size_t I = 0; I < Count; ++I)
+    Uniform[I] = Users[I]->getNumOperands() && !Info.isDivergentUse(Users[I]->getOperandUse(0));
+  Analyses->invalidate(*F, PreservedAnalyses::none());
+}
+}

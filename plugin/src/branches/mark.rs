@@ -1,0 +1,186 @@
+//! Finds the branches to count, describes them for the table, and puts a marker before each.
+
+use std::collections::HashMap;
+
+use gpupgo_format::waves::{self, Branch, BranchKind, Placement};
+use gpupgo_plan::slots::CELL_BYTES;
+use inkwell::basic_block::BasicBlock;
+use inkwell::module::Module;
+use inkwell::values::{
+    FunctionValue, GlobalValue, InstructionOpcode, InstructionValue, IntValue, PhiValue,
+};
+
+use super::Marker;
+use super::ways::{self, Ways};
+use crate::callers::CallGraph;
+use crate::error::Error;
+use crate::llvm::{Emit, Fork, FunctionExt, GlobalExt, Location, successors};
+
+struct Site<'ctx> {
+    /// The branch, or the select.
+    at: InstructionValue<'ctx>,
+    ways: Ways<'ctx>,
+    /// For a test at the head of a loop, the ends of the preheader and the latch.
+    edges: Option<[InstructionValue<'ctx>; 2]>,
+}
+
+/// A module's branches.
+pub struct Branches<'ctx> {
+    placement: Placement,
+    wave_size: u32,
+    functions: Vec<waves::Function>,
+    /// One for each branch of `functions`, in order.
+    sites: Vec<Site<'ctx>>,
+    holders: Vec<FunctionValue<'ctx>>,
+}
+
+impl<'ctx> Branches<'ctx> {
+    pub fn new(placement: Placement, wave_size: u32) -> Self {
+        Self {
+            placement,
+            wave_size,
+            functions: Vec::new(),
+            sites: Vec::new(),
+            holders: Vec::new(),
+        }
+    }
+
+    /// Adds those of a function, which must still have LLVM's increments.
+    pub fn add(
+        &mut self,
+        module: &Module<'ctx>,
+        function: FunctionValue<'ctx>,
+        name: &[u8],
+        hash: u64,
+    ) -> Result<(), Error> {
+        let in_source = self.placement == Placement::Source;
+        if in_source && module.get_global_metadata_size("llvm.dbg.cu") == 0 {
+            return Err(Error::NoLocations);
+        }
+        let mut loop_edges = loop_edges(function);
+        let mut branches = Vec::new();
+        for block in function.get_basic_block_iter() {
+            let selects = block.get_instructions().filter(|_| in_source);
+            let selects = selects.filter_map(|at| Some((at, Ways::of_bit(written_choice(at)?))));
+            let fork = Fork::ending(block).filter(|&fork| !in_source || is_written(fork));
+            let fork = fork.map(|fork| (fork.terminator, Ways::of(fork, self.placement)));
+            for (at, ways) in selects.chain(fork) {
+                let (kind, tested) = (ways.kind(), ways.condition());
+                let of_test = || location_of_test(tested);
+                let location = if in_source && kind == BranchKind::Condition {
+                    of_test().or_else(|| Location::of(at))
+                } else {
+                    Location::of(at).or_else(of_test)
+                };
+                let Location { file, line, column } = location.unwrap_or_default();
+                branches.push(Branch {
+                    file: file.into(),
+                    line,
+                    column,
+                    kind,
+                    way_count: if in_source { 0 } else { ways.count() },
+                });
+                let is_last = Some(at) == block.get_terminator();
+                let edges = is_last.then(|| loop_edges.remove(&block)).flatten();
+                self.sites.push(Site { at, ways, edges });
+            }
+        }
+        if !branches.is_empty() {
+            self.holders.push(function);
+            self.functions.push(waves::Function {
+                name: name.to_vec(),
+                hash,
+                wave_size: self.wave_size,
+                placement: self.placement,
+                branches,
+            });
+        }
+        Ok(())
+    }
+
+    pub fn counter_count(&self) -> u64 {
+        (self.functions.iter().map(waves::Function::counter_count)).sum()
+    }
+
+    /// What the table says of them: nothing, if there are none.
+    pub fn description(&self) -> Vec<u8> {
+        if self.functions.is_empty() {
+            return Vec::new();
+        }
+        waves::describe(self.functions.iter())
+    }
+
+    /// The branches' counters are the `cells` from `counter` on.
+    pub fn mark(&self, module: &Module<'ctx>, cells: GlobalValue<'ctx>, mut counter: u64) {
+        if self.sites.is_empty() {
+            return;
+        }
+        let branches = self.functions.iter().flat_map(|it| &it.branches);
+        for (site, branch) in self.sites.iter().zip(branches) {
+            let mut emit = Emit::before(module, site.at);
+            let marker = site.edges.map_or(Marker::Branch, |_| Marker::LoopTest);
+            let arguments = [
+                site.ways.taken(&emit).into(),
+                emit.in_space(cells.at(counter * CELL_BYTES), 0).into(),
+                emit.i32(branch.way_count).into(),
+            ];
+            emit.call(marker.declare(module), &arguments);
+            for end in site.edges.into_iter().flatten() {
+                emit.move_before(end);
+                emit.call(Marker::Together.declare(module), &[]);
+            }
+            emit.finish();
+            counter += branch.counter_count();
+        }
+        for function in CallGraph::new(module).with_callers(self.holders.iter().copied()) {
+            function.set_attribute("convergent", 0);
+        }
+    }
+}
+
+/// Clang also branches to run destructors and end lifetimes, more so when it optimises. It gives
+/// those switches no location, and their flags are the only bits that it keeps in memory as such.
+fn is_written(fork: Fork) -> bool {
+    let loads_bit = fork.condition.get_type().get_bit_width() == 1
+        && (fork.condition.as_instruction())
+            .is_some_and(|it| it.get_opcode() == InstructionOpcode::Load);
+    let is_decided = fork.condition.is_const() && fork.cases().is_none();
+    Location::of(fork.terminator).is_some() && !loads_bit && !is_decided
+}
+
+/// The condition of a `?:` between constants, which clang makes a select and counts with a step.
+fn written_choice(select: InstructionValue) -> Option<IntValue> {
+    let is_counted = select.get_opcode() == InstructionOpcode::Select
+        && (select.get_previous_instruction()).is_some_and(ways::is_increment);
+    Location::of(is_counted.then_some(select)?)?;
+    select.get_operand(0)?.value()?.try_into().ok()
+}
+
+/// A branch's own location is that of its loop, or of the whole of `a && b`.
+fn location_of_test(condition: IntValue) -> Option<Location> {
+    let test = condition.as_instruction()?;
+    Location::of(test).or_else(|| {
+        // The value of `a && b`, whose operator the branches before it stand for.
+        let (_, from) = PhiValue::try_from(test).ok()?.get_incoming(0)?;
+        Location::of(from.get_terminator()?)
+    })
+}
+
+/// For each loop's header that has one way in and one way back, the ends of those two blocks.
+fn loop_edges(function: FunctionValue) -> HashMap<BasicBlock, [InstructionValue; 2]> {
+    let mut incoming = HashMap::<_, Vec<_>>::new();
+    for block in function.get_basic_block_iter() {
+        let targets = successors(block);
+        for &target in &targets {
+            let end = block.get_terminator().filter(|_| targets.len() == 1);
+            incoming.entry(target).or_default().push(end);
+        }
+    }
+    let kind = function.get_type().get_context().get_kind_id("llvm.loop");
+    let is_latch = |end: InstructionValue| end.get_metadata(kind).is_some();
+    let edges = |(header, ends): (_, Vec<_>)| match ends[..] {
+        [Some(a), Some(b)] if is_latch(a) != is_latch(b) => Some((header, [a, b])),
+        _ => None,
+    };
+    incoming.into_iter().filter_map(edges).collect()
+}

@@ -1,0 +1,80 @@
+//! Counts the waves and lanes that reach each branch, and the times that they diverge there.
+//!
+//! ```text
+//!                 gpupgo-lower                       gpupgo-promote, or else gpupgo-define
+//! br c, a, b  =>  __gpupgo_branch(way, cells, 0)  =>  instrument_gpu(waves, _, this lane leads)
+//!                 br c, a, b                         instrument_gpu(lanes, _, 1)
+//!                                                    instrument_gpu(diverged, _, leads and ways differ)
+//! ```
+//!
+//! The marker in between is convergent, so the optimiser keeps the lanes that reach it together,
+//! even where the branch itself goes. It is also small, and so hardly disturbs inlining and
+//! unrolling. What it becomes are ordinary increments, each true of one lane.
+
+mod expand;
+mod groups;
+mod mark;
+mod ways;
+
+use inkwell::AddressSpace;
+use inkwell::module::Module;
+use inkwell::values::FunctionValue;
+
+pub use expand::expand;
+pub use mark::Branches;
+
+use crate::helper;
+use crate::llvm::FunctionExt;
+
+/// Asks for wave data from the command line, which `-Xclang -default-function-attr` can do.
+const REQUEST: &str = "gpupgo-divergence";
+
+pub fn are_requested(module: &Module) -> bool {
+    (module.get_functions()).any(|function| function.string_attribute(REQUEST).is_some())
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Marker {
+    /// `(i32 way, ptr cells, i32 way_count)`: this lane goes that way at the branch of these cells.
+    Branch,
+    /// The same at the head of a loop, where a convergent call would stop the loop's rotation.
+    LoopTest,
+    /// `()`: holds the lanes together on each of the two edges that lead to a [`Self::LoopTest`].
+    /// Copies of the test on those edges see the same lanes as the test itself.
+    Together,
+}
+
+impl Marker {
+    const ALL: [Self; 3] = [Self::Branch, Self::LoopTest, Self::Together];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Branch => "__gpupgo_branch",
+            Self::LoopTest => "__gpupgo_loop_test",
+            Self::Together => "__gpupgo_together",
+        }
+    }
+
+    fn find<'ctx>(self, module: &Module<'ctx>) -> Option<FunctionValue<'ctx>> {
+        module.get_function(self.name())
+    }
+
+    fn declare<'ctx>(self, module: &Module<'ctx>) -> FunctionValue<'ctx> {
+        self.find(module).unwrap_or_else(|| {
+            let context = module.get_context();
+            let number = context.i32_type().into();
+            let cells = context.ptr_type(AddressSpace::default()).into();
+            let parameters = match self {
+                Self::Branch | Self::LoopTest => &[number, cells, number][..],
+                Self::Together => &[],
+            };
+            let ty = context.void_type().fn_type(parameters, false);
+            let function = module.add_function(self.name(), ty, None);
+            helper::make_unobtrusive(function);
+            if self != Self::LoopTest {
+                function.set_attribute("convergent", 0);
+            }
+            function
+        })
+    }
+}

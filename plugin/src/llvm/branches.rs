@@ -1,0 +1,91 @@
+//! Branches, their places in the source, and what LLVM proves about their conditions.
+
+use std::ffi::{c_char, c_uint};
+
+use inkwell::basic_block::BasicBlock;
+use inkwell::values::{AsValueRef, FunctionValue, InstructionValue, IntValue};
+use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMValueRef;
+
+use super::{Call, FunctionExt, shim, successors};
+
+/// A conditional `br`, or a `switch`.
+#[derive(Clone, Copy)]
+pub struct Fork<'ctx> {
+    pub terminator: InstructionValue<'ctx>,
+    pub condition: IntValue<'ctx>,
+}
+
+impl<'ctx> Fork<'ctx> {
+    pub fn ending(block: BasicBlock<'ctx>) -> Option<Self> {
+        let terminator = block.get_terminator()?;
+        if successors(block).len() < 2 || Call::new(terminator).is_some() {
+            return None;
+        }
+        let condition = terminator.get_operand(0)?.value()?.try_into().ok()?;
+        Some(Self {
+            terminator,
+            condition,
+        })
+    }
+
+    /// For a switch, the value that leads to each successor but the first, which is the default.
+    pub fn cases(self) -> Option<Vec<IntValue<'ctx>>> {
+        let raw = self.terminator.as_value_ref();
+        // SAFETY: the instruction is checked to be a switch, and the indices are those of its cases.
+        unsafe {
+            let value = |case| IntValue::new(shim::gpupgo_case_value(raw, case));
+            let cases = || (0..LLVMGetNumSuccessors(raw) - 1).map(value).collect();
+            (!LLVMIsASwitchInst(raw).is_null()).then(cases)
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Location {
+    pub file: Vec<u8>,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Location {
+    /// Where the instruction was written, which for inlined code is in the callee.
+    pub fn of(instruction: InstructionValue) -> Option<Self> {
+        type Getter = unsafe extern "C" fn(LLVMValueRef, *mut c_uint) -> *const c_char;
+        let raw = instruction.as_value_ref();
+        // SAFETY: the instruction is live, and its context owns the strings, which may be null.
+        let (line, column, [directory, name]) = unsafe {
+            let text = |get: Getter| {
+                let mut size = 0;
+                match get(raw, &mut size) {
+                    bytes if bytes.is_null() => &[][..],
+                    bytes => std::slice::from_raw_parts(bytes.cast::<u8>(), size as usize),
+                }
+            };
+            let texts = [LLVMGetDebugLocDirectory, LLVMGetDebugLocFilename].map(text);
+            (LLVMGetDebugLocLine(raw), LLVMGetDebugLocColumn(raw), texts)
+        };
+        let file = if directory.is_empty() || name.starts_with(b"/") {
+            name.to_vec()
+        } else {
+            let name = name.strip_prefix(b"./").unwrap_or(name);
+            [directory.strip_suffix(b"/").unwrap_or(directory), name].join(&b'/')
+        };
+        (line != 0).then_some(Self { file, line, column })
+    }
+}
+
+/// For each instruction of `function` in `users`, whether LLVM proves that the lanes that run it
+/// together agree on its first operand.
+pub fn have_uniform_operand<'ctx>(
+    function: FunctionValue<'ctx>,
+    users: &[InstructionValue<'ctx>],
+) -> Vec<bool> {
+    assert!(function.has_body());
+    let raw = Vec::from_iter(users.iter().map(AsValueRef::as_value_ref));
+    let mut uniform = vec![false; raw.len()];
+    let function = function.as_value_ref();
+    // SAFETY: the values are live, and both arrays have this length.
+    unsafe { shim::gpupgo_find_uniform(function, raw.as_ptr(), raw.len(), uniform.as_mut_ptr()) };
+    uniform
+}
