@@ -146,9 +146,14 @@ fn statement_of<'ctx>(
 
 /// Where an edge leads, and the values that it brings. LLVM splits edges to count them, which does
 /// not make ways of them.
-fn arrival<'ctx>(from: BasicBlock<'ctx>, to: BasicBlock<'ctx>) -> (BasicBlock<'ctx>, Vec<BasicValueEnum<'ctx>>) {
+fn arrival<'ctx>(
+    from: BasicBlock<'ctx>,
+    to: BasicBlock<'ctx>,
+) -> (BasicBlock<'ctx>, Vec<BasicValueEnum<'ctx>>) {
     let (from, to) = only_leads_to(to).map_or((from, to), |beyond| (to, beyond));
-    let phis = to.get_instructions().map_while(|it| PhiValue::try_from(it).ok());
+    let phis = to
+        .get_instructions()
+        .map_while(|it| PhiValue::try_from(it).ok());
     let brought = |phi: PhiValue<'ctx>| Some(phi.get_incomings().find(|it| it.1 == from)?.0);
     (to, phis.filter_map(brought).collect())
 }
