@@ -219,7 +219,7 @@ pub fn successors(block: BasicBlock) -> Vec<BasicBlock> {
     }
 }
 
-pub trait FunctionExt<'ctx> {
+pub trait FunctionExt<'ctx>: Copy {
     fn name(self) -> String;
     fn has_body(self) -> bool;
     /// Whether the body that runs may be one that this module does not have.
