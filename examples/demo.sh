@@ -48,4 +48,4 @@ step $gpupgo cc --coverage -- "$LLVM_BIN/clang++" -O2 --offload-arch="$gpus" \
   --rocm-path="$ROCM_PATH" "examples/$example.hip" -o "$out/$example" \
   -L"$ROCM_PATH/lib" -lamdhip64 -Wl,-rpath,"$ROCM_PATH/lib"
 step $gpupgo run "${simulator[@]}" --out "$out/profiles" -- "$out/$example"
-step $gpupgo report "$out/profiles" --object "$out/$example"
+step $gpupgo report "$out/profiles" --side device

@@ -6,6 +6,7 @@
 
 mod cc;
 mod compiler_line;
+mod examples;
 mod flags;
 mod libraries;
 mod llvm_tool;
@@ -17,32 +18,35 @@ mod report;
 mod run;
 mod side;
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 
-/// Count what GPU kernels execute, for coverage and for profile-guided optimisation.
+/// Count what GPU kernels execute, for coverage, divergence and profile-guided optimisation.
 #[derive(Parser)]
-#[command(name = "gpupgo", version, after_help = EXAMPLE)]
+#[command(name = "gpupgo", version, after_help = examples::ALL)]
 enum Command {
     /// Print the compiler flags for a mode
+    #[command(after_help = examples::FLAGS)]
     Flags(flags::Arguments),
     /// Run a compiler with the flags for a mode
+    #[command(after_help = examples::CC)]
     Cc(cc::Arguments),
     /// Run a program with the runtime loaded, on a GPU or in the simulator
+    #[command(after_help = examples::RUN)]
     Run(run::Arguments),
     /// Merge profiles into <arch>.profdata and host.profdata
+    #[command(after_help = examples::MERGE)]
     Merge(merge::Arguments),
-    /// Print the kernels' source with counts
+    /// Report coverage and divergence, as text, HTML, lcov or JSON
+    #[command(after_help = examples::REPORT)]
     Report(report::Arguments),
+    /// Print a shell's completions for gpupgo
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions { shell: Shell },
 }
-
-const EXAMPLE: &str = "\
-Example:
-  gpupgo cc --coverage -- clang++ -O2 --offload-arch=gfx942 app.hip -o app
-  gpupgo run --out profiles -- ./app
-  gpupgo report profiles --object app";
 
 pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
@@ -51,6 +55,7 @@ pub fn main() -> ExitCode {
         Command::Run(arguments) => run::launch(&arguments),
         Command::Merge(arguments) => merge::write(&arguments),
         Command::Report(arguments) => report::write(&arguments),
+        Command::Completions { shell } => print_completions(shell),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -64,9 +69,15 @@ pub fn main() -> ExitCode {
     }
 }
 
-/// Whether `report` would find instrumented GPU code in a file of these bytes.
+fn print_completions(shell: Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "gpupgo", &mut script);
+    Ok(io::stdout().write_all(&script)?)
+}
+
+/// Whether `report` would find instrumented code in a file of these bytes.
 pub fn holds_gpu_code(file: &[u8]) -> bool {
-    report::code_object::read("input".as_ref(), file.to_vec()).is_ok()
+    report::code_object::read("input".as_ref(), file).is_ok_and(|found| !found.objects.is_empty())
 }
 
 /// Whether the output went to a pipe that was closed early, as by `head`.

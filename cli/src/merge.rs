@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use gpupgo_format::waves;
+use gpupgo_format::{binaries, waves};
 
 use crate::llvm_tool;
 use crate::message::{counted, note};
@@ -58,6 +58,11 @@ pub fn write(
             path.display(),
             counted(profiles.len(), "profile")
         );
+    }
+    for directory in directories {
+        let ran = binaries::read(&directory.join(binaries::DIRECTORY))?;
+        binaries::add(&output.join(binaries::DIRECTORY), &ran)
+            .with_context(|| format!("cannot list the binaries in {}", output.display()))?;
     }
 
     for entry in fs_err::read_dir(output)? {

@@ -12,3 +12,11 @@ pub fn counted(count: usize, noun: &str) -> String {
     let plural = if count == 1 { "" } else { "s" };
     format!("{count} {noun}{plural}")
 }
+
+/// The first few of `names`.
+pub fn sample(names: &[impl Display]) -> String {
+    const SHOWN: usize = 3;
+    let shown: Vec<_> = names.iter().take(SHOWN).map(|n| n.to_string()).collect();
+    let more = if names.len() > SHOWN { ", ..." } else { "" };
+    shown.join(", ") + more
+}

@@ -1,195 +1,204 @@
-//! `gpupgo report`: from profiles and binaries to each architecture's counts.
+//! `gpupgo report`: from profiles and binaries to text, HTML, lcov or JSON.
+//!
+//! `binaries` finds the code, and `gather` puts each side's profile on it, through `llvm-cov`
+//! (`export`). `combine` sums the sides into one `coverage`, which each format then writes.
 
+mod binaries;
 pub mod code_object;
+mod combine;
+mod coverage;
+mod divergence;
+mod export;
 mod functions;
-mod lines;
+mod gather;
+mod html;
+mod json;
+mod kpack;
+mod lcov;
+mod mapping;
 mod nvptx;
+mod paths;
+mod source;
 mod text;
 
-use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::collections::BTreeMap;
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
+use clap::ValueHint;
 
-use self::code_object::CodeObject;
-use self::functions::Function;
-use self::lines::SourceFile;
-use crate::merge;
-use crate::message::{counted, note};
-use crate::profiles::{self, Instrumentation, Profile};
+use self::coverage::Coverage;
+use self::divergence::Divergence;
+use self::functions::Record;
+use self::paths::Paths;
+use self::source::Source;
 use crate::side::{Architecture, Side};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Directories of raw or merged profiles
-    #[arg(value_name = "DIR", required = true)]
+    #[arg(value_name = "DIR", required = true, value_hint = ValueHint::DirPath)]
     directories: Vec<PathBuf>,
-    /// An executable, shared library, offload bundle, fat binary or code object that holds the kernels
+    /// A program, library, bundle or code object, or a directory to search for them
+    /// [default: those that ran under `gpupgo run --out DIR`]
     #[arg(long = "object", value_name = "FILE")]
     objects: Vec<PathBuf>,
     /// The report's format
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
-    /// Write the report to PATH, not to standard output
+    /// The file to write, or the folder for HTML [default: standard output, or gpupgo-report]
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
+    /// Report only `host`, `device` or an architecture, such as `gfx942`
+    #[arg(long = "side", value_name = "SIDE", value_delimiter = ',', value_parser = Choice::parse)]
+    sides: Vec<Choice>,
+    #[command(flatten)]
+    paths: Paths,
+    /// Exit with status 1 if less than this share of the lines ran
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    fail_under_lines: Option<f64>,
+    /// Leave the source out of the text, and each file's details out of JSON
+    #[arg(long)]
+    summary_only: bool,
+    /// List every branch in the text, not only the worst, and fail if there is no wave data
+    #[arg(long)]
+    divergence: bool,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
     Text,
+    Html,
+    Lcov,
+    Json,
 }
 
-/// What is known of one architecture.
-enum Counts {
-    Lines(Vec<SourceFile>),
-    /// Counters with no source to put them on.
-    Functions(Vec<Function>),
+/// A value of `--side`.
+#[derive(Clone, PartialEq, Eq)]
+enum Choice {
+    AnyDevice,
+    Only(Side),
+}
+
+impl Choice {
+    fn parse(word: &str) -> Result<Self, &'static str> {
+        match (word, Architecture::parse(word)) {
+            ("device", _) => Ok(Self::AnyDevice),
+            ("host", _) => Ok(Self::Only(Side::Host)),
+            (_, Some(architecture)) => Ok(Self::Only(Side::Device(architecture))),
+            _ => Err("expected host, device, or an architecture such as gfx942 or sm_90"),
+        }
+    }
+
+    fn includes(&self, side: &Side) -> bool {
+        match self {
+            Self::AnyDevice => *side != Side::Host,
+            Self::Only(only) => only == side,
+        }
+    }
+}
+
+fn percentage(word: &str) -> Result<f64, &'static str> {
+    let number = word.strip_suffix('%').unwrap_or(word).parse().ok();
+    number
+        .filter(|number| (0.0..=100.0).contains(number))
+        .ok_or("expected a number from 0 to 100")
+}
+
+/// All that a format may show.
+#[derive(Default)]
+struct Report {
+    sides: Vec<Side>,
+    coverage: Coverage,
+    /// The worst first.
+    divergence: Vec<Divergence>,
+    /// The hottest first.
+    unmapped: Vec<Unmapped>,
+    /// Every file of `coverage` and `divergence`.
+    sources: BTreeMap<PathBuf, Source>,
+}
+
+/// A function whose counters have no coverage mapping.
+struct Unmapped {
+    side: Side,
+    record: Record,
+    place: Option<Place>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    file: PathBuf,
+    line: u32,
+}
+
+impl Report {
+    /// "gfx1100, gfx942 and host".
+    fn title(&self) -> String {
+        let sides: Vec<_> = self.sides.iter().map(Side::to_string).collect();
+        match &sides[..] {
+            [others @ .., last] if !others.is_empty() => {
+                format!("{} and {last}", others.join(", "))
+            }
+            _ => sides.concat(),
+        }
+    }
 }
 
 pub fn write(arguments: &Arguments) -> Result<()> {
-    let mut sides = profiles::find(&arguments.directories)?;
-    let mut objects = Vec::new();
-    for path in &arguments.objects {
-        objects.extend(code_object::extract(path)?);
-    }
-    sides.remove(&Side::Host);
-    ensure!(!sides.is_empty(), merge::NO_DEVICE_PROFILE);
-
-    let built: BTreeSet<_> = objects.iter().map(|object| &object.architecture).collect();
-    for &architecture in &built {
-        if !sides.contains_key(&Side::Device(architecture.clone())) {
-            note(format!(
-                "there is code for {architecture}, but no profile of it"
-            ));
-        }
-    }
-
-    let scratch = tempfile::tempdir()?;
-    let mut report = Vec::new();
-    for (side, profiles) in &sides {
-        let Side::Device(architecture) = side else {
-            continue;
-        };
-        if !built.is_empty() && !built.contains(architecture) {
-            note(format!(
-                "there is a profile of {architecture}, but no --object has code for it"
-            ));
-            continue;
-        }
-        let merged = scratch.path().join(side.merged_name());
-        merge::merge_side(side, profiles, &merged)?;
-        let own: Vec<_> = objects
-            .iter()
-            .filter(|o| o.architecture == *architecture)
-            .collect();
-        report.extend(counts(architecture, profiles, &merged, &own)?.map(|c| (architecture, c)));
-    }
+    let report = gather::report(arguments)?;
+    let needs_lines = arguments.format == Format::Lcov || arguments.fail_under_lines.is_some();
     ensure!(
-        !report.is_empty(),
-        "nothing to report; run a program that launches kernels, and give it as the --object",
+        !needs_lines || !report.coverage.files.is_empty(),
+        "lcov and --fail-under-lines need the counts of lines, and there are none; build with \
+         `gpupgo cc --coverage`",
     );
-
-    let rendered = match arguments.format {
-        Format::Text => text::render(&report),
+    let output = arguments.output.as_deref();
+    let written = match arguments.format {
+        Format::Html => html::write(&report, output.unwrap_or(Path::new("gpupgo-report"))),
+        Format::Lcov => stream(output, |out| lcov::write(&report.coverage, out)),
+        Format::Json => stream(output, |out| {
+            json::write(&report, arguments.summary_only, out)
+        }),
+        Format::Text => {
+            let style = text::Style {
+                colour: output.is_none() && terminal_takes_colour(),
+                listings: !arguments.summary_only,
+                every_branch: arguments.divergence,
+            };
+            stream(output, |out| {
+                out.write_all(text::render(&report, style).as_bytes())
+            })
+        }
     };
-    match &arguments.output {
-        Some(path) => fs_err::write(path, rendered)?,
-        None => io::stdout().write_all(rendered.as_bytes())?,
-    }
-    Ok(())
-}
-
-/// The best that can be shown of the profile `merged`, unless nothing ran.
-fn counts(
-    architecture: &Architecture,
-    profiles: &[Profile],
-    merged: &Path,
-    objects: &[&CodeObject],
-) -> Result<Option<Counts>> {
-    let functions = functions::read(merged)?;
-    if !functions.iter().any(Function::ran) {
-        note(format!(
-            "every {architecture} count is 0: the kernels were loaded, but none ran"
-        ));
-        return Ok(None);
-    }
-    let why_no_source = if profiles[0].instrumentation == Instrumentation::Ir {
-        "its counters are of the optimiser's blocks; build with --coverage"
-    } else if objects.is_empty() {
-        "give the program with --object"
-    } else if objects.iter().all(|object| object.mapped.is_empty()) {
-        "no --object has a coverage mapping; build with --coverage"
-    } else {
-        let files = lines::read(merged, objects)?;
-        check_same_build(architecture, &functions, objects, &files)?;
-        return Ok(Some(Counts::Lines(files)));
-    };
-    note(format!(
-        "the {architecture} report has functions, but no source: {why_no_source}"
-    ));
-    Ok(Some(Counts::Functions(functions)))
-}
-
-/// Names the counts that have no place in the report, which `llvm-cov` would drop in silence.
-fn check_same_build(
-    architecture: &Architecture,
-    functions: &[Function],
-    objects: &[&CodeObject],
-    files: &[SourceFile],
-) -> Result<()> {
-    let mapped: BTreeSet<_> = objects.iter().flat_map(|object| &object.mapped).collect();
-    // A function that a file sees but does not use has a placeholder there, with hash 0.
-    let names: BTreeSet<_> = mapped
-        .iter()
-        .filter(|key| key.hash != 0)
-        .map(|key| key.name_ref)
-        .collect();
-    let ran: Vec<_> = functions.iter().filter(|f| f.ran()).collect();
-    let lost = ran.iter().copied().filter(|f| !mapped.contains(&f.key));
-    let (changed, absent): (Vec<_>, Vec<_>) = lost.partition(|f| names.contains(&f.key.name_ref));
-
-    if files.iter().all(|file| file.lines_run() == 0) {
-        let origins: BTreeSet<_> = objects
-            .iter()
-            .map(|o| o.origin.display().to_string())
-            .collect();
-        bail!(
-            "the {architecture} profile is not of {}: nothing that ran ({}) is in it unchanged; \
-             give the binary that ran, or run this one again into an empty directory",
-            Vec::from_iter(origins).join(", "),
-            sample(&ran),
+    // Also when the output's reader has left, which is no failure.
+    if let Some(least) = arguments.fail_under_lines {
+        let lines = report.coverage.summary().lines;
+        ensure!(
+            lines.reaches(least),
+            "{} of the lines ran ({} of {}), and --fail-under-lines asks for {least}%",
+            lines.percent_text(),
+            lines.covered,
+            lines.count,
         );
     }
-    if !changed.is_empty() {
-        note(format!(
-            "{architecture}: counts from another build are left out ({}); \
-             run again into an empty directory",
-            sample(&changed),
-        ));
-    }
-    if !absent.is_empty() {
-        note(format!(
-            "{architecture}: counts that no --object maps to source are left out ({}); \
-             give every library and module that ran",
-            sample(&absent),
-        ));
-    }
-    Ok(())
+    written
 }
 
-fn sample(functions: &[&Function]) -> String {
-    const SHOWN: usize = 3;
-    let names: Vec<_> = functions
-        .iter()
-        .take(SHOWN)
-        .map(|f| f.name.as_str())
-        .collect();
-    let more = if functions.len() > SHOWN { ", ..." } else { "" };
-    format!(
-        "{}: {}{more}",
-        counted(functions.len(), "function"),
-        names.join(", ")
-    )
+fn terminal_takes_colour() -> bool {
+    io::stdout().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+fn stream(path: Option<&Path>, write: impl Fn(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::<Box<dyn Write>>::new(match path {
+        Some(path) => {
+            fs_err::create_dir_all(path.parent().unwrap_or(path))?;
+            Box::new(fs_err::File::create(path)?)
+        }
+        None => Box::new(io::stdout().lock()),
+    });
+    write(&mut out)?;
+    Ok(out.flush()?)
 }

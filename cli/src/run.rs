@@ -8,6 +8,7 @@ use std::process::Command;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
+use gpupgo_format::binaries;
 use gpupgo_format::host::RUN_VARIABLE;
 
 use crate::{libraries, process};
@@ -45,6 +46,8 @@ pub fn launch(arguments: &Arguments) -> Result<()> {
     }
     if let Some(directory) = &arguments.out {
         program.env("LLVM_PROFILE_FILE", profile_pattern(directory)?);
+        let list = path::absolute(directory)?.join(binaries::DIRECTORY);
+        program.env(binaries::VARIABLE, list);
     }
     if let Some(file) = &arguments.sim_stats {
         program.env("GPUPGO_SIM_STATS", fresh_statistics(file)?);

@@ -3,12 +3,15 @@
 //! A module's part of `__llvm_covmap` is a header, then a list of names that starts with that
 //! directory. Each of its records in `__llvm_covfun` holds a hash of the list.
 
+mod records;
+
 use std::io::Read;
 use std::ops::Range;
 
 use zerocopy::IntoBytes;
 use zerocopy::little_endian::U32;
 
+pub use self::records::{Branch, Record, records};
 use crate::cursor::Cursor;
 use crate::names::{name_ref, push_uleb128};
 use crate::{Error, UNPACKED_LIMIT};

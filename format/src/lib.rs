@@ -5,15 +5,17 @@
 //! - [`profile::Profile`] sums the counters by function, for one [`kind::Kind`] of profile.
 //! - [`profraw`] writes that as LLVM's raw profile, and reads it back.
 //! - [`waves`] holds what branches counted under `--divergence`, and has a file of its own.
+//! - [`binaries`] lists the files that ran, for the report.
 //! - `bundle`, behind the feature of that name, takes code objects out of offload bundles.
 //! - [`offload_binary`] does the same for OpenMP programs.
 //! - `fatbin` does the same for NVIDIA's fat binaries, in whose code [`nvptx`] names the symbols.
-//! - `coverage` joins the coverage mappings of such code.
+//! - `coverage` joins the coverage mappings of such code, and reads any mapping's records.
 //!
 //! Readers refuse bad input with an [`Error`] that names the field, and never panic.
 
 #![forbid(unsafe_code)]
 
+pub mod binaries;
 #[cfg(feature = "bundle")]
 pub mod bundle;
 #[cfg(feature = "coverage")]

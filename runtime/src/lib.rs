@@ -9,6 +9,7 @@
 //! `naming`, `pattern` and `store` put them in files.
 
 mod backend;
+mod binaries;
 mod bounded;
 mod copies;
 mod cuda;

@@ -39,6 +39,11 @@ pub fn find_map<T>(mut look: impl FnMut(Object<'_>) -> Option<T>) -> Option<T> {
     answer
 }
 
+/// How many objects the process has ever loaded.
+pub fn load_count() -> u64 {
+    program(|program| program.0.dlpi_adds).unwrap_or(0)
+}
+
 /// What `look` says of the main program.
 pub fn program<T>(look: impl Fn(Object<'_>) -> T) -> Option<T> {
     find_map(|object| Some(look(object)))

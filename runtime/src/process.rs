@@ -15,7 +15,7 @@ use crate::ledger::{Account, Ledger, State};
 use crate::log::{error, info};
 use crate::naming::{self, Naming, Source};
 use crate::output::{self, Write};
-use crate::{Error, cuda, gather, settings, sys};
+use crate::{Error, binaries, cuda, gather, settings, sys};
 
 static PROCESS: AtomicPtr<Process> = AtomicPtr::new(std::ptr::null_mut());
 
@@ -149,6 +149,7 @@ impl Process {
 
     /// A module with GPU code was constructed, with `path` on its command line.
     pub fn register(&'static self, source: Source, path: Option<&[u8]>) -> Result<(), Error> {
+        binaries::record_new_libraries();
         // LLVM reads the environment anew for each library.
         self.offer_environment();
         if let Some(path) = path.filter(|path| !path.is_empty()) {
@@ -311,6 +312,9 @@ impl Process {
     /// The process is ending, and HIP may be gone.
     pub fn finish(&'static self) -> Result<(), Error> {
         let first = !self.exiting.set(true);
+        if first {
+            binaries::record_host();
+        }
         if self.dumped.get() {
             return Ok(());
         }
@@ -394,6 +398,7 @@ impl Process {
         _: &Pass<'_>,
         read: impl FnOnce() -> Result<(), Error> + Send + 'static,
     ) -> Result<(), Error> {
+        binaries::record();
         let limit = settings::get().timeout;
         self.reading.run(limit, read).unwrap_or_else(|TimedOut| {
             Err(error!("a GPU has not answered in {limit:?} (GPUPGO_TIMEOUT), so its latest counts are missing"))

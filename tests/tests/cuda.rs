@@ -42,7 +42,7 @@ fn run_job(kit: &Kit, command: &str) -> Outcome {
 
 fn report(scratch: &Scratch, outcome: &Outcome, object: &Path) -> Invocation {
     let report = gpupgo(scratch).arg("report").arg(&outcome.dir);
-    report.arg("--object").arg(object)
+    report.args(["--side", "device", "--object"]).arg(object)
 }
 
 #[test]

@@ -1,94 +1,212 @@
-//! Takes the GPU code objects out of whatever file holds them.
+//! Takes the GPU's code objects and the host's coverage mapping out of whatever file holds them.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use gpupgo_format::{bundle, fatbin, offload_binary, table};
+use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, elf};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, archive, elf};
 
-use super::functions::Key;
-use super::nvptx;
-use crate::side::Architecture;
+use super::mapping::{Mapping, joined_sections};
+use super::{kpack, nvptx};
+use crate::side::{Architecture, Side};
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
+/// The host's profile records.
+pub const HOST_RECORDS: &str = "__llvm_prf_data";
+
+/// One side's part of a file.
 pub struct CodeObject {
-    /// The file that the user named.
     pub origin: PathBuf,
-    pub architecture: Architecture,
-    /// What to give `llvm-cov`.
-    pub bytes: Vec<u8>,
-    /// The functions that have a coverage mapping.
-    pub mapped: Vec<Key>,
-    has_table: bool,
+    pub side: Side,
+    pub mapping: Mapping,
+    /// The words of the host's profile records, among them the hash of each name. The host also
+    /// counts functions that have no mapping, such as those of system headers.
+    pub record_words: Vec<u64>,
 }
 
-/// The code objects in `path`, of which one at least is instrumented.
-pub fn extract(path: &Path) -> Result<Vec<CodeObject>> {
-    read(path, fs_err::read(path)?)
+/// What was found in a file.
+#[derive(Default)]
+pub struct Contents {
+    /// Only what is instrumented.
+    pub objects: Vec<CodeObject>,
+    /// Some kernels were built without the plugin.
+    pub has_plain_kernels: bool,
+    /// Some GPU code is yet to be linked, as under -fgpu-rdc.
+    pub has_bitcode: bool,
+    /// How many containers are open. A thin archive can name itself.
+    depth: u32,
+}
+
+/// Whether `extract` may know a file that starts with these bytes.
+pub fn has_known_magic(start: &[u8]) -> bool {
+    let magics: [&[u8]; 5] = [
+        &elf::ELFMAG,
+        &archive::MAGIC,
+        &archive::THIN_MAGIC,
+        &fatbin::MAGIC,
+        kpack::MAGIC,
+    ];
+    bundle::is_bundle(start) || magics.iter().any(|magic| start.starts_with(magic))
+}
+
+pub fn extract(path: &Path) -> Result<Contents> {
+    read(path, &fs_err::read(path)?)
 }
 
 /// The same, given the file's contents.
-pub fn read(path: &Path, file: Vec<u8>) -> Result<Vec<CodeObject>> {
-    let name = path.display();
-    let objects = images(file)
-        .and_then(|images| {
-            images
-                .into_iter()
-                .map(|image| inspect(path, image))
-                .collect()
-        })
-        .with_context(|| format!("cannot read the GPU code in {name}"));
-    let objects: Vec<CodeObject> = objects?;
-    ensure!(
-        !objects.is_empty(),
-        "{name} holds no GPU machine code; give the linked program, library or module that has \
-         the kernels",
-    );
-    ensure!(
-        objects.iter().any(|object| object.has_table),
-        "the kernels in {name} were built without the plugin; build with `gpupgo cc --coverage`",
-    );
-    Ok(objects)
+pub fn read(path: &Path, file: &[u8]) -> Result<Contents> {
+    let mut contents = Contents::default();
+    contents
+        .add(path, file)
+        .with_context(|| format!("cannot read the GPU code in {}", path.display()))?;
+    Ok(contents)
 }
 
-fn images(file: Vec<u8>) -> Result<Vec<Vec<u8>>> {
-    if bundle::is_bundle(&file) {
-        return bundled_images(&file);
-    }
-    if file.starts_with(&fatbin::MAGIC) {
-        return fat_binary_images(&file);
-    }
-    if nvptx::is_ptx(&file) {
-        return Ok(vec![file]);
-    }
-    if !file.starts_with(&elf::ELFMAG) {
-        bail!("it is not an executable, shared library, offload bundle, fat binary or code object");
-    }
-    let binary = Elf::parse(&file[..])?;
-    if is_for_gpu(&binary) {
-        return Ok(vec![file]);
-    }
-    let mut images = bundled_images(section(&binary, bundle::SECTION)?)?;
-    images.extend(fat_binary_images(section(&binary, fatbin::SECTION)?)?);
-    let offloaded = offload_binary::read(section(&binary, offload_binary::SECTION)?)?;
-    let is_gpu_code = |image: &&[u8]| Elf::parse(*image).is_ok_and(|elf| is_for_gpu(&elf));
-    images.extend(
-        offloaded
-            .into_iter()
-            .filter(is_gpu_code)
-            .map(<[u8]>::to_vec),
-    );
-    Ok(images)
+/// The code objects in a file that holds only GPU code, if it is one.
+fn images(file: &[u8]) -> Result<Option<Vec<Vec<u8>>>> {
+    Ok(Some(if bundle::is_bundle(file) {
+        bundled_images(file)?
+    } else if file.starts_with(&fatbin::MAGIC) {
+        fat_binary_images(file)?
+    } else if file.starts_with(kpack::MAGIC) {
+        kpack::images(file, None)?
+    } else {
+        return Ok(None);
+    }))
 }
 
-fn is_for_gpu(file: &Elf) -> bool {
-    [elf::EM_AMDGPU, elf::EM_CUDA].contains(&machine(file))
+impl Contents {
+    fn add(&mut self, origin: &Path, file: &[u8]) -> Result<()> {
+        ensure!(self.depth < 8, "its containers are nested too deep");
+        self.depth += 1;
+        self.add_by_kind(origin, file)?;
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn add_by_kind(&mut self, origin: &Path, file: &[u8]) -> Result<()> {
+        if let Some(images) = images(file)? {
+            self.add_images(origin, images)
+        } else if file.starts_with(&elf::ELFMAG) {
+            self.add_elf(origin, file)
+        } else if let Ok(library) = ArchiveFile::parse(file) {
+            self.add_members(origin, &library, file)
+        } else if nvptx::is_ptx(file) {
+            self.add_nvptx(origin, file)
+        } else if is_bitcode(file) {
+            self.has_bitcode = true;
+            Ok(())
+        } else {
+            bail!("it is not an executable, library, offload bundle, fat binary or code object")
+        }
+    }
+
+    fn add_images(&mut self, origin: &Path, images: Vec<Vec<u8>>) -> Result<()> {
+        images.iter().try_for_each(|image| self.add(origin, image))
+    }
+
+    fn add_members(&mut self, origin: &Path, library: &ArchiveFile, file: &[u8]) -> Result<()> {
+        for member in library.members() {
+            let member = member?;
+            let name = String::from_utf8_lossy(member.name());
+            let bytes = if member.is_thin() {
+                &fs_err::read(origin.with_file_name(&*name))?
+            } else {
+                member.data(file)?
+            };
+            if has_known_magic(bytes) || is_bitcode(bytes) {
+                self.add(origin, bytes).context(name.into_owned())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_elf(&mut self, origin: &Path, bytes: &[u8]) -> Result<()> {
+        let file = Elf::parse(bytes)?;
+        match file.elf_header().e_machine.get(LittleEndian) {
+            elf::EM_AMDGPU => self.add_amdgpu(origin, &file),
+            elf::EM_CUDA => self.add_nvptx(origin, bytes),
+            _ => self.add_host(origin, &file),
+        }
+    }
+
+    fn add_host(&mut self, origin: &Path, file: &Elf) -> Result<()> {
+        let section = |name| joined_sections(file, name, 8);
+        let (mapping, records) = (Mapping::of(file)?, section(HOST_RECORDS)?);
+        if !mapping.records.is_empty() || !records.is_empty() {
+            let words = records.as_chunks().0.iter();
+            self.objects.push(CodeObject {
+                origin: origin.to_owned(),
+                side: Side::Host,
+                mapping,
+                record_words: words.copied().map(u64::from_le_bytes).collect(),
+            });
+        }
+        let mut images = match &section(kpack::SECTION)?[..] {
+            [] => bundled_images(&section(bundle::SECTION)?)?,
+            reference => kpack::images_moved_from(origin, reference)?,
+        };
+        images.extend(fat_binary_images(&section(fatbin::SECTION)?)?);
+        let offloaded = section(offload_binary::SECTION)?;
+        let offloaded = offload_binary::read(&offloaded)?.into_iter();
+        images.extend(
+            offloaded
+                .filter(|image| is_for_gpu(image))
+                .map(<[u8]>::to_vec),
+        );
+        let mut names = file.sections().filter_map(|section| section.name().ok());
+        self.has_bitcode |= images.is_empty()
+            && names
+                .any(|n| n == offload_binary::SECTION || n.starts_with("__CLANG_OFFLOAD_BUNDLE__"));
+        self.add_images(origin, images)
+    }
+
+    fn add_amdgpu(&mut self, origin: &Path, file: &Elf) -> Result<()> {
+        let has_symbol = |test: fn(&str) -> bool| {
+            let mut symbols = file.dynamic_symbols().chain(file.symbols());
+            symbols.any(|symbol| symbol.name().is_ok_and(test))
+        };
+        if has_symbol(|name| name.starts_with(table::SYMBOL_PREFIX)) {
+            let architecture = target_in_metadata(&joined_sections(file, ".note", 4)?)
+                .context("a code object's metadata names no known processor")?;
+            self.add_device(origin, architecture, Mapping::of(file)?);
+        } else {
+            self.has_plain_kernels |= has_symbol(|name| name.ends_with(".kd"));
+        }
+        Ok(())
+    }
+
+    fn add_nvptx(&mut self, origin: &Path, code: &[u8]) -> Result<()> {
+        let converted = nvptx::convert(code)?;
+        if converted.has_table {
+            self.add_device(origin, converted.architecture, converted.mapping);
+        } else {
+            self.has_plain_kernels = true;
+        }
+        Ok(())
+    }
+
+    fn add_device(&mut self, origin: &Path, architecture: Architecture, mapping: Mapping) {
+        self.objects.push(CodeObject {
+            origin: origin.to_owned(),
+            side: Side::Device(architecture),
+            mapping,
+            record_words: Vec::new(),
+        });
+    }
 }
 
-fn machine(file: &Elf) -> elf::Machine {
-    file.elf_header().e_machine.get(LittleEndian)
+/// OpenMP can offload to the host's own kind of processor too.
+fn is_for_gpu(image: &[u8]) -> bool {
+    let machine = Elf::parse(image).map(|file| file.elf_header().e_machine.get(LittleEndian));
+    matches!(machine, Ok(elf::EM_AMDGPU | elf::EM_CUDA))
+}
+
+fn is_bitcode(file: &[u8]) -> bool {
+    file.starts_with(b"BC\xc0\xde")
 }
 
 /// Leaves out code with no table, of which a static library of NVIDIA's brings a great deal. One
@@ -107,44 +225,14 @@ fn fat_binary_images(fat_binaries: &[u8]) -> Result<Vec<Vec<u8>>> {
     Ok(images)
 }
 
-/// Leaves out the host's empty entry, and code that is still bitcode or SPIR-V.
+/// Leaves out the host's entry, and SPIR-V.
 fn bundled_images(bundles: &[u8]) -> Result<Vec<Vec<u8>>> {
     let entries = bundle::read(bundles)?.into_iter();
     Ok(entries
-        .filter(|entry| !entry.id.starts_with("host") && entry.code.starts_with(&elf::ELFMAG))
+        .filter(|entry| !entry.id.starts_with("host"))
         .map(|entry| entry.code)
+        .filter(|code| code.starts_with(&elf::ELFMAG) || is_bitcode(code))
         .collect())
-}
-
-fn inspect(origin: &Path, bytes: Vec<u8>) -> Result<CodeObject> {
-    let image = Elf::parse(&bytes[..]);
-    if nvptx::is_ptx(&bytes) || image.as_ref().is_ok_and(|elf| machine(elf) == elf::EM_CUDA) {
-        let converted = nvptx::convert(&bytes)?;
-        return Ok(CodeObject {
-            origin: origin.to_owned(),
-            architecture: converted.architecture,
-            bytes: converted.object,
-            mapped: mapped_functions(&converted.functions),
-            has_table: converted.has_table,
-        });
-    }
-    let image = image?;
-    let mut symbols = image.dynamic_symbols().chain(image.symbols());
-    Ok(CodeObject {
-        origin: origin.to_owned(),
-        architecture: target_in_metadata(section(&image, ".note")?)
-            .context("a code object's metadata names no known processor")?,
-        mapped: mapped_functions(section(&image, "__llvm_covfun")?),
-        has_table: symbols.any(|s| s.name().is_ok_and(|n| n.starts_with(table::SYMBOL_PREFIX))),
-        bytes,
-    })
-}
-
-/// A section that is not there is empty.
-fn section<'a>(file: &Elf<'a>, name: &str) -> Result<&'a [u8]> {
-    Ok(file
-        .section_by_name(name)
-        .map_or(Ok(&[][..]), |section| section.data())?)
 }
 
 /// Reads `amdhsa.target` from the MessagePack note. It spells out what the ELF header gives as a
@@ -159,27 +247,6 @@ fn target_in_metadata(notes: &[u8]) -> Option<Architecture> {
     };
     let target = str::from_utf8(target).ok()?;
     Architecture::parse(&target[target.find("gfx")?..])
-}
-
-/// Each record is a name's hash (8 bytes), the mapping's size (4), the function's hash (8), the
-/// file table's hash (8) and the mapping, padded to 8 bytes.
-fn mapped_functions(mut records: &[u8]) -> Vec<Key> {
-    const HEADER_SIZE: usize = 28;
-    let mut keys = Vec::new();
-    while let Some(header) = records.first_chunk::<HEADER_SIZE>() {
-        let field = |range: std::ops::Range<usize>| {
-            header[range]
-                .iter()
-                .rfold(0, |value, &byte| value << 8 | u64::from(byte))
-        };
-        keys.push(Key {
-            name_ref: field(0..8),
-            hash: field(12..20),
-        });
-        let size = (HEADER_SIZE + field(8..12) as usize).next_multiple_of(8);
-        records = records.get(size..).unwrap_or_default();
-    }
-    keys
 }
 
 #[cfg(test)]

@@ -16,14 +16,14 @@ pub struct Key {
 }
 
 #[derive(Debug)]
-pub struct Function {
+pub struct Record {
     pub key: Key,
     /// Demangled.
     pub name: String,
     pub counters: Vec<u64>,
 }
 
-impl Function {
+impl Record {
     pub fn highest_count(&self) -> u64 {
         self.counters.iter().copied().max().unwrap_or(0)
     }
@@ -33,14 +33,14 @@ impl Function {
     }
 }
 
-pub fn read(merged: &Path) -> Result<Vec<Function>> {
+pub fn read(merged: &Path) -> Result<Vec<Record>> {
     let mut command = Command::new(llvm_tool::PROFDATA.find(None)?);
     let printed = process::capture(command.args(["merge", "--text", "-o", "-"]).arg(merged))?;
     parse(&printed.output).context("llvm-profdata printed a profile that cannot be read")
 }
 
 /// Each record is a name, then comments and numbers: the hash, the number of counters, and these.
-fn parse(text: &[u8]) -> Option<Vec<Function>> {
+fn parse(text: &[u8]) -> Option<Vec<Record>> {
     let lines: Vec<_> = text.split(|&byte| byte == b'\n').collect();
     let starts = (1..lines.len()).filter(|&at| lines[at] == b"# Func Hash:");
     starts
@@ -51,29 +51,35 @@ fn parse(text: &[u8]) -> Option<Vec<Function>> {
                 .filter(|line| !line.starts_with(b"#"))
                 .map(|line| str::from_utf8(line).ok()?.parse::<u64>().ok());
             let (hash, count) = (numbers.next()??, numbers.next()??);
-            Some(Function {
+            Some(Record {
                 key: Key {
                     name_ref: names::name_ref(name),
                     hash,
                 },
-                name: demangle(&String::from_utf8_lossy(name)),
+                name: readable(&String::from_utf8_lossy(name)),
                 counters: numbers.take(count as usize).collect::<Option<_>>()?,
             })
         })
         .collect()
 }
 
-/// The name of a function with internal linkage starts with its file's.
-fn demangle(name: &str) -> String {
-    let (file, symbol) = name.rsplit_once([';', ':']).unwrap_or(("", name));
+/// A profile's name for a function with internal linkage starts with its file's.
+pub fn file_and_symbol(name: &str) -> (&str, &str) {
+    name.rsplit_once([';', ':']).unwrap_or(("", name))
+}
+
+pub fn demangle(symbol: &str) -> String {
     // A C function called `f` would be read as the type `float`.
-    let readable = Some(symbol)
+    Some(symbol)
         .filter(|symbol| symbol.starts_with("_Z"))
         .and_then(|symbol| cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok())
-        .unwrap_or_else(|| symbol.to_owned());
-    match file {
-        "" => readable,
-        _ => format!("{readable} [{file}]"),
+        .unwrap_or_else(|| symbol.to_owned())
+}
+
+fn readable(name: &str) -> String {
+    match file_and_symbol(name) {
+        ("", symbol) => demangle(symbol),
+        (file, symbol) => format!("{} [{file}]", demangle(symbol)),
     }
 }
 

@@ -1,16 +1,14 @@
-//! Turns NVPTX code into a file that `llvm-cov` reads.
-//!
-//! `ptxas` keeps no sections, so the coverage mapping is collected by symbol, from a cubin or from
-//! PTX, and put in the sections of an otherwise empty object.
+//! Reads NVPTX code. `ptxas` keeps no sections, so the coverage mapping is collected by symbol,
+//! from a cubin or from PTX.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use gpupgo_format::coverage::Mapping;
-use gpupgo_format::{nvptx, table};
+use gpupgo_format::{coverage, nvptx, table};
 use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind, elf, write};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, elf};
 
+use super::mapping::Mapping;
 use crate::side::Architecture;
 
 /// From this version of the cubin ABI on, the processor is in the second byte of the ELF flags.
@@ -21,9 +19,7 @@ const LARGEST_VARIABLE: usize = 1 << 30;
 
 pub struct Converted {
     pub architecture: Architecture,
-    pub object: Vec<u8>,
-    /// The contents of `__llvm_covfun`.
-    pub functions: Vec<u8>,
+    pub mapping: Mapping,
     pub has_table: bool,
 }
 
@@ -45,19 +41,18 @@ pub fn convert(code: &[u8]) -> Result<Converted> {
     let recorded = with_prefix(&variables, nvptx::PROCESSOR).next();
     let processor = recorded.map_or(processor, |(_, name)| String::from_utf8_lossy(name).into());
 
-    let (mut mapping, mut names) = (Mapping::default(), Vec::new());
+    let (mut joined, mut names) = (coverage::Mapping::default(), Vec::new());
     for (id, files) in with_prefix(&variables, nvptx::COVERAGE_FILES) {
         let own = |prefix| variables.get(&format!("{prefix}{id}"));
         let prefix = format!("{}{id}_", nvptx::COVERAGE_FUNCTION);
         let functions: Vec<_> = with_prefix(&variables, &prefix).map(|(_, v)| v).collect();
-        mapping.add(files, &functions, own(nvptx::DIRECTORY).map_or(&[], |d| d))?;
+        joined.add(files, &functions, own(nvptx::DIRECTORY).map_or(&[], |d| d))?;
         names.extend(own(nvptx::NAMES).into_iter().flatten());
     }
     Ok(Converted {
         architecture: Architecture::parse(&processor)
             .with_context(|| format!("{processor} is no known processor"))?,
-        object: object_of(&mapping, &names)?,
-        functions: mapping.functions,
+        mapping: Mapping::new(joined.files, joined.functions, names)?,
         has_table: with_prefix(&variables, table::SYMBOL_PREFIX).count() > 0,
     })
 }
@@ -134,23 +129,6 @@ fn ptx_bytes(text: &str) -> Option<Vec<u8>> {
     let size = size.parse().ok().filter(|&size| size <= LARGEST_VARIABLE)?;
     bytes.resize(size, 0);
     Some(bytes)
-}
-
-fn object_of(mapping: &Mapping, names: &[u8]) -> Result<Vec<u8>> {
-    let mut file = write::Object::new(
-        object::BinaryFormat::Elf,
-        object::Architecture::X86_64,
-        object::Endianness::Little,
-    );
-    for (name, contents) in [
-        ("__llvm_covmap", &mapping.files[..]),
-        ("__llvm_covfun", &mapping.functions),
-        ("__llvm_prf_names", names),
-    ] {
-        let section = file.add_section(Vec::new(), name.into(), SectionKind::ReadOnlyData);
-        file.append_section_data(section, contents, 8);
-    }
-    Ok(file.write()?)
 }
 
 #[cfg(test)]

@@ -1,134 +1,177 @@
-//! The report as plain text.
+//! The report for a terminal. The summary comes last, where it stays in sight.
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
+mod layout;
+mod listing;
 
-use super::Counts;
-use super::functions::Function;
-use super::lines::SourceFile;
+use std::path::Path;
+
+use self::layout::{Cell, Colour, Page};
+use super::coverage::{Summary, Tally};
+use super::paths::common_directory;
+use super::{Report, Unmapped};
 use crate::message::counted;
-use crate::side::Architecture;
 
-/// Counts start at a function's brace. This many lines before it may be its signature.
-const LEAD_IN: usize = 4;
+/// How many rows a ranking or a list has, unless all are asked for.
+const FEW: usize = 10;
 
-/// A gap of up to this many lines between counted ones is shown rather than cut.
-const SHORT_GAP: usize = 6;
-
-pub fn render(report: &[(&Architecture, Counts)]) -> String {
-    let mut blocks = Vec::new();
-    for (architecture, counts) in report {
-        match counts {
-            Counts::Lines(files) => blocks.extend(files.iter().map(|f| listing(architecture, f))),
-            Counts::Functions(functions) => blocks.push(function_table(architecture, functions)),
-        }
-    }
-    blocks.join("\n")
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub colour: bool,
+    pub listings: bool,
+    pub every_branch: bool,
 }
 
-fn listing(architecture: &Architecture, file: &SourceFile) -> String {
-    let source: Vec<_> = file.text.trim_start_matches('\u{feff}').lines().collect();
-    let ran = file.lines_run();
-    let lines = counted(file.counts.len(), "line");
-    let mut out = format!(
-        "{architecture}: {}: {ran} of {lines} ran\n",
-        file.path.display()
-    );
+pub(super) fn render(report: &Report, style: Style) -> String {
+    let mut page = Page::new(style.colour);
+    let root = common_directory(report.sources.keys());
+    if style.listings {
+        for (path, file) in &report.coverage.files {
+            listing::write(&mut page, path, file, &report.sources[path]);
+        }
+    }
+    for side in &report.sides {
+        let functions: Vec<_> = report.unmapped.iter().filter(|f| f.side == *side).collect();
+        counters(&mut page, &functions, root);
+    }
+    never_ran(&mut page, report, root, style);
+    divergence(&mut page, report, root, style);
+    summary(&mut page, report, root);
+    page.finish()
+}
 
-    let width = column_width("lanes", file.counts.values().copied());
-    let mut row = |number: &str, count: &str, text: &str| {
-        out += format!("{number:>6} | {count:>width$} | {text}").trim_end();
-        out.push('\n');
+fn short(path: &Path, root: &Path) -> String {
+    super::source::printable(
+        path.strip_prefix(root)
+            .unwrap_or(path)
+            .as_os_str()
+            .as_encoded_bytes(),
+    )
+}
+
+fn counters(page: &mut Page, functions: &[&Unmapped], root: &Path) {
+    let Some(first) = functions.first() else {
+        return;
     };
-    row("line", "lanes", "");
-    let mut previous = None;
-    for number in shown_lines(file, &source) {
-        if previous
-            .replace(number)
-            .is_some_and(|previous| previous + 1 < number)
-        {
-            row("...", "", "");
-        }
-        let count = file
-            .counts
-            .get(&number)
-            .map(u64::to_string)
-            .unwrap_or_default();
-        row(&number.to_string(), &count, line(&source, number));
+    let ran = functions.iter().filter(|f| f.record.ran()).count();
+    let total = counted(functions.len(), "function");
+    page.heading(&format!("{}: {ran} of {total} ran", first.side));
+    let width = first.record.highest_count().to_string().len().max(7);
+    page.line(&format!("{:>width$} | function: counters", "highest"));
+    for Unmapped { record, place, .. } in functions {
+        let place = place.as_ref().map_or(String::new(), |place| {
+            format!(" at {}:{}", short(&place.file, root), place.line)
+        });
+        let counters: Vec<_> = record.counters.iter().map(u64::to_string).collect();
+        let (highest, name, counters) = (record.highest_count(), &record.name, counters.join(" "));
+        page.line(&format!("{highest:>width$} | {name}{place}: {counters}"));
     }
-    out
 }
 
-fn line<'a>(source: &[&'a str], number: usize) -> &'a str {
-    source.get(number.wrapping_sub(1)).unwrap_or(&"")
-}
-
-/// The GPU code with its signatures, without the host code around it.
-fn shown_lines(file: &SourceFile, source: &[&str]) -> BTreeSet<usize> {
-    let mut shown = BTreeSet::new();
-    for &number in file.counts.keys() {
-        match shown.last() {
-            Some(&last) if number - last <= SHORT_GAP + 1 => shown.extend(last..number),
-            _ => {
-                let before = (1..number).rev().take(LEAD_IN);
-                shown.extend(before.take_while(|&at| !line(source, at).trim().is_empty()));
+fn never_ran(page: &mut Page, report: &Report, root: &Path, style: Style) {
+    let mut rows = Vec::new();
+    for (path, file) in &report.coverage.files {
+        for (line, _, function) in file.instantiations() {
+            if function.calls.count() == 0 {
+                let place = Cell::path(format!("{}:{line}", short(path, root)));
+                rows.push(vec![place, Cell::text(&function.name)]);
             }
         }
-        shown.insert(number);
     }
-    shown
+    if !rows.is_empty() {
+        page.heading(&format!("{} never ran", counted(rows.len(), "function")));
+        let left_out =
+            rows.split_off(
+                rows.len()
+                    .min(if style.listings { usize::MAX } else { FEW }),
+            );
+        page.table(&[], rows);
+        if !left_out.is_empty() {
+            page.line(&format!("and {} more", left_out.len()));
+        }
+    }
 }
 
-fn function_table(architecture: &Architecture, functions: &[Function]) -> String {
-    let mut functions: Vec<_> = functions.iter().collect();
-    functions.sort_by_key(|function| (Reverse(function.highest_count()), &function.name));
-    let ran = functions.iter().filter(|function| function.ran()).count();
-    let width = column_width("highest", functions.iter().map(|f| f.highest_count()));
-
-    let mut out = format!(
-        "{architecture}: {ran} of {} ran\n",
-        counted(functions.len(), "function")
-    );
-    out += &format!("{:>width$} | function: counters\n", "highest");
-    for function in functions {
-        let counters: Vec<_> = function.counters.iter().map(u64::to_string).collect();
-        let (highest, name) = (function.highest_count(), &function.name);
-        out += &format!("{highest:>width$} | {name}: {}\n", counters.join(" "));
+fn divergence(page: &mut Page, report: &Report, root: &Path, style: Style) {
+    let reached: Vec<_> = report.divergence.iter().filter(|b| b.waves > 0).collect();
+    if reached.is_empty() {
+        return;
     }
-    out
+    let diverged = reached.iter().filter(|branch| branch.diverged > 0).count();
+    page.heading(&format!(
+        "Divergence: {diverged} of the {} branches that ran diverged",
+        reached.len()
+    ));
+    let shown = if style.every_branch { usize::MAX } else { FEW };
+    let rows = reached.iter().take(shown).map(|branch| {
+        let place = format!(
+            "{}:{}:{}",
+            short(&branch.file, root),
+            branch.line,
+            branch.column
+        );
+        let colour = (branch.diverged > 0).then_some(Colour::Yellow);
+        vec![
+            Cell::path(place),
+            Cell::number(branch.wasted()),
+            Cell::number(branch.waves),
+            Cell::number(branch.active_text()),
+            Cell::number(branch.diverged_text()).coloured(colour),
+            Cell::text(&branch.function),
+        ]
+    });
+    let headings = [
+        "Branch",
+        "Wasted lanes",
+        "Waves",
+        "Lanes active",
+        "Diverged",
+        "Function",
+    ];
+    page.table(&headings, rows.collect());
+    if reached.len() > shown {
+        let more = reached.len() - shown;
+        page.line(&format!("and {more} more, which --divergence lists"));
+    }
 }
 
-fn column_width(heading: &str, counts: impl Iterator<Item = u64>) -> usize {
-    counts
-        .max()
-        .unwrap_or(0)
-        .to_string()
-        .len()
-        .max(heading.len())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_listing_has_exact_counts_and_signatures_but_no_host_code() {
-        let host = "host();\n".repeat(SHORT_GAP);
-        let file = SourceFile {
-            path: "a.hip".into(),
-            text: format!("\u{feff}void a()\r\n{{\r\n}}\n{host}\nvoid b() {{}}\n\n{host}"),
-            counts: [(2, 12_345_678_901), (3, 1), (11, 0)].into(),
-        };
-        let expected = [
-            "gfx942: a.hip: 2 of 3 lines ran",
-            "  line |       lanes |",
-            "     1 |             | void a()",
-            "     2 | 12345678901 | {",
-            "     3 |           1 | }",
-            "   ... |             |",
-            "    11 |           0 | void b() {}",
-        ];
-        let listing = listing(&Architecture::parse("gfx942").unwrap(), &file);
-        assert_eq!(listing.lines().collect::<Vec<_>>(), expected);
+fn summary(page: &mut Page, report: &Report, root: &Path) {
+    if report.coverage.files.is_empty() {
+        return;
     }
+    let total = report.coverage.summary();
+    let columns = total.columns();
+    let used: Vec<_> = (0..columns.len())
+        .filter(|&at| columns[at].1.count > 0)
+        .collect();
+    let share = |tally: Tally| {
+        let colour = tally.percent().map(|percent| match percent {
+            90.0.. => Colour::Green,
+            60.0.. => Colour::Yellow,
+            _ => Colour::Red,
+        });
+        Cell::number(tally.percent_text()).coloured(colour)
+    };
+    let lines = |name, tally: Tally| {
+        let ran = Cell::number(format!("{}/{}", tally.covered, tally.count));
+        vec![Cell::path(name), ran, share(tally)]
+    };
+    let row = |name, summary: &Summary| {
+        let mut row = lines(name, summary.lines);
+        row.extend(used[1..].iter().map(|&at| share(summary.columns()[at].1)));
+        row
+    };
+
+    let files = report.coverage.files.iter();
+    let mut rows: Vec<_> = files
+        .map(|(path, file)| row(short(path, root), &file.summary()))
+        .collect();
+    rows.push(row("Total".into(), &total));
+    if total.device_lines.count > 0 && total.host_lines.count > 0 {
+        rows.push(lines("  on the device".into(), total.device_lines));
+        rows.push(lines("  on the host".into(), total.host_lines));
+    }
+    let mut headings = vec!["File", "Lines ran"];
+    headings.extend(used.iter().map(|&at| columns[at].0));
+    page.heading(&format!("Coverage of {}", report.title()));
+    page.table(&headings, rows);
 }

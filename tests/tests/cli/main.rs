@@ -6,6 +6,7 @@
 mod compile;
 mod merge;
 mod report;
+mod report_formats;
 mod run;
 
 use std::fs;
@@ -54,11 +55,13 @@ fn install(prefix: &Path) -> PathBuf {
     prefix.join("bin/gpupgo")
 }
 
+/// Without the hidden list of binaries.
 fn file_names(directory: &Path) -> Vec<String> {
     let entries = fs::read_dir(directory).unwrap();
     let mut names: Vec<_> = entries
         .map(|e| e.unwrap().file_name().into_string().unwrap())
         .collect();
+    names.retain(|name| name != ".binaries");
     names.sort();
     names
 }

@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use gpupgo_tests::{Build, Mode, Output, Scratch};
+use gpupgo_tests::{Build, Invocation, Mode, Output, Scratch, tools};
 
 use crate::{assert_says, gpupgo, quietly, sample};
 
-/// The counts beside the sample's marked lines, for each architecture in turn.
+/// The counts beside the sample's marked lines.
 fn marked(report: &str) -> Vec<(&str, u64)> {
     let mut counts = Vec::new();
     for row in report.lines() {
@@ -46,28 +46,34 @@ fn report(scratch: &Scratch) -> Output {
 }
 
 #[test]
-fn each_architecture_has_its_own_counts_raw_or_merged() {
+fn architectures_are_summed_or_shown_alone_raw_or_merged() {
     let build = sample()
         .ours(Mode::Coverage)
         .arches(&["gfx1100", "gfx942:xnack-"]);
     let scratch = build_and_run("cli-report", build);
-    let partial = gpupgo(&scratch, "report raw --object app").succeed();
+    let partial = gpupgo(&scratch, "report raw").succeed();
     assert_says(&partial, &["code for gfx942, but no profile"]);
+    let absent = gpupgo(&scratch, "report raw --side gfx942").fail();
+    assert_says(&absent, &["no profile of gfx942, only of gfx1100, host"]);
 
     run(&scratch, "gfx942");
     run(&scratch, "gfx942");
+    for (side, runs) in [("gfx1100", 1), ("gfx942", 2), ("device", 3)] {
+        let text = quietly(gpupgo(&scratch, "report raw --side").arg(side)).stdout;
+        assert_eq!(marked(&text), expected(runs), "{side}");
+        assert!(!text.contains("LAUNCH(every_fourth"), "{text}");
+    }
     let text = report(&scratch).stdout;
-    let (first, second) = text.split_at(text.find("gfx942: ").unwrap());
-    assert!(first.starts_with("gfx1100: "), "{text}");
-    assert_eq!((marked(first), marked(second)), (expected(1), expected(2)));
-    assert!(!text.contains("LAUNCH(every_fourth"), "{text}");
+    assert_eq!(marked(&text), expected(3));
+    assert!(text.contains("|     3 |   LAUNCH(every_fourth"), "{text}");
 
     gpupgo(&scratch, "merge raw -o merged").succeed();
-    quietly(gpupgo(
-        &scratch,
-        "report merged --object app --object app --format text -o report",
-    ));
-    assert_eq!(fs::read_to_string(scratch.path("report")).unwrap(), text);
+    for objects in ["", "--object app --object ./app ", "--object . "] {
+        let command = format!("report merged {objects}--format text -o new/report");
+        quietly(gpupgo(&scratch, &command));
+        let written = fs::read_to_string(scratch.path("new/report")).unwrap();
+        assert_eq!(written, text, "{command}");
+    }
 }
 
 #[test]
@@ -99,6 +105,8 @@ fn code_is_found_in_libraries_bundles_and_bare_files() {
         .link_arg(library)
         .link(&scratch.path("app"));
     run(&scratch, "gfx1100");
+    let found = quietly(gpupgo(&scratch, "report raw"));
+    assert_eq!(marked(&found.stdout), expected(1));
     let without = gpupgo(&scratch, "report raw --object app").succeed();
     assert_says(
         &without,
@@ -117,10 +125,146 @@ fn code_is_found_in_libraries_bundles_and_bare_files() {
             .env("COMPRESSED_BUNDLE_FORMAT_VERSION", version)
             .succeed();
     }
-    for object in ["libother.so", "bare", "bundle", "2", "3"] {
-        let output = quietly(gpupgo(&scratch, "report raw --object app --object").arg(object));
+    let compressed = other.clone().flag("--offload-compress");
+    compressed.object(&scratch.path("other.o"));
+    other.rdc().object(&scratch.path("rdc.o"));
+    for words in [
+        "rcs libother.a other.o",
+        "rcsT thin.a other.o",
+        "rcs rdc.a rdc.o",
+    ] {
+        let archiver = Invocation::new("ar").args(words.split(' '));
+        archiver.current_dir(scratch.dir()).succeed();
+    }
+
+    let whole = quietly(gpupgo(
+        &scratch,
+        "report raw --object app --object libother.a",
+    ));
+    assert_eq!(whole.stdout, found.stdout);
+    let with =
+        |object| gpupgo(&scratch, "report raw --side device --object app --object").arg(object);
+    for object in [
+        "libother.so",
+        "thin.a",
+        "other.o",
+        "bare",
+        "bundle",
+        "2",
+        "3",
+    ] {
+        let output = quietly(with(object));
         assert_eq!(marked(&output.stdout), expected(1), "{object}");
     }
+    assert_says(
+        &with("rdc.a").fail(),
+        &["rdc.a", "-fgpu-rdc", "linked into"],
+    );
+}
+
+/// An archive as ROCm's packaging writes it, with `code` as the one bundle of `bin/app`.
+fn kpack(code: &[u8], compressed: bool) -> Vec<u8> {
+    let text = |text: &str| [&[0xa0 + text.len() as u8], text.as_bytes()].concat();
+    let size = code.len() as u32;
+    let (body, scheme) = if compressed {
+        // A zstd frame with one raw block.
+        let block = &(size << 3 | 1).to_le_bytes()[..3];
+        let frame = [
+            b"\x28\xb5\x2f\xfd\xa0",
+            &size.to_le_bytes()[..],
+            block,
+            code,
+        ]
+        .concat();
+        let counts = [1, frame.len() as u32].map(u32::to_le_bytes).concat();
+        let scheme = [text("zstd-per-kernel"), text("zstd_offset"), vec![16]];
+        ([counts, frame].concat(), scheme.concat())
+    } else {
+        let blob = [
+            text("offset"),
+            vec![16],
+            text("size"),
+            vec![0xce],
+            size.to_be_bytes().into(),
+        ];
+        let scheme = [text("none"), text("blobs"), vec![0x91, 0x82], blob.concat()];
+        (code.to_vec(), scheme.concat())
+    };
+    let entry = |binary, ordinal| {
+        let entry = [text(binary), text("gfx1100"), text("ordinal")].join(&0x81);
+        [entry, vec![ordinal]].concat()
+    };
+    let index = [
+        vec![0x83],
+        text("toc"),
+        vec![0x82],
+        entry("bin/app#0", 0),
+        entry("bin/application#0", 9),
+        text("compression_scheme"),
+        scheme,
+    ];
+    let offset = (16 + body.len() as u64).to_le_bytes();
+    [&b"KPAK\x01\0\0\0"[..], &offset, &body, &index.concat()].concat()
+}
+
+#[test]
+fn code_that_was_moved_to_a_kpack_archive_is_followed() {
+    let scratch = Scratch::new("cli-report-kpack");
+    let build = sample().ours(Mode::Coverage).rdc();
+    let program = build.link(&scratch.path("app"));
+    run(&scratch, "gfx1100");
+    let whole = report(&scratch).stdout;
+    let code = fs::read(&program.code_objects("gfx1100")[0]).unwrap();
+
+    let reference =
+        b"\x82\xabkernel_name\xa7bin/app\xb2kpack_search_paths\x91\xb1k_@GFXARCH@.kpack";
+    scratch.write("reference", reference);
+    scratch.write("zeros", [0; 64]);
+    Invocation::new(tools::llvm("llvm-objcopy"))
+        .args([
+            "--add-section=.rocm_kpack_ref=reference",
+            "--update-section=.hip_fatbin=zeros",
+            "app",
+        ])
+        .current_dir(scratch.dir())
+        .succeed();
+    let command = gpupgo(&scratch, "report raw --object app");
+    assert_says(&command.fail(), &["moved to a .kpack", "k_@GFXARCH@.kpack"]);
+
+    for compressed in [false, true] {
+        scratch.write("k_gfx1100.kpack", kpack(&code, compressed));
+        assert_eq!(report(&scratch).stdout, whole);
+    }
+    scratch.write("k_gfx1100.kpack", &kpack(&code, true)[..999]);
+    assert_says(&command.fail(), &["k_gfx1100.kpack", "cut short"]);
+    let elsewhere = scratch.write("elsewhere", kpack(&code, true));
+    assert_eq!(
+        quietly(command.env("ROCM_KPACK_PATH", elsewhere)).stdout,
+        whole
+    );
+}
+
+#[test]
+fn modules_and_libraries_that_are_gone_by_the_exit_need_no_object() {
+    let scratch = Scratch::new("cli-report-unloaded");
+    let part = |source: &str| Build::new([source]).bare().ours(Mode::Coverage);
+    part("report/loader.hip").link(&scratch.path("app"));
+    part("report/loader.hip")
+        .flag("-DMODULE")
+        .code_object(&scratch.path("module.co"));
+    part("cli/other.hip")
+        .shared()
+        .link(&scratch.path("libother.so"));
+    run(&scratch, "gfx1100");
+    let text = quietly(gpupgo(&scratch, "report raw")).stdout;
+    let expected = [
+        ("loop", 7 * 1001),
+        ("twice", 7),
+        ("other", 7),
+        ("module", 3 * 20),
+    ];
+    assert_eq!(marked(&text), expected);
+    assert!(text.contains("1 | void launch_other()"), "{text}");
 }
 
 #[test]
@@ -135,6 +279,10 @@ fn counts_without_a_mapping_are_listed_by_function() {
                 hottest.starts_with("7007 | long_loop(unsigned int*, "),
                 "{output}"
             );
+        }
+        for option in ["--format=lcov", "--fail-under-lines=0"] {
+            let output = gpupgo(&scratch, "report raw").arg(option).fail();
+            assert_says(&output, &["build with `gpupgo cc --coverage`"]);
         }
     }
 }
@@ -157,6 +305,14 @@ fn a_report_with_nothing_to_show_is_an_error_that_names_the_cause() {
 
     sample().link(&scratch.path("plain"));
     refuse("raw --object plain", &["plain", "without the plugin"]);
+    let stock = sample()
+        .flags(Mode::Coverage.flags())
+        .flag("-mllvm=-disable-vp");
+    stock.link(&scratch.path("stock"));
+    gpupgo(&scratch, "run --sim gfx1100 --out of-stock -- ./stock").succeed();
+    refuse("of-stock", &["stock were built without the plugin"]);
+    refuse("raw --divergence", &["no wave data", "--divergence"]);
+    refuse("raw --ignore-filename-regex .", &["leaves out every"]);
     let other = Build::new(["cli/other.hip"]).bare().ours(Mode::Coverage);
     other.arch("gfx942").code_object(&scratch.path("gfx942.co"));
     refuse(

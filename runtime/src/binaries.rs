@@ -1,0 +1,91 @@
+//! Lists the files that this process uses, so that `gpupgo report` need not be told of them.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, Path, PathBuf};
+use std::sync::Mutex;
+use std::{env, fs};
+
+use gpupgo_format::binaries;
+
+use crate::log::info;
+use crate::objects;
+
+/// LLVM's host runtime sets this as it starts.
+const HOST_IS_COUNTED: &str = "__LLVM_PROFILE_RT_INIT_ONCE";
+
+/// To be called while code that counts is loaded, as it may be gone by the exit.
+pub fn record() {
+    let Some(list) = env::var_os(binaries::VARIABLE).filter(|list| !list.is_empty()) else {
+        return;
+    };
+    static RECORDED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    let (maps, arguments) = (read("/proc/self/maps"), read("/proc/self/cmdline"));
+    let mut paths: BTreeSet<_> = mapped(&maps).map(Path::to_owned).collect();
+    paths.extend(named(&arguments).filter_map(|path| path::absolute(path).ok()));
+    // The child of a fork may find the lock taken for good.
+    if let Ok(mut recorded) = RECORDED.try_lock() {
+        paths.retain(|path| recorded.insert(path.clone()));
+    }
+    paths.retain(|path| path.is_file());
+    if let Err(cause) = binaries::add(list.as_ref(), &paths) {
+        info!("cannot add to {}: {cause}", list.display());
+    }
+}
+
+/// As [`record`], for the constructor of each of a library's many modules.
+pub fn record_new_libraries() {
+    static SEEN: Mutex<u64> = Mutex::new(0);
+    let loads = objects::load_count();
+    let mut seen = SEEN.try_lock().ok();
+    if seen
+        .as_deref_mut()
+        .map(|seen| std::mem::replace(seen, loads))
+        != Some(loads)
+    {
+        record();
+    }
+}
+
+/// As [`record`], for a process that may have no GPU code.
+pub fn record_host() {
+    if env::var_os(HOST_IS_COUNTED).is_some() {
+        record();
+    }
+}
+
+fn read(path: &str) -> Vec<u8> {
+    fs::read(path).unwrap_or_default()
+}
+
+/// Libraries, and the file of `hipModuleLoad`. No other field of a line has a slash.
+fn mapped(maps: &[u8]) -> impl Iterator<Item = &Path> {
+    maps.split(|&byte| byte == b'\n').filter_map(|line| {
+        let start = line.iter().position(|&byte| byte == b'/')?;
+        Some(Path::new(OsStr::from_bytes(&line[start..])))
+    })
+}
+
+/// A module that the program reads by itself is often named as `FILE` or `--option=FILE`.
+fn named(arguments: &[u8]) -> impl Iterator<Item = &Path> {
+    let words = arguments.split(|&byte| byte == 0).skip(1);
+    let values = words.filter_map(|word| match word {
+        [b'-', ..] => word.splitn(2, |&byte| byte == b'=').nth(1),
+        _ => Some(word),
+    });
+    values.map(|value| Path::new(OsStr::from_bytes(value)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_are_taken_whole() {
+        let maps = b"1-2 r--p 0 08:01 7   /a b/lib.so\n3-4 rw-p 0 00:00 0   [heap]\n";
+        assert!(mapped(maps).eq([Path::new("/a b/lib.so")]));
+        let arguments = b"run\0-v\0--module=a=b.vmfb\0k.co";
+        assert!(named(arguments).eq(["a=b.vmfb", "k.co"].map(Path::new)));
+    }
+}
