@@ -1,14 +1,9 @@
-//! Compiles the C++ shim against the headers of LLVM 22.
+//! Joins the C++ shim into one file, and compiles that against the headers of LLVM 22.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
-const SHIM: [&str; 5] = [
-    "shim/passes.cpp",
-    "shim/branches.cpp",
-    "shim/edits.cpp",
-    "shim/loops.cpp",
-    "shim/results.cpp",
-];
 const MAJOR: &str = "22";
 
 fn ask(llvm_config: &str, question: &str) -> Option<String> {
@@ -17,10 +12,39 @@ fn ask(llvm_config: &str, question: &str) -> Option<String> {
     output.status.success().then(|| answer.trim().to_owned())
 }
 
+/// The headers, then the other files. LLVM's headers take most of the time, and are so read once.
+fn joined_shim() -> String {
+    let entries = fs::read_dir("shim").expect("the shim is there");
+    let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+    files.sort();
+    let with_ending =
+        |ending| (files.iter()).filter(move |it| it.extension().is_some_and(|e| e == ending));
+    let is_local = |line: &str| line.starts_with("#include \"") && !line.contains('/');
+    let mut source = String::new();
+    for file in with_ending("h").chain(with_ending("cpp")) {
+        source += &format!("#line 1 \"plugin/{}\"\n", file.display());
+        for line in fs::read_to_string(file).expect("the shim is text").lines() {
+            let is_needless = line == "#pragma once" || is_local(line);
+            source += if is_needless { "" } else { line };
+            source += "\n";
+        }
+    }
+    source
+}
+
+fn write_shim(path: &Path) {
+    let source = joined_shim();
+    let fnv = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    let name = format!("gpupgo_describe_{:016x}", source.bytes().fold(1, fnv));
+    println!("cargo::rustc-env=GPUPGO_DESCRIBE={name}");
+    let source = format!("#define GPUPGO_DESCRIBE {name}\n{source}");
+    fs::write(path, source).expect("OUT_DIR is writable");
+}
+
 fn main() {
     println!("cargo::rerun-if-env-changed=LLVM_CONFIG");
     println!("cargo::rerun-if-changed=shim");
-    let candidates = match std::env::var("LLVM_CONFIG") {
+    let candidates = match env::var("LLVM_CONFIG") {
         Ok(given) => vec![given],
         Err(_) => vec![format!("llvm-config-{MAJOR}"), "llvm-config".to_owned()],
     };
@@ -38,8 +62,13 @@ fn main() {
     let include = ask(llvm_config, "--includedir").expect("llvm-config names its headers");
     let flags = ask(llvm_config, "--cxxflags").expect("llvm-config gives its flags");
 
+    let source =
+        PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("shim.cpp");
+    write_shim(&source);
+
+    // cli/src/build_plugin.rs gives the same flags.
     let mut build = cc::Build::new();
-    build.cpp(true).files(SHIM).opt_level(1).debug(false);
+    build.cpp(true).file(source).opt_level(1).debug(false);
     build.flag("-isystem").flag(&include);
     // Leaves fewer of LLVM's symbols for the compiler to supply, and works with or without RTTI.
     build.flag("-fno-rtti").flag("-fvisibility-inlines-hidden");
@@ -47,5 +76,9 @@ fn main() {
     for flag in flags.split_whitespace().filter(without_paths) {
         build.flag(flag);
     }
-    build.compile("gpupgo_shim");
+    // As arguments, which `portable` does not inherit as it would a library.
+    for object in build.compile_intermediates() {
+        println!("cargo::rustc-link-arg={}", object.display());
+    }
+    println!("cargo::rustc-link-arg=-lstdc++");
 }

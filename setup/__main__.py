@@ -15,7 +15,11 @@ import packages
 from cache import Cache
 from console import SetupError, say
 
+OLDER_LLVMS = {f"llvm{n}": n for n in packages.LLVM_RELEASES if n != installed.LLVM_MAJOR}
+
 EXTRAS = {
+    **{name: f"LLVM {major}" for name, major in OLDER_LLVMS.items()},
+    "newer": "a clang that is too new",
     "checkers": "the linters and lit",
     "cuda": "the CUDA toolkit",
     "mpi": "Open MPI",
@@ -25,16 +29,21 @@ EXTRAS = {
 
 def choose_llvm(cache: Cache, previous: Path | None, only_cache: bool) -> Path:
     """The path of llvm-config."""
-    if only_cache:
-        return packages.llvm(cache)
-    if wanted := os.environ.get("LLVM_CONFIG"):
+    if (wanted := os.environ.get("LLVM_CONFIG")) and not only_cache:
         config = installed.program(wanted)
-        if fault := installed.llvm_fault(config):
-            raise SetupError(f"LLVM_CONFIG is {wanted}, but {fault}; mend that, or unset it")
+        if fault := installed.llvm_fault(config, installed.LLVM_MAJOR):
+            raise SetupError(
+                f"LLVM_CONFIG is {wanted}, but {fault}; mend that, or unset it. "
+                "`gpupgo build-plugin` adds other compilers after the build"
+            )
         return config
-    if previous and cache.holds(previous):
-        return packages.llvm(cache)
-    return installed.find_llvm(previous) or packages.llvm(cache)
+    return find_or_install_llvm(cache, previous, only_cache, installed.LLVM_MAJOR)
+
+
+def find_or_install_llvm(cache: Cache, previous: Path | None, only_cache: bool, major: int) -> Path:
+    if only_cache or (previous and cache.holds(previous)):
+        return packages.llvm(cache, major)
+    return installed.find_llvm(previous, major) or packages.llvm(cache, major)
 
 
 def choose_rocm(cache: Cache, previous: Path | None, only_cache: bool, llvm_bin: Path) -> Path:
@@ -95,6 +104,15 @@ def set_up(file: Path, only_cache: bool, extras: Collection[str]) -> None:
         settings["MPIRUN"] = choose_mpirun(cache, previous.get("MPIRUN"), only_cache)
     if "openmp" in extras:
         settings["OFFLOAD_LIB"] = installed.find_offload(llvm_bin) or packages.offload(cache)
+    for name in OLDER_LLVMS.keys() & extras:
+        key = name.upper()
+        chosen = previous.get(f"{key}_CONFIG")
+        config = find_or_install_llvm(cache, chosen, only_cache, OLDER_LLVMS[name])
+        settings[f"{key}_CONFIG"] = config
+        settings[f"{key}_BIN"] = installed.llvm_directory(config, "--bindir")
+        settings[f"{key}_FILECHECK"] = installed.file_check(settings[f"{key}_BIN"])
+    if "newer" in extras:
+        settings["NEWER_CLANG"] = packages.newer_clang(cache)
     if settings != previous:
         write_settings(file, settings)
         say(f"using LLVM in {llvm_bin.parent} and ROCm in {rocm}; wrote {file}")

@@ -58,12 +58,12 @@ def file_check(llvm_bin: Path) -> Path:
     return apart if apart.exists() else llvm_bin / "FileCheck"
 
 
-def llvm_fault(config: Path) -> str | None:
+def llvm_fault(config: Path, major: int) -> str | None:
     """Why this LLVM will not do, if it will not."""
     try:
         version = _ask(config, "--version")
-        if not version.startswith(f"{LLVM_MAJOR}."):
-            return f"it is LLVM {version}, not {LLVM_MAJOR}"
+        if not version.startswith(f"{major}."):
+            return f"it is LLVM {version}, not {major}"
         if "AMDGPU" not in _ask(config, "--targets-built").split():
             return "it was built without the AMDGPU target"
         llvm_bin = llvm_directory(config, "--bindir")
@@ -71,7 +71,7 @@ def llvm_fault(config: Path) -> str | None:
             *(llvm_bin / name for name in LLVM_PROGRAMS),
             file_check(llvm_bin),
             llvm_directory(config, "--includedir") / "llvm/Passes/PassBuilder.h",
-            llvm_directory(config, "--libdir") / f"libLLVM-{LLVM_MAJOR}.so",
+            llvm_directory(config, "--libdir") / f"libLLVM-{major}.so",
         ) or _missing(_profile_runtime(llvm_bin / "clang++"))
     except (OSError, subprocess.CalledProcessError) as error:
         return f"it does not run ({error})"
@@ -82,15 +82,15 @@ def cuda_fault(root: Path) -> str | None:
     return _missing(*(root / name for name in CUDA_FILES))
 
 
-def find_llvm(previous: Path | None) -> Path | None:
+def find_llvm(previous: Path | None, major: int) -> Path | None:
     """The llvm-config of the first complete LLVM."""
     candidates = [
         previous,
-        Path(f"/usr/lib/llvm-{LLVM_MAJOR}/bin/llvm-config"),
-        shutil.which(f"llvm-config-{LLVM_MAJOR}"),
+        Path(f"/usr/lib/llvm-{major}/bin/llvm-config"),
+        shutil.which(f"llvm-config-{major}"),
         shutil.which("llvm-config"),
     ]
-    return _first_sound(candidates, llvm_fault)
+    return _first_sound(candidates, lambda config: llvm_fault(config, major))
 
 
 def find_rocm(previous: Path | None, llvm_bin: Path) -> Path | None:

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use crate::compiler::Compiler;
 use crate::compiler_line::CompilerLine;
 use crate::flags::{Mode, never_unused};
 use crate::process;
@@ -36,7 +37,12 @@ pub fn launch(Arguments { mode, command }: &Arguments) -> Result<()> {
     let mut compiler = Command::new(program);
     compiler.args(leading);
     if line.has_input() {
-        compiler.args(never_unused(mode.driver_flags(&line)?));
+        // Only --use depends on the version. A compiler that cannot say will fail by itself.
+        let asked = mode
+            .is_use()
+            .then(|| Compiler::ask(&command[..=leading.len()]).ok());
+        let flags = mode.driver_flags(&line, asked.flatten().as_ref())?;
+        compiler.args(never_unused(flags));
     }
     if let Some(id) = line.unit_id() {
         compiler.args(never_unused(vec![format!("-cuid={id:016x}").into()]));

@@ -33,6 +33,14 @@ const NO_COUNTERS: &[&str] = &[
     "-fno-profile-instr-generate",
 ];
 
+/// How options start that the front end takes as they are, and that a driver may keep from a GPU's.
+const FRONT_END: &[&str] = &[
+    "-fcoverage-compilation-dir=",
+    "-fcoverage-mcdc",
+    "-fcoverage-prefix-map=",
+    "-fprofile-list=",
+];
+
 /// Options whose value is the next word, which is therefore neither an option nor an input.
 const SEPARATE_VALUE: &[&str] = &[
     "-o",
@@ -70,6 +78,8 @@ pub struct CompilerLine {
     pub links_partly: bool,
     /// Whether it overrides a flag of ours, with `-fno-profile-generate` or the like.
     pub switches_counters_off: bool,
+    /// Its options about counting that the driver may not pass on.
+    pub front_end_options: Vec<String>,
     /// The architectures that the line names.
     pub architectures: BTreeSet<Architecture>,
 }
@@ -90,6 +100,12 @@ impl CompilerLine {
                 }
                 _ if word == "-r" => line.links_partly = true,
                 _ if NO_COUNTERS.contains(&word) => line.switches_counters_off = true,
+                _ if word == "-fno-coverage-mcdc" => {
+                    (line.front_end_options).retain(|option| option != "-fcoverage-mcdc");
+                }
+                _ if FRONT_END.iter().any(|start| word.starts_with(start)) => {
+                    line.front_end_options.push(word.to_owned());
+                }
                 _ if NO_LINK.contains(&word) => line.stops_early = true,
                 _ if word == "-Xlinker" => line.inputs.extend(words.next().map(str::to_owned)),
                 _ if SEPARATE_VALUE.contains(&word) || word.starts_with("-X") => {

@@ -1,17 +1,21 @@
 //! The compiler and linker flags of each mode, and `gpupgo flags`, which prints them.
 
 use std::collections::BTreeSet;
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
+use gpupgo_format::llvm::Version;
 
+use crate::compiler::Compiler;
 use crate::compiler_line::CompilerLine;
 use crate::message::note;
 use crate::profiles::{Instrumentation, Profile};
 use crate::side::{Architecture, Side};
-use crate::{libraries, process, profiles};
+use crate::{libraries, profiles};
 
 /// The plugin finds the attribute. A request for remarks makes clang note each instruction's place
 /// in the source, and unlike -g it leaves the user's choice of debug information alone.
@@ -21,16 +25,22 @@ const DIVERGENCE: [&str; 3] = [
     "-Rpass-missed=gpupgo",
 ];
 
+const START: &str = "--start-no-unused-arguments";
+const END: &str = "--end-no-unused-arguments";
+
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     mode: Mode,
-    /// Check that the flags suit this compiler
+    /// Fit the flags to this compiler, and check that the plugin can serve it
     #[arg(long, value_name = "CXX")]
     compiler: Option<OsString>,
     /// Add the linker's flags, for a command that links, whether or not it also compiles
     #[arg(long)]
     link: bool,
+    /// Print a shell command that puts all the flags in hipcc's variables
+    #[arg(long, conflicts_with = "link")]
+    hipcc: bool,
 }
 
 #[derive(clap::Args)]
@@ -51,26 +61,43 @@ pub struct Mode {
 }
 
 impl Mode {
+    pub const COVERAGE: Self = Self::counting(false);
+    pub const GENERATE: Self = Self::counting(true);
+
+    const fn counting(generate: bool) -> Self {
+        Self {
+            coverage: !generate,
+            generate,
+            divergence: false,
+            profiles: None,
+        }
+    }
+
+    pub fn is_use(&self) -> bool {
+        self.profiles.is_some()
+    }
+
     /// The driver's flags. A link needs them too, to bring in the host's profile runtime.
-    /// `line` is what is known of the command that they are for.
-    pub fn driver_flags(&self, line: &CompilerLine) -> Result<Vec<OsString>> {
+    /// `line` and `compiler` are what is known of the command that they are for.
+    pub fn driver_flags(
+        &self,
+        line: &CompilerLine,
+        compiler: Option<&Compiler>,
+    ) -> Result<Vec<OsString>> {
         if let Some(directory) = &self.profiles {
-            return use_flags(directory, &line.architectures);
+            return use_flags(directory, &line.architectures, compiler);
         }
         let mut flags = vec![joined(
             "-fpass-plugin=",
             libraries::find(libraries::PLUGIN)?,
         )];
+        flags.push(self.profile_flag().into());
         if !self.generate {
-            flags.extend([
-                "-fprofile-instr-generate".into(),
-                "-fcoverage-mapping".into(),
-            ]);
-        } else {
-            flags.push("-fprofile-generate".into());
+            flags.push("-fcoverage-mapping".into());
         }
         if !line.switches_counters_off {
-            let words = self.front_end_flags().iter();
+            let users = line.front_end_options.iter().map(String::as_str);
+            let words = self.front_end_flags().iter().copied().chain(users);
             flags.extend(words.flat_map(|word| ["-Xclang".into(), word.into()]));
         }
         if self.divergence {
@@ -79,7 +106,15 @@ impl Mode {
         Ok(flags)
     }
 
-    /// What the driver makes of its own flags, on every side but NVPTX.
+    fn profile_flag(&self) -> &'static str {
+        if self.generate {
+            "-fprofile-generate"
+        } else {
+            "-fprofile-instr-generate"
+        }
+    }
+
+    /// What the driver makes of its own flags, except for NVPTX and, up to clang 20, for AMDGPU.
     fn front_end_flags(&self) -> &'static [&'static str] {
         if !self.generate {
             &["-fprofile-instrument=clang", "-fcoverage-mapping"]
@@ -107,7 +142,11 @@ impl Mode {
 }
 
 /// A function has one name on every side but different counts, so each gets its own profile.
-fn use_flags(directory: &Path, wanted: &BTreeSet<Architecture>) -> Result<Vec<OsString>> {
+fn use_flags(
+    directory: &Path,
+    wanted: &BTreeSet<Architecture>,
+    compiler: Option<&Compiler>,
+) -> Result<Vec<OsString>> {
     let merged = profiles::merged_in(directory)?;
     let sides = wanted.iter().cloned().map(Side::Device).chain([Side::Host]);
     for side in sides.filter(|side| !merged.contains_key(side)) {
@@ -119,43 +158,82 @@ fn use_flags(directory: &Path, wanted: &BTreeSet<Architecture>) -> Result<Vec<Os
 
     let mut flags = Vec::new();
     for (side, profile) in merged {
-        let flag = match &side {
-            Side::Device(architecture) if architecture.is_nvidia() => nvptx_use_flag(&profile)?,
-            _ => joined("-fprofile-use=", &profile.path),
-        };
+        if let Some(compiler) = compiler {
+            check_format(compiler, &profile)?;
+        }
+        let own = side_use_flags(&side, &profile, compiler.map(|it| it.version))?;
         // -Xarch_gfx942 does not apply to --offload-arch=gfx942:xnack-.
         let targets = match &side {
             Side::Device(architecture) => architecture.target_ids(),
             Side::Host => vec![side.to_string()],
         };
         for target in targets {
-            flags.extend([joined("-Xarch_", target), flag.clone()]);
+            let only_there = |flag: &OsString| [joined("-Xarch_", &target), flag.clone()];
+            flags.extend(own.iter().flat_map(only_there));
         }
     }
     Ok(never_unused(flags))
 }
 
-/// The driver drops -fprofile-use for NVPTX, and -Xarch cannot pass -Xclang on.
-fn nvptx_use_flag(profile: &Profile) -> Result<OsString> {
+fn check_format(compiler: &Compiler, profile: &Profile) -> Result<()> {
+    let (version, newest) = (compiler.version, compiler.version.indexed_format());
+    let Some(found) = profile.indexed_version.filter(|&found| found > newest) else {
+        return Ok(());
+    };
+    if version.refusal().is_some() {
+        // Nothing is known of it, and it may well read the profile.
+        return Ok(());
+    }
+    let usual = format!("llvm-profdata-{}", version.major).into();
+    bail!(
+        "{} has format {found}, and LLVM {version} reads up to {newest}; run `gpupgo merge` on \
+         the raw profiles again, with LLVM_PROFDATA={}",
+        profile.path.display(),
+        compiler.sibling("llvm-profdata").unwrap_or(usual).display(),
+    )
+}
+
+/// Where the driver drops -fprofile-use, -Wp reaches the front end; -Xarch cannot pass -Xclang on.
+/// With no version given, the flags suit as many as can be.
+fn side_use_flags(
+    side: &Side,
+    profile: &Profile,
+    version: Option<Version>,
+) -> Result<Vec<OsString>> {
+    let by_driver = joined("-fprofile-use=", &profile.path);
+    let Side::Device(architecture) = side else {
+        return Ok(vec![by_driver]);
+    };
+    let has_comma = profile.path.as_os_str().as_encoded_bytes().contains(&b',');
+    if !architecture.is_nvidia() && version.map_or(has_comma, Version::passes_profile_flags_on) {
+        return Ok(vec![by_driver]);
+    }
     ensure!(
-        !profile.path.as_os_str().as_encoded_bytes().contains(&b','),
+        !has_comma,
         "clang would split {} at its comma; move the profiles to a path without one",
         profile.path.display(),
     );
-    let kind = match profile.instrumentation {
-        Instrumentation::FrontEnd => "clang",
-        Instrumentation::Ir => "llvm",
+    let direct = |first| {
+        joined(
+            &format!("-Wp,{first}-fprofile-instrument-use-path="),
+            &profile.path,
+        )
     };
-    let option = format!("-Wp,-fprofile-instrument-use={kind},-fprofile-instrument-use-path=");
-    Ok(joined(&option, &profile.path))
+    if !architecture.is_nvidia() {
+        return Ok(vec![by_driver, direct("")]);
+    }
+    Ok(vec![direct(match profile.instrumentation {
+        _ if !version.is_none_or(Version::needs_profile_kind) => "",
+        Instrumentation::FrontEnd => "-fprofile-instrument-use=clang,",
+        Instrumentation::Ir => "-fprofile-instrument-use=llvm,",
+    })])
 }
 
 /// Keeps the driver from warning of those `flags` that have nothing to apply to.
 pub fn never_unused(mut flags: Vec<OsString>) -> Vec<OsString> {
-    const START: &str = "--start-no-unused-arguments";
     if flags.first().is_some_and(|first| first != START) {
         flags.insert(0, START.into());
-        flags.push("--end-no-unused-arguments".into());
+        flags.push(END.into());
     }
     flags
 }
@@ -165,31 +243,48 @@ fn joined(option: &str, value: impl AsRef<OsStr>) -> OsString {
 }
 
 pub fn print(arguments: &Arguments) -> Result<()> {
-    if let Some(compiler) = &arguments.compiler {
-        check_compiler(compiler)?;
+    let mode = &arguments.mode;
+    let compiler = arguments
+        .compiler
+        .as_ref()
+        .map(|name| Compiler::ask(&[name]));
+    let compiler = compiler.transpose()?;
+    if let Some(compiler) = compiler.as_ref().filter(|_| !mode.is_use()) {
+        compiler.passes()?;
     }
-    let mut flags = arguments.mode.driver_flags(&CompilerLine::default())?;
-    if arguments.link {
-        flags.extend(arguments.mode.linker_flags()?);
-    }
-    let words: Vec<_> = flags.iter().map(|flag| shell_word(flag)).collect();
-    let mut line = words.join(&b' ');
+    let mut flags = mode.driver_flags(&CompilerLine::default(), compiler.as_ref())?;
+    let mut line = if arguments.hipcc {
+        // A line that compiles and links gets both variables, so the second has no plugin.
+        let mut link = mode.linker_flags()?;
+        link.extend((!mode.is_use()).then(|| mode.profile_flag().into()));
+        let compile = assignment("HIPCC_COMPILE_FLAGS_APPEND", flags);
+        let link = assignment("HIPCC_LINK_FLAGS_APPEND", link);
+        [&b"export"[..], &compile, &link].join(&b' ')
+    } else {
+        if arguments.link {
+            flags.extend(mode.linker_flags()?);
+        }
+        shell_line(&flags)
+    };
     line.push(b'\n');
     Ok(io::stdout().write_all(&line)?)
 }
 
-fn check_compiler(compiler: &OsStr) -> Result<()> {
-    let name = compiler.display();
-    let major = process::major_version(compiler, "clang version")?.with_context(|| {
-        format!("{name} is not clang; name a clang++, or a hipcc that runs one")
-    })?;
-    let passes = libraries::passes_for(major);
-    ensure!(
-        libraries::find(&passes).is_ok(),
-        "{name} is clang {major}, and this gpupgo has no {passes}; \
-         use a clang of the LLVM that gpupgo was built for",
-    );
-    Ok(())
+/// Keeps what the user has put in `variable`, and replaces what an earlier call put after that.
+fn assignment(variable: &str, flags: Vec<OsString>) -> Vec<u8> {
+    let old = env::var_os(variable).unwrap_or_default();
+    let old = old.as_encoded_bytes();
+    let ours =
+        memchr::memmem::rfind(old, START.as_bytes()).filter(|_| old.ends_with(END.as_bytes()));
+    let kept = old[..ours.unwrap_or(old.len())].trim_ascii_end();
+    let value = [kept, &shell_line(&never_unused(flags))].join(&b' ');
+    let value = shell_word(OsStr::from_bytes(value.trim_ascii()));
+    [variable.as_bytes(), &value].join(&b'=')
+}
+
+fn shell_line(words: &[OsString]) -> Vec<u8> {
+    let words: Vec<_> = words.iter().map(|word| shell_word(word)).collect();
+    words.join(&b' ')
 }
 
 /// Quotes a word only where a shell would split or expand it, so that `$(...)` usually serves.

@@ -4,9 +4,12 @@
 
 #![forbid(unsafe_code)]
 
+mod build_plugin;
 mod cc;
+mod compiler;
 mod compiler_line;
 mod examples;
+mod doctor;
 mod flags;
 mod libraries;
 mod llvm_tool;
@@ -46,6 +49,10 @@ enum Command {
     /// Print a shell's completions for gpupgo
     #[command(after_help = examples::COMPLETIONS)]
     Completions { shell: Shell },
+    /// Try a compiler on a tiny kernel, or look into a binary, and say what is wrong
+    Doctor(doctor::Arguments),
+    /// Build the plugin for another LLVM, such as ROCm's
+    BuildPlugin(build_plugin::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -56,6 +63,8 @@ pub fn main() -> ExitCode {
         Command::Merge(arguments) => merge::write(&arguments),
         Command::Report(arguments) => report::write(&arguments),
         Command::Completions { shell } => print_completions(shell),
+        Command::Doctor(arguments) => doctor::examine(&arguments),
+        Command::BuildPlugin(arguments) => build_plugin::build(&arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -7,11 +7,8 @@ use anyhow::{Context, Result};
 pub const PLUGIN: &str = "libgpupgo.so";
 pub const RUNTIME: &str = "libgpupgo_rt.so";
 pub const SIMULATOR: &str = "libgpupgo_sim_preload.so";
-
-/// The passes that the plugin hands over to under a given LLVM.
-pub fn passes_for(llvm_major: u32) -> String {
-    format!("libgpupgo_llvm{llvm_major}.so")
-}
+/// The passes without a shim.
+pub const PASSES: &str = "libgpupgo_passes.so";
 
 /// The absolute path of a library that lies beside the executable, or in `../lib`.
 pub fn find(name: &str) -> Result<PathBuf> {

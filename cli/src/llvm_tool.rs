@@ -5,15 +5,16 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use gpupgo_format::llvm;
 
 use crate::process;
 
 /// The LLVM that the plugin was built for.
-const BUILT_FOR: u32 = 22;
+const BUILT_FOR: u32 = llvm::Version::NEWEST.major;
 
 #[derive(Clone, Copy)]
 pub struct Tool {
-    name: &'static str,
+    pub name: &'static str,
     variable: &'static str,
 }
 
@@ -29,12 +30,7 @@ pub const COV: Tool = Tool {
 
 /// The LLVM versions that read a raw format, or, given none, a merged profile.
 fn readers(raw_version: Option<u32>) -> RangeInclusive<u32> {
-    match raw_version {
-        Some(9) => 18..=18,
-        Some(10) => 19..=22,
-        Some(11) => 23..=23,
-        _ => BUILT_FOR..=u32::MAX,
-    }
+    (raw_version.and_then(llvm::readers)).unwrap_or(*llvm::SUPPORTED.start()..=u32::MAX)
 }
 
 impl Tool {
@@ -84,7 +80,7 @@ impl Tool {
     }
 }
 
-fn on_path(program: &str) -> Option<PathBuf> {
+pub fn on_path(program: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH").unwrap_or_default())
         .map(|directory| directory.join(program))
         .find(|path| path.is_file())

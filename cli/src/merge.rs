@@ -3,6 +3,7 @@
 mod batches;
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -10,7 +11,7 @@ use gpupgo_format::{binaries, waves};
 
 use crate::llvm_tool;
 use crate::message::{counted, note};
-use crate::profiles::{self, Profile};
+use crate::profiles::{self, Instrumentation, Profile};
 use crate::side::Side;
 
 #[derive(clap::Args)]
@@ -95,7 +96,20 @@ pub fn merge_side(side: &Side, profiles: &[Profile], output: &Path) -> Result<()
     let inputs: Vec<_> = profiles.iter().map(|profile| &*profile.path).collect();
     batches::merge(&tool, side.to_string(), &inputs, output).with_context(|| {
         format!("cannot merge the {side} profiles; remove any damaged file that is named below")
-    })
+    })?;
+    open_to_older_compilers(output)
+}
+
+/// LLVM 22 writes indexed format 13, which older versions refuse. It differs from 12 only in the
+/// hashes that the front end makes, and an IR profile has none of those.
+fn open_to_older_compilers(path: &Path) -> Result<()> {
+    const VERSION_OFFSET: u64 = 8;
+    let is_ir = |profile: &Profile| profile.instrumentation == Instrumentation::Ir;
+    if Profile::open(path)?.is_some_and(|it| is_ir(&it) && it.indexed_version == Some(13)) {
+        let file = fs_err::OpenOptions::new().write(true).open(path)?;
+        file.file().write_all_at(&[12], VERSION_OFFSET)?;
+    }
+    Ok(())
 }
 
 /// The one version of the raw profiles, since `llvm-profdata` reads only its own.

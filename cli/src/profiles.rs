@@ -40,6 +40,8 @@ pub struct Profile {
     pub instrumentation: Instrumentation,
     /// The version of the raw format, or none if the profile is merged.
     pub raw_version: Option<u32>,
+    /// The version of the indexed format, or none if the profile is raw.
+    pub indexed_version: Option<u32>,
     /// Whether the contents show that LLVM's host runtime wrote the file. It leaves an address in
     /// the header, where ours leaves 0. From raw version 11 it writes devices' files too.
     from_host_runtime: bool,
@@ -47,7 +49,7 @@ pub struct Profile {
 
 impl Profile {
     /// Goes by the contents, since LLVM_PROFILE_FILE can give a profile any name.
-    fn open(path: &Path) -> Result<Option<Self>> {
+    pub fn open(path: &Path) -> Result<Option<Self>> {
         let mut start = Vec::new();
         fs_err::File::open(path)?
             .take(128)
@@ -67,6 +69,7 @@ impl Profile {
                     _ => Instrumentation::Ir,
                 },
                 raw_version: (magic == RAW_MAGIC).then_some(version as u32),
+                indexed_version: (magic == INDEXED_MAGIC).then_some(version as u32),
                 from_host_runtime: version as u32 <= 10
                     && words.get(NAMES_DELTA).is_some_and(|&address| address != 0),
             }));

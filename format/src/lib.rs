@@ -10,6 +10,7 @@
 //! - [`offload_binary`] does the same for OpenMP programs.
 //! - `fatbin` does the same for NVIDIA's fat binaries, in whose code [`nvptx`] names the symbols.
 //! - `coverage` joins the coverage mappings of such code, and reads any mapping's records.
+//! - [`llvm`] says which versions of LLVM are served, and how they differ.
 //!
 //! Readers refuse bad input with an [`Error`] that names the field, and never panic.
 
@@ -26,6 +27,7 @@ mod error;
 pub mod fatbin;
 pub mod host;
 pub mod kind;
+pub mod llvm;
 pub mod module;
 pub mod names;
 pub mod nvptx;

@@ -77,7 +77,7 @@ void gpupgo_gather_allocas(Function *F) {
   auto Code = find_if(Entry, [](Instruction &I) { return !isa<AllocaInst>(I); });
   for (Instruction &I : make_early_inc_range(make_range(Code, Entry.end())))
     if (auto *Alloca = dyn_cast<AllocaInst>(&I); Alloca && Alloca->isStaticAlloca())
-      Alloca->moveBefore(Code);
+      Alloca->moveBefore(Entry, Code);
 }
 
 void gpupgo_allocas_to_registers(Function *F, AllocaInst *const *Allocas, size_t Count) {

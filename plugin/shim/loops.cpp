@@ -1,5 +1,7 @@
 // A function's loops and their trip counts. src/llvm/loops.rs says what each function does.
 
+#include "versions.h"
+
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
@@ -21,7 +23,7 @@ struct Loops {
   SmallVector<Loop *, 4> Preorder;
 
   explicit Loops(Function &F)
-      : LibraryImpl(F.getParent()->getTargetTriple()), Library(LibraryImpl), Assumptions(F),
+      : LibraryImpl(tripleOf(*F.getParent())), Library(LibraryImpl), Assumptions(F),
         Dominators(F), Info(Dominators), Evolution(F, Library, Assumptions, Dominators, Info) {
     for (Loop *L : SmallVector<Loop *>(Info.begin(), Info.end()))
       simplifyLoop(L, &Dominators, &Info, nullptr, &Assumptions, nullptr, false);
@@ -94,13 +96,13 @@ bool gpupgo_loop_is_counted(Loops *All, Loop *L, BasicBlock *Exiting, ConstantIn
     return false;
   const auto *Constant = dyn_cast<SCEVConstant>(Count);
   *Backedges = Constant ? Constant->getValue() : nullptr;
-  SCEVExpander Expander(All->Evolution, "gpupgo", false);
+  SCEVExpander Expander = makeExpander(All->Evolution);
   return Expander.isSafeToExpandAt(Count, L->getLoopPreheader()->getTerminator());
 }
 
 Value *gpupgo_loop_backedges(Loops *All, Loop *L, BasicBlock *Exiting) {
   const SCEV *Count = All->Evolution.getExitCount(L, Exiting);
-  SCEVExpander Expander(All->Evolution, "gpupgo", false);
+  SCEVExpander Expander = makeExpander(All->Evolution);
   return Expander.expandCodeFor(Count, Count->getType(), L->getLoopPreheader()->getTerminator());
 }
 }

@@ -1,6 +1,7 @@
 // Puts the passes into LLVM's pipelines. What they do is in Rust.
 
 #include "analyses.h"
+#include "versions.h"
 
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Analysis/CFG.h"
@@ -54,7 +55,7 @@ struct GpuPgoPass : PassInfoMixin<GpuPgoPass> {
     if (Result == Outcome::NeedsCleanup) {
       AM.invalidate(M, PreservedAnalyses::none());
       Cleanup.run(M, AM);
-      if (M.getTargetTriple().isNVPTX())
+      if (tripleOf(M).isNVPTX())
         giveCyclesOneEntry(M, AM);
     }
     return PreservedAnalyses::none();
@@ -89,9 +90,7 @@ bool parsePass(StringRef Text, ModulePassManager &PM,
   return true;
 }
 
-} // namespace
-
-extern "C" void gpupgo_register(PassBuilder &PB) {
+void registerPasses(PassBuilder &PB) {
   if (auto *Callbacks = PB.getPassInstrumentationCallbacks())
     Callbacks->registerBeforeNonSkippedPassCallback(lowerBeforeLLVMDoes);
   PB.registerPipelineParsingCallback(parsePass);
@@ -100,20 +99,27 @@ extern "C" void gpupgo_register(PassBuilder &PB) {
   });
   // After inlining, but before unrolling, which would count the helper's calls against a loop.
   PB.registerOptimizerEarlyEPCallback(
-      [](ModulePassManager &PM, OptimizationLevel, ThinOrFullLTOPhase) {
+      [](ModulePassManager &PM, OptimizationLevel, auto...) {
         PM.addPass(GpuPgoPass("gpupgo-promote"));
       });
   // Any earlier, and the helper's convergent code would stop runtime unrolling.
   PB.registerOptimizerLastEPCallback(
-      [&PB](ModulePassManager &PM, OptimizationLevel Level, ThinOrFullLTOPhase Phase) {
+      [&PB](ModulePassManager &PM, OptimizationLevel Level, auto... Phase) {
         GpuPgoPass Last("gpupgo-define");
         if (Level != OptimizationLevel::O0) {
           cantFail(PB.parsePassPipeline(Last.Cleanup, gpupgo_cleanup_pipeline()));
           // It has seen an unknown callee, and had every kernel ask for every hidden argument.
           // Other targets do not know the pass.
-          if (Phase == ThinOrFullLTOPhase::None)
+          if (needsAttributor(Phase...))
             consumeError(PB.parsePassPipeline(Last.Cleanup, "amdgpu-attributor"));
         }
         PM.addPass(std::move(Last));
       });
+}
+
+} // namespace
+
+// build.rs puts a hash of the shim into this name, so that passes of another release do not load.
+extern "C" void GPUPGO_DESCRIBE(PassPluginLibraryInfo *Info, const char *Version) {
+  *Info = {LLVM_PLUGIN_API_VERSION, "gpupgo", Version, registerPasses};
 }

@@ -1,4 +1,4 @@
-//! The passes, built for one version of LLVM. Compilers reach them through the front door.
+//! The passes, with a shim for one version of LLVM. Compilers reach them through the front door.
 //!
 //! [`lower`], [`promote`] and [`define`] work on a GPU module, in that order, and tell each other
 //! all that they need through the module: its [`table`] and its calls of the [`helper`]. [`host`]
@@ -22,3 +22,6 @@ mod static_kernels;
 mod table;
 mod target;
 mod unsectioned;
+
+/// All of `shim/` as one C++ file.
+pub const SHIM_SOURCE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.cpp"));

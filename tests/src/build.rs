@@ -160,7 +160,8 @@ impl Build {
             .arg(format!("--rocm-path={}", text(tools::rocm())))
             .arg(format!("-I{}", text(tools::program("include"))))
             .args(self.instrumentation_flags())
-            .args(&self.flags);
+            .args(&self.flags)
+            .args(self.flags_for_an_old_driver());
         if let Some(options) = &self.options {
             clang = clang.env("GPUPGO_OPTIONS", options);
         }
@@ -233,6 +234,23 @@ impl Build {
             .arg(output)
             .succeed();
         output.to_owned()
+    }
+
+    /// Before 21, the driver keeps its profile flags from the GPU's front end.
+    fn flags_for_an_old_driver(&self) -> Vec<String> {
+        if tools::llvm_major() >= 21 {
+            return Vec::new();
+        }
+        let ours = self.instrumentation_flags();
+        let for_front_end = |flag: &String| match flag.split('=').next()? {
+            "-fprofile-generate" => Some("-fprofile-instrument=llvm".to_owned()),
+            "-fprofile-instr-generate" => Some("-fprofile-instrument=clang".to_owned()),
+            "-fprofile-use" => Some(flag.replacen("-use", "-instrument-use-path", 1)),
+            "-fcoverage-mapping" | "-fcoverage-mcdc" | "-fprofile-update" => Some(flag.clone()),
+            _ => None,
+        };
+        let flags = ours.iter().chain(&self.flags).filter_map(for_front_end);
+        flags.map(|flag| format!("-Xclang={flag}")).collect()
     }
 
     fn instrumentation_flags(&self) -> Vec<String> {

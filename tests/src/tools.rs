@@ -3,6 +3,7 @@
 use std::env;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 /// The root of the repository.
 pub fn root() -> &'static Path {
@@ -38,6 +39,17 @@ pub fn setting(key: &str) -> String {
 /// One of LLVM's programs, such as `clang++`.
 pub fn llvm(tool: &str) -> PathBuf {
     existing(Path::new(&setting("LLVM_BIN")).join(tool))
+}
+
+/// The major version of that LLVM.
+pub fn llvm_major() -> u32 {
+    static MAJOR: LazyLock<u32> = LazyLock::new(|| {
+        let config = crate::Invocation::new(llvm("llvm-config"));
+        let version = config.arg("--version").succeed().stdout;
+        let major = version.split('.').next().and_then(|it| it.parse().ok());
+        major.expect("llvm-config prints a version")
+    });
+    *MAJOR
 }
 
 /// The ROCm installation.

@@ -7,7 +7,9 @@
 mod loader;
 
 use std::ffi::{c_char, c_void};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use gpupgo_format::llvm::{self, Version};
 
 /// The members that `PassPluginLibraryInfo` has in every version of LLVM. Later versions have
 /// more, so the caller's object is only ever written through its own pointer.
@@ -23,28 +25,76 @@ type Entry = unsafe extern "C" fn(*mut PluginInfo) -> *mut PluginInfo;
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
-    #[error("this compiler does not export LLVM's C API, which the passes need")]
+    #[error(
+        "this compiler does not export LLVM's C API, which the passes need: it is older than LLVM \
+         16, or was linked statically without it. Use a clang with a shared libLLVM, as in \
+         Debian or conda-forge, and try it with `gpupgo doctor CXX`"
+    )]
     NoCApi,
     #[error("cannot tell which file libgpupgo.so was loaded from")]
     NoOwnPath,
+    #[error("{0}")]
+    Unsupported(String),
     #[error(
-        "this compiler has LLVM {major}, and there are no passes for that version: {} does not \
-         exist. Use clang 22, and keep libgpupgo_llvm22.so beside libgpupgo.so",
+        "this compiler has LLVM {version}, and the passes here were built for {built}: {} does \
+         not exist. Run {remedy}",
         path.display()
     )]
-    NoPasses { major: u32, path: PathBuf },
-    #[error("cannot load the passes for LLVM {major}: {reason}")]
-    Load { major: u32, reason: String },
+    NoPasses {
+        version: Version,
+        built: String,
+        path: PathBuf,
+        remedy: String,
+    },
+    #[error(
+        "the passes for LLVM {version} were built for another compiler or another gpupgo \
+         ({reason}). Run {remedy}"
+    )]
+    Load {
+        version: Version,
+        remedy: String,
+        reason: String,
+    },
 }
 
 fn find_passes() -> Result<Entry, Error> {
-    let major = loader::llvm_major().ok_or(Error::NoCApi)?;
-    let own = loader::own_path().ok_or(Error::NoOwnPath)?;
-    let path = own.with_file_name(format!("libgpupgo_llvm{major}.so"));
-    if !path.exists() {
-        return Err(Error::NoPasses { major, path });
+    let version = loader::llvm_version().ok_or(Error::NoCApi)?;
+    if let Some(refusal) = version.refusal() {
+        return Err(Error::Unsupported(refusal));
     }
-    loader::open_entry(&path).map_err(|reason| Error::Load { major, reason })
+    let own = loader::own_path().ok_or(Error::NoOwnPath)?;
+    let path = own.with_file_name(version.library());
+    if !path.exists() {
+        return Err(Error::NoPasses {
+            version,
+            built: versions_beside(&own),
+            path,
+            remedy: remedy(version),
+        });
+    }
+    loader::open_entry(&path).map_err(|reason| Error::Load {
+        version,
+        reason,
+        remedy: remedy(version),
+    })
+}
+
+fn versions_beside(own: &Path) -> String {
+    let versions = llvm::SUPPORTED.flat_map(|major| [0, 1].map(|minor| Version { major, minor }));
+    let built = versions.filter(|version| own.with_file_name(version.library()).exists());
+    let names: Vec<_> = built.map(|version| version.to_string()).collect();
+    if names.is_empty() {
+        "none".to_owned()
+    } else {
+        names.join(", ")
+    }
+}
+
+/// Names the compiler's own `llvm-config`, if it has one beside it.
+fn remedy(version: Version) -> String {
+    let beside = std::env::current_exe().map(|compiler| compiler.with_file_name("llvm-config"));
+    let config = beside.ok().filter(|config| config.exists());
+    version.remedy(config.as_deref().and_then(Path::to_str))
 }
 
 #[cfg(not(target_arch = "x86_64"))]

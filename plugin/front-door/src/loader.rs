@@ -5,12 +5,14 @@ use std::mem::{MaybeUninit, transmute};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use gpupgo_format::llvm::Version;
+
 use crate::Entry;
 
 type GetVersion = unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint);
 
-/// The major version of the process's LLVM, if it exports its C API.
-pub fn llvm_major() -> Option<u32> {
+/// The version of the process's LLVM, if it exports its C API.
+pub fn llvm_version() -> Option<Version> {
     // SAFETY: the name is a C string.
     let symbol = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"LLVMGetVersion".as_ptr()) };
     // SAFETY: this is LLVMGetVersion's type, and null is None.
@@ -18,7 +20,7 @@ pub fn llvm_major() -> Option<u32> {
     let (mut major, mut minor, mut patch) = (0, 0, 0);
     // SAFETY: all three pointers are writable.
     unsafe { get_version(&mut major, &mut minor, &mut patch) };
-    Some(major)
+    Some(Version { major, minor })
 }
 
 /// This library's file, with links resolved so that its siblings are found.

@@ -10,16 +10,6 @@ use llvm_sys::prelude::LLVMModuleRef;
 use super::shim;
 use crate::pipeline::{self, Pass};
 
-/// `llvm::PassPluginLibraryInfo`.
-#[repr(C)]
-pub struct PluginInfo {
-    api_version: u32,
-    name: *const c_char,
-    version: *const c_char,
-    register: unsafe extern "C" fn(*mut c_void),
-    before_code_generation: Option<unsafe extern "C" fn()>,
-}
-
 /// What a pass did to the module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(C)]
@@ -30,15 +20,13 @@ pub enum Outcome {
     NeedsCleanup,
 }
 
+/// LLVM declares this as returning a structure. On x86-64 that is taking and returning its address.
 #[unsafe(no_mangle)]
-pub extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
-    PluginInfo {
-        api_version: 2,
-        name: c"gpupgo".as_ptr(),
-        version: concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(),
-        register: shim::gpupgo_register,
-        before_code_generation: None,
-    }
+unsafe extern "C" fn llvmGetPassPluginInfo(info: *mut c_void) -> *mut c_void {
+    let version = concat!(env!("CARGO_PKG_VERSION"), "\0");
+    // SAFETY: the shim was compiled for the LLVM whose structure this is.
+    unsafe { shim::gpupgo_describe(info, version.as_ptr().cast()) };
+    info
 }
 
 #[unsafe(no_mangle)]

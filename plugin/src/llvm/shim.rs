@@ -10,8 +10,9 @@ pub enum Loops {}
 pub enum Loop {}
 
 unsafe extern "C" {
-    /// Puts the passes into the pipelines of a `PassBuilder`.
-    pub fn gpupgo_register(pass_builder: *mut c_void);
+    /// Fills a `PassPluginLibraryInfo`.
+    #[link_name = env!("GPUPGO_DESCRIBE")]
+    pub fn gpupgo_describe(info: *mut c_void, version: *const c_char);
 
     pub fn gpupgo_error(module: Module, message: *const c_char);
     /// Adds the global to `llvm.used`.

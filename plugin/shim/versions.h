@@ -1,0 +1,34 @@
+// All that differs between the versions of LLVM's headers. A snapshot lies between two releases,
+// so these go by what is there, not by its number, wherever they can.
+
+#pragma once
+
+#include "llvm/Config/llvm-config.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Pass.h"
+#include "llvm/TargetParser/Triple.h"
+#include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
+#if __has_include("llvm/Plugins/PassPlugin.h")
+#include "llvm/Plugins/PassPlugin.h"
+#else
+#include "llvm/Passes/PassPlugin.h"
+#endif
+
+// Up to 20 it is a string.
+inline llvm::Triple tripleOf(const llvm::Module &M) { return llvm::Triple(M.getTargetTriple()); }
+
+// Whether an extension point's last arguments say that a link-time optimiser runs later. 19 does
+// not say, and has the attributor in the code generator, where it comes after us by itself.
+inline bool needsAttributor() { return false; }
+inline bool needsAttributor(llvm::ThinOrFullLTOPhase Phase) {
+  return Phase == llvm::ThinOrFullLTOPhase::None;
+}
+
+// Up to 21 it takes the data layout too.
+template <typename Expander = llvm::SCEVExpander>
+Expander makeExpander(llvm::ScalarEvolution &Evolution) {
+  if constexpr (std::is_constructible_v<Expander, llvm::ScalarEvolution &, const char *, bool>)
+    return Expander(Evolution, "gpupgo", false);
+  else
+    return Expander(Evolution, Evolution.getDataLayout(), "gpupgo", false);
+}
