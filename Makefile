@@ -25,7 +25,7 @@ build: setup
 demo: build
 	@$(TOOLS) examples/demo.sh
 
-test: lint test-lit test-rust
+test: lint test-lit test-rust test-brief-llvm19
 
 lint: lint-python lint-shell lint-rust
 
@@ -68,6 +68,36 @@ setup-cuda:
 
 setup-mpi:
 	@$(SET_UP) --mpi
+
+# docs/hosts.md describes these. The stem is a version of LLVM.
+.PHONY: test-hosts test-newer
+.PRECIOUS: target/release/libgpupgo_llvm%.so
+WITH_LLVM = $(TOOLS) export LLVM_BIN="$$LLVM$*_BIN" FILECHECK="$$LLVM$*_FILECHECK" &&
+E2E = cargo test --release --package gpupgo-tests --no-fail-fast
+BRIEF := language_generate_o1 language_coverage_o3 waves_coverage_o0 loops_coverage_o1 \
+	exits_coverage_o0 hosts::a_profile_goes_back_into_the_compiler_that_made_it
+WITH_CLANG := cli compiling counts divergence examples fast_path generated profile_use runtime steps
+
+test-hosts: test-lit test-e2e test-llvm19 test-llvm20 test-llvm21 test-newer test-openmp
+
+test-llvm%: test-lit-llvm% setup-mpi
+	@$(WITH_LLVM) $(E2E) $(WITH_CLANG:%=--test %)
+
+test-brief-llvm%: test-lit-llvm%
+	@$(WITH_LLVM) $(E2E) --test cli --test counts -- --exact $(BRIEF)
+
+test-lit-llvm%: target/release/libgpupgo_llvm%.so setup-checkers setup-cuda
+	@$(WITH_LLVM) "$$LIT" --verbose lit/
+
+target/release/libgpupgo_llvm%.so: $(wildcard plugin/shim/*) | build setup-llvm%
+	@$(TOOLS) target/release/gpupgo build-plugin "$$LLVM$*_CONFIG"
+
+setup-llvm%:
+	@$(SET_UP) --llvm$*
+
+test-newer: build
+	@$(SET_UP) --newer
+	@$(TOOLS) $(E2E) --test cli -- --ignored clang_23
 
 # docs/cuda.md describes these, and their variables.
 .PHONY: test-gpu test-gpu-build test-gpu-run test-gpu-check

@@ -7,14 +7,15 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::compiler::Compiler;
 use crate::compiler_line::CompilerLine;
 use crate::flags::Mode;
 use crate::llvm_tool::{self, on_path};
 use crate::message::counted;
-use crate::report::code_object;
+use crate::report::code_object::{self, CodeObject, Contents};
+use crate::side::Side;
 use crate::{libraries, process};
 
 #[derive(clap::Args)]
@@ -100,21 +101,36 @@ fn is_compiler(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let is_named_so = COMPILER_NAMES.iter().any(|part| name.contains(part));
     let is_command = !file.exists() && on_path(&name).is_some();
-    (is_named_so || is_command) && code_object::extract(file).is_err()
+    (is_named_so || is_command) && !code_object::extract(file).is_ok_and(has_kernels)
+}
+
+fn has_kernels(contents: Contents) -> bool {
+    let mut sides = contents.objects.iter().map(|object| &object.side);
+    contents.has_plain_kernels || sides.any(|side| *side != Side::Host)
 }
 
 fn gpu_code(file: &Path) -> Result<String> {
-    let objects = code_object::extract(file)?;
-    let describe = |object: &code_object::CodeObject| {
-        let what = match (object.has_table, object.mapped.is_empty()) {
-            (false, _) => "without counters",
-            (true, true) => "with counters but no source mapping, which --coverage adds",
-            (true, false) => "with counters and a source mapping",
+    let contents = code_object::extract(file)?;
+    let on_gpus = contents.objects.iter().filter(|it| it.side != Side::Host);
+    let mut kinds = BTreeSet::new();
+    for CodeObject { side, mapping, .. } in on_gpus {
+        kinds.insert(match mapping.records.is_empty() {
+            true => format!("{side} has counters but no source mapping, which --coverage adds"),
+            false => format!("{side} has counters and a source mapping"),
+        });
+    }
+    if kinds.is_empty() {
+        let cause = match (contents.has_plain_kernels, contents.has_bitcode) {
+            (true, _) => "its kernels were built without the plugin; build with `gpupgo cc`",
+            (_, true) => "its GPU code is still bitcode; give what it is linked into",
+            _ => "it holds no kernel; give the program, library or module that does",
         };
-        format!("{} {what}", object.architecture)
-    };
-    let kinds: BTreeSet<_> = objects.iter().map(describe).collect();
-    Ok(Vec::from_iter(kinds).join("; "))
+        bail!("{} has no GPU counters: {cause}", file.display());
+    }
+    let plain = contents
+        .has_plain_kernels
+        .then(|| "some kernels have none".to_owned());
+    Ok(Vec::from_iter(kinds.into_iter().chain(plain)).join("; "))
 }
 
 fn usual_compiler() -> Result<OsString> {

@@ -39,3 +39,13 @@ pub const COMPLETIONS: &str = "\
 Examples:
   source <(gpupgo completions bash)
   gpupgo completions fish > ~/.config/fish/completions/gpupgo.fish";
+
+pub const DOCTOR: &str = "\
+Examples:
+  gpupgo doctor /opt/rocm/llvm/bin/clang++
+  gpupgo doctor ./app";
+
+pub const BUILD_PLUGIN: &str = "\
+Examples:
+  gpupgo build-plugin llvm-config-19
+  gpupgo build-plugin /opt/rocm/llvm/bin/llvm-config";

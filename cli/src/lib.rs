@@ -8,8 +8,8 @@ mod build_plugin;
 mod cc;
 mod compiler;
 mod compiler_line;
-mod examples;
 mod doctor;
+mod examples;
 mod flags;
 mod libraries;
 mod llvm_tool;
@@ -46,13 +46,15 @@ enum Command {
     /// Report coverage and divergence, as text, HTML, lcov or JSON
     #[command(after_help = examples::REPORT)]
     Report(report::Arguments),
+    /// Try a compiler on a tiny kernel, or look into a binary, and say what is wrong
+    #[command(after_help = examples::DOCTOR)]
+    Doctor(doctor::Arguments),
+    /// Build the plugin for another LLVM, such as ROCm's
+    #[command(after_help = examples::BUILD_PLUGIN)]
+    BuildPlugin(build_plugin::Arguments),
     /// Print a shell's completions for gpupgo
     #[command(after_help = examples::COMPLETIONS)]
     Completions { shell: Shell },
-    /// Try a compiler on a tiny kernel, or look into a binary, and say what is wrong
-    Doctor(doctor::Arguments),
-    /// Build the plugin for another LLVM, such as ROCm's
-    BuildPlugin(build_plugin::Arguments),
 }
 
 pub fn main() -> ExitCode {

@@ -41,7 +41,7 @@ impl Tool {
         let wanted = readers(raw_version);
         let preferred = BUILT_FOR.clamp(*wanted.start(), *wanted.end());
         let mut others = String::new();
-        for candidate in self.candidates(preferred) {
+        for candidate in self.candidates(*wanted.start()..=preferred) {
             match process::major_version(&candidate, "LLVM version") {
                 Ok(Some(major)) if wanted.contains(&major) => return Ok(candidate),
                 Ok(Some(major)) => {
@@ -57,26 +57,34 @@ impl Tool {
     }
 
     /// The places to look, best first.
-    fn candidates(self, major: u32) -> impl Iterator<Item = PathBuf> {
-        let beside =
-            move |program: PathBuf| Some(program.canonicalize().ok()?.with_file_name(self.name));
-        let compilers = [
-            format!("clang++-{major}"),
-            "clang++".into(),
-            "amdclang++".into(),
-        ];
+    fn candidates(self, majors: RangeInclusive<u32>) -> impl Iterator<Item = PathBuf> {
+        let beside = move |program: &str| {
+            Some(
+                on_path(program)?
+                    .canonicalize()
+                    .ok()?
+                    .with_file_name(self.name),
+            )
+        };
+        let versioned = move |major| {
+            let compiler = format!("clang++-{major}");
+            [
+                on_path(&format!("{}-{major}", self.name)),
+                beside(&compiler),
+            ]
+        };
         let rocm = env::var_os("ROCM_PATH").unwrap_or("/opt/rocm".into());
-        [option_env!("LLVM_CONFIG")
-            .and_then(on_path)
-            .and_then(beside)]
-        .into_iter()
-        .chain([on_path(&format!("{}-{major}", self.name))])
-        .chain(compilers.map(|compiler| on_path(&compiler).and_then(beside)))
-        .chain([
+        let in_rocm = Path::new(&rocm).join("llvm/bin").join(self.name);
+        let unversioned = [
+            beside("clang++"),
+            beside("amdclang++"),
             on_path(self.name),
-            Some(Path::new(&rocm).join("llvm/bin").join(self.name)),
-        ])
-        .flatten()
+            Some(in_rocm),
+        ];
+        std::iter::once(option_env!("LLVM_CONFIG").and_then(beside))
+            .chain(majors.rev().flat_map(versioned))
+            .chain(unversioned)
+            .flatten()
     }
 }
 

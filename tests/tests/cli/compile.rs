@@ -10,7 +10,7 @@ fn cc(scratch: &Scratch, mode: &str) -> Invocation {
     gpupgo(scratch, &format!("cc {mode} --")).arg(tools::llvm("clang++"))
 }
 
-fn hip_library() -> [String; 3] {
+pub fn hip_library() -> [String; 3] {
     let directory = tools::rocm().join("lib");
     let directory = directory.display();
     [
@@ -21,7 +21,7 @@ fn hip_library() -> [String; 3] {
 }
 
 /// Runs `app` without `gpupgo run`, so that it has the runtime only if the link kept it.
-fn assert_counts_by_itself(scratch: &Scratch) {
+pub fn assert_counts_by_itself(scratch: &Scratch) {
     let outcome = Run::new(&scratch.path("app")).without_launcher().succeed();
     assert_eq!(
         outcome.profile("gfx1100").counts("long_loop"),

@@ -4,6 +4,7 @@
 //! threads, and `long_loop` on 7 threads for 1,001 rounds. Both call `twice`.
 
 mod compile;
+mod hosts;
 mod merge;
 mod report;
 mod report_formats;
