@@ -31,8 +31,9 @@ def configure(suite: TestingConfig, run: LitConfig) -> None:
     plugin = required(run, products / "libgpupgo.so")
     opt = required(run, llvm / "opt")
     version = subprocess.check_output([llvm / "llvm-config", "--version"], text=True)
+    suite.available_features.add(f"llvm{version.partition('.')[0]}")
     # On AMDGPU, 19's own pgo-instr-gen leaves calls that do not verify, until we replace them.
-    verify = "" if version.startswith("19.") else "-verify-each"
+    verify = "" if "llvm19" in suite.available_features else "-verify-each"
 
     suite.name = "gpupgo"
     suite.test_format = lit.formats.ShTest()

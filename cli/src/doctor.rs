@@ -211,7 +211,7 @@ impl Trial {
             let remedy = self.compiler.remedy();
             format!("the kernel does not compile with the plugin. If it crashed, run {remedy}")
         })?;
-        code_object::extract(&object).ok().context(
+        gpu_code(&object).ok().context(
             "the kernel has no counters: this compiler, or a wrapper, ignores the flags",
         )?;
         Ok("the kernel has counters".into())

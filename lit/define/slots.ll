@@ -1,4 +1,4 @@
-; RUN: %opt %gfx942 -passes=gpupgo-lower,gpupgo-define %s | FileCheck %s -D#SLOTS=256 -D#SHIFT=24
+; RUN: %opt %gfx942 -passes=gpupgo-lower,gpupgo-define %s | FileCheck %s %if !llvm19 %{--check-prefixes=CHECK,KEPT%} -D#SLOTS=256 -D#SHIFT=24
 ; RUN: %opt %gfx942 -passes='gpupgo-lower,gpupgo-define<slots=64>' %s | FileCheck %s -D#SLOTS=64 -D#SHIFT=26
 ; RUN: %opt %gfx942 -passes='gpupgo-lower,gpupgo-define<slots=1>' %s | FileCheck %s --check-prefix=ONE
 
@@ -19,7 +19,7 @@
 ; CHECK: atomicrmw add ptr addrspace(1) {{.*}} syncscope("agent") monotonic, align 8
 ; CHECK-NOT: atomicrmw
 ; CHECK: ret void
-; CHECK: define internal void @__llvm_profile_instrument_gpu(
+; KEPT: define internal void @__llvm_profile_instrument_gpu(
 
 ; ONE: @__gpupgo_cells_{{.*}} global [16 x i64]
 ; ONE-NOT: workgroup.id

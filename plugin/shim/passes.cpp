@@ -39,6 +39,13 @@ void giveCyclesOneEntry(Module &M, ModuleAnalysisManager &AM) {
   }
 }
 
+void eraseDeadFunctions(Module &M, ModuleAnalysisManager &AM) {
+  AM.invalidate(M, PreservedAnalyses::none());
+  for (Function &F : make_early_inc_range(M))
+    if (F.hasLocalLinkage() && F.use_empty())
+      F.eraseFromParent();
+}
+
 struct GpuPgoPass : PassInfoMixin<GpuPgoPass> {
   std::string Name, Parameters;
   ModulePassManager Cleanup;
@@ -57,6 +64,8 @@ struct GpuPgoPass : PassInfoMixin<GpuPgoPass> {
       Cleanup.run(M, AM);
       if (tripleOf(M).isNVPTX())
         giveCyclesOneEntry(M, AM);
+      if (DeadFunctionsCrash)
+        eraseDeadFunctions(M, AM);
     }
     return PreservedAnalyses::none();
   }

@@ -17,9 +17,8 @@
 // Up to 20 it is a string.
 inline llvm::Triple tripleOf(const llvm::Module &M) { return llvm::Triple(M.getTargetTriple()); }
 
-// Whether an extension point's last arguments say that a link-time optimiser runs later. 19 does
-// not say, and has the attributor in the code generator, where it comes after us by itself.
-inline bool needsAttributor() { return false; }
+// Whether this pipeline has run the attributor. 19 always has, and names no phase.
+inline bool needsAttributor() { return true; }
 inline bool needsAttributor(llvm::ThinOrFullLTOPhase Phase) {
   return Phase == llvm::ThinOrFullLTOPhase::None;
 }
@@ -32,3 +31,6 @@ Expander makeExpander(llvm::ScalarEvolution &Evolution) {
   else
     return Expander(Evolution, Evolution.getDataLayout(), "gpupgo", false);
 }
+
+// 19's code generator for AMDGPU crashes on an internal function that nothing calls.
+constexpr bool DeadFunctionsCrash = LLVM_VERSION_MAJOR < 20;
