@@ -223,8 +223,8 @@ impl Trial {
         self.compile("int main() {}\n", &["-xc++"], &flags)
             .with_context(|| {
                 format!(
-                    "a program does not link; the host needs LLVM's profile runtime, as in \
-                 libclang-rt-{}-dev or compiler-rt",
+                    "a program does not link. If libclang_rt.profile is missing, install \
+                     libclang-rt-{}-dev or compiler-rt",
                     self.compiler.version.major
                 )
             })?;

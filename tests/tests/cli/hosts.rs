@@ -141,7 +141,7 @@ fn a_profile_goes_back_into_the_compiler_that_made_it() {
             &scratch,
             &format!("run --sim gfx1100 --out raw{mode} -- ./app"),
         ));
-        gpupgo(&scratch, &format!("merge raw{mode} -o merged"))
+        gpupgo(&scratch, &format!("merge raw{mode} -o merged")).env("LLVM_PROFDATA", "")
     };
     let device_ir = "--offload-device-only -S -emit-llvm -o -".split(' ');
     let rebuild = cc("--use merged").args(device_ir);
