@@ -75,7 +75,7 @@ setup-mpi:
 WITH_LLVM = $(TOOLS) export LLVM_BIN="$$LLVM$*_BIN" FILECHECK="$$LLVM$*_FILECHECK" \
 	LLVM_PROFDATA="$$LLVM$*_BIN/llvm-profdata" LLVM_COV="$$LLVM$*_BIN/llvm-cov" &&
 E2E = cargo test --release --package gpupgo-tests --no-fail-fast
-BRIEF := language_generate_o1 language_coverage_o3 waves_coverage_o0 loops_coverage_o1 \
+BRIEF := language_coverage_o3 waves_coverage_o0 loops_coverage_o1 \
 	exits_coverage_o0 hosts::a_profile_goes_back_into_the_compiler_that_made_it
 WITH_CLANG := cli compiling counts divergence examples fast_path generated profile_use runtime steps
 

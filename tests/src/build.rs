@@ -322,7 +322,7 @@ impl Program {
         let link = dir.join("program");
         fs::hard_link(&self.path, &link)
             .unwrap_or_else(|error| panic!("{}: {error}", link.display()));
-        let listing = Invocation::new(tools::llvm("llvm-objdump"))
+        let listing = Invocation::new(tools::newest_llvm("llvm-objdump"))
             .arg("--offloading")
             .arg(&link)
             .current_dir(&dir)

@@ -41,7 +41,13 @@ pub fn llvm(tool: &str) -> PathBuf {
     existing(Path::new(&setting("LLVM_BIN")).join(tool))
 }
 
-/// The major version of that LLVM.
+/// A program of the LLVM that the project is built against, whichever compiler is under test.
+pub fn newest_llvm(tool: &str) -> PathBuf {
+    let config = crate::Invocation::new(setting("LLVM_CONFIG")).arg("--bindir");
+    existing(Path::new(config.succeed().stdout.trim()).join(tool))
+}
+
+/// The major version of the LLVM under test.
 pub fn llvm_major() -> u32 {
     static MAJOR: LazyLock<u32> = LazyLock::new(|| {
         let config = crate::Invocation::new(llvm("llvm-config"));

@@ -28,7 +28,19 @@ fn refusal(name: &str, recipe: Build) -> String {
 fn assert_unsupported(name: &str, flags: &str) {
     let flags: Vec<&str> = flags.split(' ').collect();
     let named = flags[flags.len() - 1];
-    let messages = refusal(name, program().flag(plugin_flag()).flags(flags));
+    let mut recipe = program().flag(plugin_flag()).flags(&flags);
+    if tools::llvm_major() < 21 && !flags.contains(&"-mllvm") {
+        // The driver keeps its own flag from the GPU. This is what it gives the host.
+        recipe = program()
+            .flag(plugin_flag())
+            .flags(&flags[..flags.len() - 1]);
+        recipe = recipe.flags(match named {
+            "-fcs-profile-generate" => &["-Xclang=-fprofile-instrument=csllvm"][..],
+            "-ftemporal-profile" => &["-mllvm=-pgo-temporal-instrumentation"],
+            _ => &["-Xclang=-coverage-data-file=a.gcda"],
+        });
+    }
+    let messages = refusal(name, recipe);
     assert!(
         messages.contains("gpupgo") && messages.contains(named),
         "the error does not name {named}:\n{messages}"
