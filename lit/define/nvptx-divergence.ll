@@ -7,7 +7,9 @@ target triple = "nvptx64-nvidia-cuda"
 
 ; Threads from different call sites can meet in a callee, so there each adds for itself.
 ; CHECK-LABEL: define void @unoptimised(
-; CHECK-NEXT: call void @__gpupgo_add_lane(
+; CHECK-NEXT: call i32 @__gpupgo_slot()
+; CHECK-NOT: call
+; CHECK: atomicrmw add ptr addrspace(1) {{.*}}, i64 1 syncscope
 ; CHECK-NEXT: ret void
 define void @unoptimised() noinline optnone {
   call void @llvm.instrprof.increment(ptr @__profn_f, i64 0, i32 2, i32 0)

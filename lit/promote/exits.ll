@@ -12,7 +12,7 @@
 ; CHECK-NEXT: unreachable
 ; CHECK: gpupgo.return:
 ; CHECK: [[RESULT:%.*]] = phi i32 [ 1, %one ], [ 2, %two ]
-; CHECK: call void @__gpupgo_add_lane(
+; CHECK: call void @__gpupgo_flush
 ; CHECK: ret i32 [[RESULT]]
 define i32 @returns(i32 %which) {
 entry:
@@ -48,7 +48,7 @@ no:
 ; CHECK-NOT: call
 ; CHECK: exit:
 ; CHECK: call void @__llvm_profile_instrument_gpu(
-; CHECK: gpupgo.flush:
+; CHECK: call void @__gpupgo_flush
 ; CHECK: call void @may_end_wave(
 ; CHECK-NEXT: call void @__llvm_profile_instrument_gpu(
 define amdgpu_kernel void @ends(ptr %data, i1 %end) {

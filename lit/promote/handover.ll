@@ -44,7 +44,7 @@ define internal void @pointed_to() noinline {
 ; CHECK: call {} @visible__gpupgo()
 ; CHECK-NOT: call void @__
 ; CHECK: exit:
-; CHECK: call void @__gpupgo_add_lane(
+; CHECK: call void @__gpupgo_flush
 define amdgpu_kernel void @kernel(ptr %data) {
 entry:
   store ptr @pointed_to, ptr %data

@@ -7,7 +7,6 @@
 ; CHECK: entry:
 ; CHECK: [[TRIPS:%.*]] = call i32 @llvm.smax.i32(i32 %n, i32 1)
 ; CHECK: [[BACKEDGES:%.*]] = add nsw i32 [[TRIPS]], -1
-; CHECK: zext i32 [[BACKEDGES]] to i64
 ; CHECK: loop:
 ; CHECK-NEXT: [[COUNT:%gpupgo.*]] = phi i32 [ 0, %entry ]
 ; CHECK-NOT: call
@@ -15,14 +14,19 @@
 ; CHECK-NEXT: add i32 [[COUNT]], 1
 ; CHECK-NOT: call
 ; CHECK: exit:
+; CHECK-NEXT: zext i32 [[BACKEDGES]] to i64
+; CHECK: call void @[[FLUSH:__gpupgo_flush[.0-9]*]](
+; CHECK-NEXT: ret void
+
+; CHECK: define internal void @[[FLUSH]](
 ; Counts too large to sum in 32 bits go to memory lane by lane.
 ; CHECK: icmp uge i32 {{.*}}, 67108864
 ; CHECK: gpupgo.spill:
-; CHECK-COUNT-3: call void @__gpupgo_add_lane(
+; CHECK-COUNT-3: atomicrmw add
 ; CHECK: @llvm.amdgcn.update.dpp.i32
 ; CHECK: gpupgo.flush:
-; CHECK: call void @__gpupgo_add_lane(
-; CHECK-NOT: call void
+; CHECK: atomicrmw add
+; CHECK-NOT: atomicrmw
 ; CHECK: ret void
 define amdgpu_kernel void @f(ptr %data, i32 %n) {
 entry:

@@ -32,8 +32,8 @@ define amdgpu_kernel void @steps(i64 %step) {
 ; CHECK: outer:
 ; CHECK-NEXT: [[COUNT:%.*]] = phi i32 [ 0,
 ; CHECK-NEXT: icmp uge i32 [[COUNT]], 67108864
-; CHECK: gpupgo.spill{{.*}}:
-; CHECK: call void @__gpupgo_add_lane(
+; CHECK: gpupgo.guard:
+; CHECK-NEXT: call void @__gpupgo_flush{{.*}}, i32 [[COUNT]])
 ; CHECK: inner:
 ; CHECK-NOT: icmp uge
 ; CHECK: exit:

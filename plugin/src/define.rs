@@ -3,10 +3,10 @@
 //! ```text
 //! __llvm_profile_instrument_gpu(cell, _, step):
 //!     total = the sum of step over the active lanes
-//!     if this is the first active lane and total != 0: __gpupgo_add_lane(cell, 0, total)
+//!     if this is the first active lane and total != 0: atomicrmw add (cell + __gpupgo_slot()), total
 //!
-//! __gpupgo_add_lane(cells, index, amount):
-//!     atomicrmw add (cells + slot(the wave's position) * stride + index * 8), amount
+//! __gpupgo_slot():
+//!     hash(the wave's position) * stride
 //! ```
 //!
 //! Run it with `opt -load-pass-plugin=libgpupgo.so -passes=gpupgo-lower,gpupgo-define`.
@@ -14,16 +14,16 @@
 use std::collections::HashSet;
 
 use gpupgo_plan::options::Options;
-use gpupgo_plan::slots::{CELL_BYTES, Layout};
+use gpupgo_plan::slots::Layout;
 use inkwell::AtomicRMWBinOp;
 use inkwell::IntPredicate::EQ;
 use inkwell::module::{Linkage, Module};
-use inkwell::values::{FunctionValue, IntValue};
+use inkwell::values::{FunctionValue, IntValue, PointerValue};
 use log::debug;
 
 use crate::callers::{CallGraph, Functions};
 use crate::error::Error;
-use crate::helper::Helper;
+use crate::helper::{self, Helper, Slot};
 use crate::llvm::{Callee, Emit, FunctionExt, ModuleExt};
 use crate::modes;
 use crate::table::ModuleTable;
@@ -44,10 +44,15 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
     {
         return Ok(false);
     }
+    let is_flush = |function: &FunctionValue| function.name().starts_with(helper::FLUSH);
+    for flush in Vec::from_iter(module.get_functions().filter(is_flush)) {
+        inline_calls(flush);
+        flush.erase_if_unused();
+    }
     let instrument = Helper::Instrument.pending(module);
-    let add_lane = Helper::AddLane.declare(module)?;
-    let mut helpers: Vec<_> = instrument.into_iter().chain([add_lane]).collect();
-    let layout = make_slots(module, &helpers, options)?;
+    let slot = Helper::Slot.declare(module)?;
+    let mut helpers: Vec<_> = instrument.into_iter().chain([slot]).collect();
+    let layout = make_slots(module, instrument, options)?;
     if let Some(set_bit) = Helper::SetBit.pending(module) {
         define_set_bit(module, target, set_bit);
         helpers.push(set_bit);
@@ -55,10 +60,10 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
     let like = (helpers.iter().flat_map(|helper| helper.call_sites())).map(|call| call.caller());
     let like = like.max_by_key(|&caller| target.is_kernel(caller));
 
-    define_add_lane(module, target, add_lane, layout);
+    define_slot(module, target, slot, layout);
     if let Some(instrument) = instrument {
-        separate_lanes_where_cells_differ(module, target, instrument, add_lane);
-        define_instrument(module, target, instrument, add_lane);
+        separate_lanes_where_cells_differ(module, target, instrument, slot);
+        define_instrument(module, target, instrument, slot);
     }
     for &helper in &helpers {
         finish_definition(helper, like);
@@ -76,13 +81,13 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
 /// One body serves every table, so they all get the same layout.
 fn make_slots<'ctx>(
     module: &Module<'ctx>,
-    helpers: &[FunctionValue<'ctx>],
+    instrument: Option<FunctionValue<'ctx>>,
     options: Options,
 ) -> Result<Layout, Error> {
     let mut tables = ModuleTable::all(module)?;
     tables.retain(|table| !table.has_slots());
     let ours: HashSet<_> = tables.iter().filter_map(ModuleTable::cells).collect();
-    let mut calls = helpers.iter().flat_map(|helper| helper.call_sites());
+    let mut calls = instrument.into_iter().flat_map(FunctionExt::call_sites);
     let has_foreign_cell = calls.any(|call| {
         let place = module.locate(call.argument(0).into_pointer_value());
         place.is_some_and(|(variable, _)| !ours.contains(&variable))
@@ -101,23 +106,30 @@ fn parameter(function: FunctionValue, index: u32) -> inkwell::values::BasicValue
     (function.get_nth_param(index)).expect("the helper has this parameter")
 }
 
-fn define_add_lane<'ctx>(
+fn define_slot<'ctx>(
     module: &Module<'ctx>,
     target: &dyn Target,
     function: FunctionValue<'ctx>,
-    layout: Layout,
+    Layout { slots, stride }: Layout,
 ) {
     let emit = Emit::body_of(module, function);
-    let mut cells = parameter(function, 0).into_pointer_value();
-    if layout.slots > 1 {
-        let slot = slot(&emit, target.position(&emit), layout.slots);
-        cells = emit.offset(cells, emit.mul(slot, u64::from(layout.stride)));
+    if slots > 1 {
+        let offset = emit.mul(choose_slot(&emit, target, slots), u64::from(stride));
+        emit.give(offset);
     }
-    let bytes = emit.mul(parameter(function, 1).into_int_value(), CELL_BYTES);
-    let cell = emit.offset(cells, target.lane_offset(&emit, bytes));
-    let amount = parameter(function, 2).into_int_value();
-    emit.atomic(AtomicRMWBinOp::Add, cell, amount, target.device_scope());
-    emit.finish();
+}
+
+/// This lane adds `amount` to the cell, with an atomic of its own.
+fn add_alone<'ctx>(
+    emit: &Emit<'_, 'ctx>,
+    target: &dyn Target,
+    slot: FunctionValue<'ctx>,
+    cell: PointerValue<'ctx>,
+    amount: IntValue<'ctx>,
+) {
+    let slot = Slot::find(emit, target, slot);
+    let offset = target.lane_offset(emit, slot.offset);
+    slot.add(emit, emit.in_space(cell, GLOBAL_SPACE), offset, amount);
 }
 
 /// A bit is set once and read ever after, so bitmaps need no slots. A stale 0 only costs an atomic.
@@ -135,9 +147,13 @@ fn define_set_bit<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: Fu
     emit.finish();
 }
 
-/// Hashes the key, and scales the hash's top bits to the number of slots.
-fn slot<'ctx>(emit: &Emit<'_, 'ctx>, key: IntValue<'ctx>, slots: u32) -> IntValue<'ctx> {
-    let hash = emit.mul(key, FIBONACCI);
+/// Hashes the wave's position, and scales the hash's top bits to the number of slots.
+fn choose_slot<'ctx>(emit: &Emit<'_, 'ctx>, target: &dyn Target, slots: u32) -> IntValue<'ctx> {
+    let position = target.position(emit);
+    if slots.is_power_of_two() && target.positions_are_dense() {
+        return emit.and(position, u64::from(slots - 1));
+    }
+    let hash = emit.mul(position, FIBONACCI);
     if slots.is_power_of_two() {
         emit.lshr(hash, u64::from(32 - slots.ilog2()))
     } else {
@@ -150,18 +166,14 @@ fn separate_lanes_where_cells_differ<'ctx>(
     module: &Module<'ctx>,
     target: &dyn Target,
     instrument: FunctionValue<'ctx>,
-    add_lane: FunctionValue<'ctx>,
+    slot: FunctionValue<'ctx>,
 ) {
     for call in instrument.call_sites() {
         let cell = call.argument(0).into_pointer_value();
         let meets_others = target.callers_can_meet() && keeps_calls(call.caller());
         if meets_others || module.locate(cell).is_none() {
             let emit = Emit::before(module, call.0);
-            let cell = emit.in_space(cell, GLOBAL_SPACE).into();
-            emit.call(
-                add_lane,
-                &[cell, emit.i32(0).into(), call.argument(2).into()],
-            );
+            add_alone(&emit, target, slot, cell, call.argument(2).into_int_value());
             emit.finish();
             call.0.erase_from_basic_block();
         }
@@ -172,14 +184,14 @@ fn define_instrument<'ctx>(
     module: &Module<'ctx>,
     target: &dyn Target,
     function: FunctionValue<'ctx>,
-    add_lane: FunctionValue<'ctx>,
+    slot: FunctionValue<'ctx>,
 ) {
     let called_blindly = function.has_address_taken();
     let mut emit = Emit::body_of(module, function);
-    let cell = emit.in_space(parameter(function, 0).into_pointer_value(), GLOBAL_SPACE);
+    let cell = parameter(function, 0).into_pointer_value();
     let step = parameter(function, 2).into_int_value();
     let add = |emit: &mut Emit<'_, 'ctx>, amount: IntValue<'ctx>| {
-        emit.call(add_lane, &[cell.into(), emit.i32(0).into(), amount.into()]);
+        add_alone(emit, target, slot, cell, amount);
     };
     if called_blindly {
         add(&mut emit, step);

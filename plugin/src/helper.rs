@@ -1,13 +1,16 @@
 //! The functions that stand for counting until `gpupgo-define` gives them bodies.
 
-use inkwell::AddressSpace;
 use inkwell::module::Module;
 use inkwell::types::FunctionType;
-use inkwell::values::{FunctionValue, IntValue, PointerValue};
+use inkwell::values::{AnyValue, FunctionValue, IntValue, PointerValue};
+use inkwell::{AddressSpace, AtomicRMWBinOp};
 
 use crate::error::Error;
 use crate::llvm::{Call, Emit, FunctionExt};
-use crate::target::GLOBAL_SPACE;
+use crate::target::{GLOBAL_SPACE, Target};
+
+/// Starts the names of the functions that hold a flush until `gpupgo-define` inlines them.
+pub const FLUSH: &str = "__gpupgo_flush";
 
 /// `memory(inaccessiblemem: readwrite)`: no load or store of the program's has to wait for a call.
 const ONLY_INACCESSIBLE_MEMORY: u64 = 0b11 << 2;
@@ -17,20 +20,19 @@ pub enum Helper {
     /// `(ptr cell, ptr uniform, i64 step)`: this lane adds `step` to the cell. The wave may add
     /// up its steps first.
     Instrument,
-    /// `(ptr addrspace(1) cells, i32 index, i64 amount)`: this lane adds `amount` to
-    /// `cells[index]` with an atomic of its own.
-    AddLane,
+    /// `() -> i32`: how many bytes past the first slot this wave's slot lies.
+    Slot,
     /// `(ptr addrspace(1) bitmaps, i32 index)`: this lane sets a bit, for MC/DC.
     SetBit,
 }
 
 impl Helper {
-    pub const ALL: [Self; 3] = [Self::Instrument, Self::AddLane, Self::SetBit];
+    pub const ALL: [Self; 3] = [Self::Instrument, Self::Slot, Self::SetBit];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Instrument => "__llvm_profile_instrument_gpu",
-            Self::AddLane => "__gpupgo_add_lane",
+            Self::Slot => "__gpupgo_slot",
             Self::SetBit => "__gpupgo_set_bit",
         }
     }
@@ -42,7 +44,7 @@ impl Helper {
         let (i32, i64) = (context.i32_type().into(), context.i64_type().into());
         let parameters = match self {
             Self::Instrument => vec![flat, flat, i64],
-            Self::AddLane => vec![global, i32, i64],
+            Self::Slot => return context.i32_type().fn_type(&[], false),
             Self::SetBit => vec![global, i32],
         };
         context.void_type().fn_type(&parameters, false)
@@ -54,7 +56,6 @@ impl Helper {
         (!function.has_body() && function.get_type() == self.ty(module)).then_some(function)
     }
 
-    /// Declares the helper so that the optimiser treats a caller nearly as it would without it.
     pub fn declare<'ctx>(self, module: &Module<'ctx>) -> Result<FunctionValue<'ctx>, Error> {
         let name = self.name();
         let function = match module.get_function(name) {
@@ -82,6 +83,36 @@ pub fn make_unobtrusive(function: FunctionValue) {
     }
     function.set_attribute("memory", ONLY_INACCESSIBLE_MEMORY);
     function.set_string_attribute("call-inline-cost", "0");
+}
+
+/// Where a wave adds its counts.
+#[derive(Clone, Copy)]
+pub struct Slot<'ctx> {
+    /// In bytes, from the first slot.
+    pub offset: IntValue<'ctx>,
+    scope: &'static str,
+}
+
+impl<'ctx> Slot<'ctx> {
+    /// Emits a call of [`Helper::Slot`].
+    pub fn find(emit: &Emit<'_, 'ctx>, target: &dyn Target, helper: FunctionValue<'ctx>) -> Self {
+        Self {
+            offset: (emit.call(helper, &[]).0.as_any_value_enum()).into_int_value(),
+            scope: target.device_scope(),
+        }
+    }
+
+    /// This lane adds `amount`, with an atomic of its own. `offset` includes the slot's.
+    pub fn add(
+        self,
+        emit: &Emit<'_, 'ctx>,
+        cell: PointerValue<'ctx>,
+        offset: IntValue<'ctx>,
+        amount: IntValue<'ctx>,
+    ) {
+        let (address, amount) = (emit.offset(cell, offset), emit.to_i64(amount));
+        emit.atomic(AtomicRMWBinOp::Add, address, amount, self.scope);
+    }
 }
 
 /// Emits a call of [`Helper::Instrument`].

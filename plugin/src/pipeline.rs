@@ -10,8 +10,7 @@ use crate::llvm::Outcome;
 use crate::{branches, define, host, lower, promote, target};
 
 /// What an optimising pipeline runs once the helpers are inlined.
-pub const CLEANUP: &CStr =
-    c"function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg),globaldce";
+pub const CLEANUP: &CStr = c"function(early-cse,simplifycfg),globaldce";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pass {

@@ -97,7 +97,12 @@ impl Batch {
             ours.push((mode, recipe.link(&dir.join(format!("{mode:?}")))));
             if self.unpromoted {
                 let path = dir.join(format!("{mode:?}-unpromoted"));
-                ours.push((mode, recipe.options("no-promote").link(&path)));
+                ours.push((mode, recipe.clone().options("no-promote").link(&path)));
+            }
+            // With so few registers, counts share them or stay in memory.
+            if mode == Mode::FrontEnd && self.level > 0 {
+                let path = dir.join("few-registers");
+                ours.push((mode, recipe.options("registers=3").link(&path)));
             }
         }
         Builds { cpu, stock, ours }

@@ -80,6 +80,10 @@ cases! {
     loops_with_loop_entry_counters: Generate, program("loops")
         .flags(["-mllvm=-pgo-instrument-loop-entries", "-DSTOCK_VERSION_FLAGS=1ull<<55"]);
 
+    strips_generate: Generate, program("strips").opt(3).options("registers=2").arch("gfx942");
+    strips_coverage: Coverage, program("strips").options("registers=2");
+    strips_with_all_registers: Coverage, program("strips").arch("gfx942");
+
     exits_generate: Generate, program("exits").arches(&ARCHES);
     exits_coverage: Coverage, program("exits").opt(3).arches(&ARCHES);
     exits_coverage_o0: Coverage, program("exits").opt(0);

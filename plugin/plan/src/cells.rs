@@ -4,11 +4,11 @@
 //! says which multiple of the cell goes to each. Copies of a block, as unrolling makes them, hold
 //! the same counters and share a cell. A loop with a known trip count adds once, before it starts.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::flow;
 use crate::graph::{BlockId, Graph, LoopId, Proofs, Trips};
-use crate::region::{Region, Span};
+use crate::region::Region;
 
 /// An index into the module's counters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -51,6 +51,10 @@ pub struct Addition {
     pub(crate) always: bool,
     /// It runs on every trip of a loop whose trips are not known beforehand.
     pub every_trip: bool,
+    /// It is one of several that each trip makes unless it has left the loop by then.
+    pub between_exits: bool,
+    /// It runs where lanes have left a loop by one of several exits.
+    pub at_one_exit: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,7 +115,8 @@ pub(crate) fn merge_across_blocks(
         merger.add_site(class[&site.block], id, site);
     }
     // Inner loops first, so that a nest of constant trips folds into one factor.
-    for (id, exiting) in only_exits(graph, region, &class).into_iter().rev() {
+    let exits = region.only_exits(graph);
+    for (&id, &exiting) in exits.iter().rev() {
         let this = graph.loops[id.0];
         let header = (class[&this.header], None);
         let (Some(preheader), Some(exiting)) = (this.preheader, exiting) else {
@@ -133,48 +138,21 @@ pub(crate) fn merge_across_blocks(
             }
         } else {
             let most = proofs.most_trips(id).unwrap_or(u64::MAX);
-            let addition = Addition::new(preheader, None, Source::Trips(id, exiting), most);
+            // After the loop, the count takes no register while it runs.
+            let is_after = |block: &BlockId| {
+                class.get(block) == Some(&class[&preheader])
+                    && graph.blocks[block.0].inside == this.parent
+            };
+            let block = graph
+                .successors(exiting)
+                .find(is_after)
+                .unwrap_or(preheader);
+            let addition = Addition::new(block, None, Source::Trips(id, exiting), most);
             merger.add_to_cell(&steps, addition);
         }
     }
-    for &latch in region.counted_blocks() {
-        let header = graph.blocks[latch.0]
-            .inside
-            .map(|id| graph.loops[id.0].header);
-        let Some(header) = header.filter(|&header| graph.successors(latch).any(|to| to == header))
-        else {
-            continue;
-        };
-        for block in [header, latch] {
-            if let Some(sum) = merger.sums.get_mut(&(class[&block], None)) {
-                sum.addition.every_trip = true;
-            }
-        }
-    }
+    merger.describe_places(graph, region, &class, &exits, proofs);
     merger.finish(Some(region.start()))
-}
-
-/// The region's loops, outermost first, each with the block that all lanes leave it from.
-fn only_exits(
-    graph: &Graph,
-    region: &Region,
-    inside: &HashMap<BlockId, BlockId>,
-) -> BTreeMap<LoopId, Option<BlockId>> {
-    let is_live = |block: &BlockId| {
-        inside.contains_key(block)
-            || matches!(region.span, Span::Loop { exit, .. } if exit == *block)
-    };
-    let mut exits = BTreeMap::new();
-    for &from in region.counted_blocks() {
-        for to in graph.successors(from).filter(is_live) {
-            let left = region.loops_around(graph, from);
-            for id in left.take_while(|&id| !graph.holds(id, to)) {
-                let only = exits.entry(id).or_insert(Some(from));
-                *only = only.filter(|&block| block == from);
-            }
-        }
-    }
-    exits
 }
 
 impl Addition {
@@ -187,6 +165,8 @@ impl Addition {
             most,
             always: false,
             every_trip: false,
+            between_exits: false,
+            at_one_exit: false,
         }
     }
 
@@ -218,6 +198,51 @@ impl Merger {
         let sum = self.sums.entry(group).or_insert(Sum { addition, steps });
         let total = sum.steps.entry(counter).or_default();
         *total = total.wrapping_add(step);
+    }
+
+    /// Notes in each addition how its place lies in its loop.
+    fn describe_places(
+        &mut self,
+        graph: &Graph,
+        region: &Region,
+        class: &HashMap<BlockId, BlockId>,
+        exits: &BTreeMap<LoopId, Option<BlockId>>,
+        proofs: &impl Proofs,
+    ) {
+        let has_several_exits = |id| exits.get(&id) == Some(&None);
+        let (mut latches, mut ways_out) = (HashMap::new(), HashSet::new());
+        for &from in region.counted_blocks() {
+            let Some(id) = graph.blocks[from.0].inside else {
+                continue;
+            };
+            for to in graph.successors(from) {
+                if to == graph.loops[id.0].header {
+                    latches.insert(id, from);
+                } else if has_several_exits(id) && !graph.holds(id, to) {
+                    ways_out.extend(class.get(&to).copied());
+                }
+            }
+        }
+        let mut between_exits = HashMap::<_, Vec<_>>::new();
+        for (&(group, value), Sum { addition, .. }) in &mut self.sums {
+            addition.at_one_exit = ways_out.contains(&group);
+            let inside = graph.blocks[addition.block.0]
+                .inside
+                .filter(|_| value.is_none());
+            let Some((&id, &latch)) = inside.and_then(|id| latches.get_key_value(&id)) else {
+                continue;
+            };
+            let ends = [graph.loops[id.0].header, latch];
+            addition.every_trip = ends.iter().any(|end| class[end] == group);
+            if has_several_exits(id)
+                && proofs.common_dominator(addition.block, latch) == addition.block
+            {
+                between_exits.entry(id).or_default().push(addition);
+            }
+        }
+        for several in between_exits.into_values().filter(|all| all.len() > 1) {
+            several.into_iter().for_each(|it| it.between_exits = true);
+        }
     }
 
     /// Files the addition under the cell whose terms are proportional to `steps`.

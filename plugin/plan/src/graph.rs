@@ -51,6 +51,8 @@ pub trait Proofs {
     fn exact_trips(&self, id: LoopId, exiting: BlockId) -> Trips;
     /// An upper bound on the trips.
     fn most_trips(&self, id: LoopId) -> Option<u64>;
+    /// Whether the loop can run in strips of so many trips, at no cost to a trip.
+    fn can_be_cut(&self, id: LoopId) -> bool;
     /// The last block that all paths to either block pass.
     fn common_dominator(&self, a: BlockId, b: BlockId) -> BlockId;
 }

@@ -19,6 +19,7 @@ pub mod registers;
 pub mod slots;
 #[cfg(test)]
 mod tests;
+mod wishes;
 
 use cells::{Cell, Site, SiteId};
 use graph::{Graph, Proofs};

@@ -4,6 +4,8 @@
 //! it has a barrier. `s_endpgm` ends even the lanes that wait elsewhere, so there only loops
 //! qualify that have no barrier and one way out.
 
+use std::collections::{BTreeMap, HashSet};
+
 use crate::graph::{BlockId, ENTRY, Graph, LoopId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +52,25 @@ impl Region {
         graph
             .loops_around(block)
             .take_while(move |&id| Some(id) != outside)
+    }
+
+    /// The region's loops, outermost first, each with the block that all lanes leave it from.
+    pub(crate) fn only_exits(&self, graph: &Graph) -> BTreeMap<LoopId, Option<BlockId>> {
+        let mut live = HashSet::<_>::from_iter(self.blocks.iter().copied());
+        if let Span::Loop { exit, .. } = self.span {
+            live.insert(exit);
+        }
+        let mut exits = BTreeMap::new();
+        for &from in self.counted_blocks() {
+            for to in graph.successors(from).filter(|to| live.contains(to)) {
+                let left = self.loops_around(graph, from);
+                for id in left.take_while(|&id| !graph.holds(id, to)) {
+                    let only = exits.entry(id).or_insert(Some(from));
+                    *only = only.filter(|&block| block == from);
+                }
+            }
+        }
+        exits
     }
 }
 

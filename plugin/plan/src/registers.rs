@@ -3,22 +3,19 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::bounds::{Bound, bound, growth_per_trip};
 use crate::cells::Cell;
 use crate::graph::{BlockId, Graph, LoopId, Proofs};
 use crate::region::Region;
+use crate::wishes::{Wish, Wisher};
 
 /// Below this, the counts of 64 lanes add up in 32 bits. A lane sends a larger one to memory itself.
 pub const LARGE: u64 = 1 << 26;
 
-/// The widths that divide a word with little waste.
-const FIELD_BITS: [u32; 4] = [6, 8, 10, 16];
-
 /// The widths tried in turn when whole registers run out.
-const NARROW_BITS: [u32; 2] = [16, 8];
+const NARROW_BITS: [&[u32]; 2] = [&[16], &[8, 16]];
 
-/// Narrow fields are not worth flushing much more often than every so many trips.
-const SHORTEST_PERIOD: u64 = 256;
+/// A flush after so many trips costs nothing, however it is done.
+pub(crate) const SLOW_PERIOD: u32 = 1 << 12;
 
 /// The trips assumed of any loop, when ranking cells.
 const ASSUMED_TRIPS: u64 = 8;
@@ -36,11 +33,13 @@ pub struct Limits {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
+    /// No register: each lane that enters the region adds one.
+    Everyone,
     /// One bit: a predicate, whose sum is a population count.
     Flag,
     /// Fields of one 32-bit word, each wide enough for its sum over the wave.
     Packed { bits: u32 },
-    /// Fields of one 32-bit word, which are flushed every so many trips of the loop `clock`.
+    /// Fields of one 32-bit word, or one count below [`LARGE`], flushed every so many trips of the loop `clock`.
     Narrow { bits: u32, clock: LoopId },
     /// 32 bits.
     Word { may_be_large: bool },
@@ -60,17 +59,36 @@ pub struct Register {
 #[derive(Clone, Debug, Default)]
 pub struct Allocation {
     pub registers: Vec<Register>,
-    /// For the clock of [`Kind::Narrow`] registers, the trips from one flush to the next.
-    pub periods: BTreeMap<LoopId, u32>,
+    /// For the loops that [`Kind::Narrow`] registers name.
+    pub clocks: BTreeMap<LoopId, Clock>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Clock {
+    /// The most trips from one flush to the next.
+    pub period: u32,
+    /// The loop is cut into strips of one period. Otherwise a register counts its trips down.
+    pub in_strips: bool,
+}
+
+impl Clock {
+    /// Whether its flushes are so rare that only their size matters.
+    pub fn is_slow(self) -> bool {
+        self.period >= SLOW_PERIOD
+    }
 }
 
 impl Kind {
     fn lane_registers(self) -> u32 {
         match self {
-            Self::Flag => 0,
+            Self::Everyone | Self::Flag => 0,
             Self::Packed { .. } | Self::Narrow { .. } | Self::Word { .. } => 1,
             Self::Wide => 2,
         }
+    }
+
+    pub fn is_bit(self) -> bool {
+        self.lane_registers() == 0
     }
 
     pub fn clock(self) -> Option<LoopId> {
@@ -116,67 +134,29 @@ pub(crate) fn allocate(
         return (Allocation::default(), cells);
     }
     cells.sort_by_cached_key(|cell| Reverse(heat(cell)));
-    let bounds = Vec::from_iter(cells.iter().map(|cell| bound(graph, region, cell, proofs)));
-    let counts_to_one = (cells.iter().zip(&bounds))
-        .filter(|&(cell, bound)| *bound == Bound::AtMost(1) && cell.step_of_every_lane().is_none());
-    let use_flags = counts_to_one.count() <= limits.flags;
-
-    let usual = cells.iter().zip(bounds).map(|(cell, bound)| Wish {
-        kind: kind(
-            &bound,
-            use_flags || cell.step_of_every_lane().is_some(),
-            limits,
-        ),
-        guards: match bound {
-            Bound::Guarded(blocks) => blocks,
-            Bound::AtMost(_) | Bound::None => Vec::new(),
-        },
-        growth: 0,
-    });
-    let usual: Vec<_> = usual.collect();
-
+    let wisher = Wisher {
+        graph,
+        region,
+        proofs,
+        limits,
+    };
+    let usual = wisher.usual(&cells);
     let mut best = grant(&cells, &usual, limits.registers);
-    for bits in NARROW_BITS {
+    for widths in NARROW_BITS {
         if best.1.is_empty() {
             break;
         }
-        let narrowed = |(cell, usual): (&Cell, &Wish)| {
-            let in_field = |bits: u32| {
-                let most = (1 << bits) / SHORTEST_PERIOD;
-                let (clock, growth) = growth_per_trip(graph, region, cell, proofs, most)?;
-                let (kind, guards) = (Kind::Narrow { bits, clock }, Vec::new());
-                Some(Wish {
-                    kind,
-                    guards,
-                    growth,
-                })
-            };
-            let whole = matches!(usual.kind, Kind::Word { .. } | Kind::Wide);
-            let widths = NARROW_BITS
-                .into_iter()
-                .rev()
-                .filter(|&wide| whole && wide >= bits);
-            widths
-                .filter_map(in_field)
-                .next()
-                .unwrap_or_else(|| usual.clone())
-        };
+        let narrowed = |(cell, usual)| wisher.narrowed(cell, usual, widths);
         let wishes: Vec<_> = cells.iter().zip(&usual).map(narrowed).collect();
         let granted = grant(&cells, &wishes, limits.registers);
         if granted.1.len() < best.1.len() {
             best = granted;
         }
     }
+    for (&id, clock) in &mut best.0.clocks {
+        clock.in_strips = wisher.can_cut(id);
+    }
     best
-}
-
-/// The register that a cell would take.
-#[derive(Clone)]
-struct Wish {
-    kind: Kind,
-    guards: Vec<BlockId>,
-    /// For a narrow field, the most that one trip of its clock adds.
-    growth: u64,
 }
 
 fn grant(cells: &[Cell], wishes: &[Wish], mut free: u32) -> (Allocation, Vec<Cell>) {
@@ -198,16 +178,22 @@ fn grant(cells: &[Cell], wishes: &[Wish], mut free: u32) -> (Allocation, Vec<Cel
             in_memory.push(cell);
             continue;
         }
-        if let Kind::Narrow { bits, clock } = kind {
-            // One trip is spare, since the header's own additions may come before its check.
-            let period = (((1 << bits) - 1) / wish.growth.max(1) - 1) as u32;
-            let shortest = allocation.periods.entry(clock).or_insert(period);
-            *shortest = period.min(*shortest);
+        if let Some(id) = kind.clock() {
+            let (period, in_strips) = (wish.period, false);
+            let clock = allocation
+                .clocks
+                .entry(id)
+                .or_insert(Clock { period, in_strips });
+            clock.period = period.min(clock.period);
         }
     }
     // A clock's registers are flushed together, so their cells must lie together.
     let registers = &mut allocation.registers;
-    registers.sort_by_key(|register| register.kind.clock().map(|clock| (clock, register.kind)));
+    // Words with many fields are cheapest to deal to the first lanes.
+    registers.sort_by_key(|register| match register.kind.clock() {
+        Some(clock) => Ok((clock, register.kind)),
+        None => Err(Reverse(register.cells.len())),
+    });
     for alike in registers.chunk_by_mut(|a, b| a.kind == b.kind && a.kind.clock().is_some()) {
         deal(alike);
     }
@@ -224,19 +210,5 @@ fn deal(registers: &mut [Register]) {
     );
     for (index, cell) in cells.into_iter().enumerate() {
         registers[index % registers.len()].cells.push(cell);
-    }
-}
-
-fn kind(bound: &Bound, may_be_flag: bool, limits: Limits) -> Kind {
-    match *bound {
-        Bound::AtMost(1) if may_be_flag => Kind::Flag,
-        Bound::AtMost(most) => {
-            let sum = most * u64::from(limits.wave_size);
-            let may_be_large = most >= LARGE;
-            let field = FIELD_BITS.into_iter().find(|bits| sum >> bits == 0);
-            field.map_or(Kind::Word { may_be_large }, |bits| Kind::Packed { bits })
-        }
-        Bound::Guarded(_) => Kind::Word { may_be_large: true },
-        Bound::None => Kind::Wide,
     }
 }

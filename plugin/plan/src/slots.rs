@@ -9,6 +9,9 @@ pub const LINE_BYTES: u64 = 128;
 /// Beyond this, more slots gain nothing.
 const MOST_SLOTS: u64 = 256;
 
+/// From here on, a power of two is worth more than more slots, as it is quicker to choose among.
+const PLENTY_OF_SLOTS: u64 = 64;
+
 /// The budget grows with the counters, so that a library costs the same however it is cut into
 /// files. The floor is for small modules, whose few cells take all of the GPU's waves.
 const BYTES_PER_COUNTER: u64 = 80;
@@ -32,7 +35,11 @@ impl Layout {
     pub fn new(cells: u64, counters: u64, requested: Option<u32>) -> Result<Self, TooLarge> {
         let stride = (cells.max(1) * CELL_BYTES).next_multiple_of(LINE_BYTES);
         let budget = FLOOR_BYTES.max(counters * BYTES_PER_COUNTER);
-        let slots = requested.map_or((budget / stride).clamp(1, MOST_SLOTS), u64::from);
+        let fitting = match (budget / stride).clamp(1, MOST_SLOTS) {
+            many @ PLENTY_OF_SLOTS.. => 1 << many.ilog2(),
+            few => few,
+        };
+        let slots = requested.map_or(fitting, u64::from);
         // Kernels compute a cell's offset in 32 bits.
         if slots * stride > 1 << 31 {
             return Err(TooLarge { slots, cells });

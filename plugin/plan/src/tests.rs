@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use crate::cells::{Cell, Counter, Site, Source, Step, ValueId};
 use crate::graph::{Block, BlockId, ENTRY, Graph, Loop, LoopId, Proofs, Trips};
 use crate::region::Span;
-use crate::registers::{Kind, Limits};
+use crate::registers::{Clock, Kind, Limits};
 use crate::{Plan, plan};
 
 const LIMITS: Limits = Limits {
@@ -21,6 +21,7 @@ struct Function {
     graph: Graph,
     sites: Vec<Site>,
     trips: Vec<(Trips, Option<u64>)>,
+    loops_can_be_cut: bool,
 }
 
 impl Proofs for Function {
@@ -32,9 +33,19 @@ impl Proofs for Function {
         self.trips[id.0].1
     }
 
+    fn can_be_cut(&self, _: LoopId) -> bool {
+        self.loops_can_be_cut
+    }
+
     fn common_dominator(&self, a: BlockId, b: BlockId) -> BlockId {
-        assert_eq!(a, b, "no test needs more");
-        a
+        let graph = &self.graph;
+        let passes = |&by: &BlockId| {
+            let onward = |from| graph.successors(from).filter(move |_| from != by);
+            let reached = graph.reach([ENTRY], onward);
+            [a, b].iter().all(|&end| end == by || !reached[end.0])
+        };
+        // The tests number each block after its dominators.
+        graph.block_ids().filter(passes).last().unwrap()
     }
 }
 
@@ -122,7 +133,7 @@ fn blocks_that_run_together_share_a_cell() {
     let plan = diamond.plan();
     let cells = Vec::from_iter(plan.cells().map(terms));
     assert_eq!(cells, [vec![(0, 1), (3, 1)], vec![(1, 1)]]);
-    assert_eq!(kinds(&plan), [Kind::Flag; 2]);
+    assert_eq!(kinds(&plan), [Kind::Everyone, Kind::Flag]);
 }
 
 #[test]
@@ -145,14 +156,14 @@ fn a_nest_of_constant_trips_becomes_a_factor() {
 }
 
 #[test]
-fn a_counted_loop_adds_its_trips_before_it_starts() {
+fn a_counted_loop_adds_its_trips_once_it_has_ended() {
     let plan = loop_with_branch(Trips::Computed, INT_TRIPS)
         .counting(&[1, 2, 3])
         .plan();
     let trips = plan.cells().find(|cell| terms(cell) == [(1, 1), (3, 1)]);
     let addition = trips.unwrap().additions[0];
     assert_eq!(addition.source, Source::Trips(LoopId(0), BlockId(3)));
-    assert_eq!((addition.block, addition.at), (ENTRY, None));
+    assert_eq!((addition.block, addition.at), (BlockId(4), None));
 }
 
 #[test]
@@ -235,9 +246,47 @@ fn cells_share_registers_when_those_run_out() {
             kinds(&plan),
             vec![Kind::Narrow { bits, clock }; bits as usize / 4]
         );
-        assert_eq!(plan.promoted[0].1.periods, [(clock, period)].into());
+        let in_strips = false;
+        let clocks = [(clock, Clock { period, in_strips })];
+        assert_eq!(plan.promoted[0].1.clocks, clocks.into());
         assert_eq!(plan.in_memory, []);
     }
+}
+
+#[test]
+fn a_loop_with_no_bound_is_cut_if_it_is_entered_once() {
+    let cut = |mut function: Function| {
+        function.loops_can_be_cut = true;
+        function.plan()
+    };
+    let (clock, in_strips) = (LoopId(0), true);
+    // A step too large for 16 bits.
+    let plan = cut(loop_with_branch(Trips::Unknown, None).with_step(2, 0, variable(0, 1 << 10)));
+    assert_eq!(kinds(&plan), [Kind::Narrow { bits: 32, clock }]);
+    let period = (1 << 16) - 2;
+    assert_eq!(
+        plan.promoted[0].1.clocks[&clock],
+        Clock { period, in_strips }
+    );
+
+    let plan = cut(loop_with_branch(Trips::Unknown, None).counting(&[1, 2]));
+    assert_eq!(kinds(&plan), [Kind::Narrow { bits: 16, clock }]);
+    assert_eq!(
+        kinds(&cut(nest(Trips::Unknown, None).counting(&[3]))),
+        [Kind::Wide]
+    );
+}
+
+#[test]
+fn a_loop_with_two_exits_takes_no_flag() {
+    let two_exits = Function::new(&[&[1], &[2, 3], &[1, 4], &[4], &[]]);
+    let plan = (two_exits.with_loop(&[1, 2], Trips::Unknown, Some(1000)))
+        .counting(&[1, 2, 3])
+        .plan();
+    assert_eq!(kinds(&plan), [16, 8].map(|bits| Kind::Packed { bits }));
+    let places = plan.cells().map(|cell| cell.additions[0]);
+    let places = Vec::from_iter(places.map(|it| (it.between_exits, it.at_one_exit)));
+    assert_eq!(places, [(true, false), (true, false), (false, true)]);
 }
 
 #[test]

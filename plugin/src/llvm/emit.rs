@@ -84,12 +84,20 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
         this
     }
 
-    /// Gives a declaration that returns nothing a body, and emits into it.
+    /// Gives a declaration a body, and emits into it. If it has a result, that is 0 for a start.
     pub fn body_of(module: &'m Module<'ctx>, function: FunctionValue<'ctx>) -> Self {
         let context = module.get_context();
         let builder = context.create_builder();
         builder.position_at_end(context.append_basic_block(function, "entry"));
-        Self::before(module, built(builder.build_return(None)))
+        let zero = (function.get_type().get_return_type()).map(BasicTypeEnum::const_zero);
+        let end = built(builder.build_return(zero.as_ref().map(|zero| zero as _)));
+        Self::before(module, end)
+    }
+
+    /// Sets the result of a [`Self::body_of`].
+    pub fn give(self, result: IntValue<'ctx>) {
+        self.anchor.set_operand(0, result);
+        self.finish();
     }
 
     /// What is emitted next also takes the instruction's debug location.

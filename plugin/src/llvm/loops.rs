@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ptr::{NonNull, null_mut};
 
 use inkwell::basic_block::BasicBlock;
-use inkwell::values::{AsValueRef, FunctionValue, IntValue};
+use inkwell::values::{AsValueRef, FunctionValue, InstructionValue, IntValue};
 
 use super::{FunctionExt, shim};
 
@@ -114,6 +114,19 @@ impl<'ctx> LoopRef<'_, 'ctx> {
                 constant.and_then(IntValue::get_zero_extended_constant)
             })
         }
+    }
+
+    pub fn can_be_cut(self) -> bool {
+        // SAFETY: the loop lives as long as its analysis.
+        unsafe { shim::gpupgo_loop_can_be_cut(self.raw.as_ptr()) }
+    }
+
+    /// Has the loop run in strips of at most so many trips, and returns a place between two strips.
+    /// After this, the analysis serves only to cut loops that lie apart from this one.
+    pub fn cut(self, trips: u32) -> InstructionValue<'ctx> {
+        assert!(self.can_be_cut() && (1..=i32::MAX as u32).contains(&trips));
+        // SAFETY: the loop can be cut, and the result is a branch.
+        unsafe { InstructionValue::new(shim::gpupgo_loop_cut(self.raw.as_ptr(), trips)) }
     }
 
     /// Computes the backedges of a [`Self::counted`] loop in its preheader.

@@ -2,114 +2,102 @@
 //!
 //! Each register is summed over the wave. Then lane *i* adds the sum of cell *i*, so that one
 //! atomic instruction serves them all. Where the lanes are too few, or a count too large, each
-//! lane adds its own counts instead.
+//! lane adds its own counts instead: it *spills*.
 
 use gpupgo_plan::registers::{Kind, LARGE};
-use inkwell::IntPredicate::{EQ, UGE, ULT};
-use inkwell::values::{FunctionValue, IntValue, PointerValue};
-use smallvec::SmallVec;
+use gpupgo_plan::slots::CELL_BYTES;
+use inkwell::IntPredicate::{UGE, ULT};
+use inkwell::values::{IntValue, PointerValue};
 
 use super::held::{Held, Part};
-use crate::llvm::{Emit, Variable};
+use crate::helper::Slot;
+use crate::llvm::Emit;
 use crate::target::{Target, Works, sum_by_bits};
 
 /// The cells that one atomic instruction adds to: a cache line's worth.
 const GROUP_CELLS: u32 = 16;
 
+/// Narrow words are unpacked to be summed, at a place where registers have run out.
+const GROUP_NARROW_WORDS: usize = 2;
+
 /// A few sums side by side hide each other's latency. More would take registers.
 const SUMS_AT_ONCE: usize = 3;
 
-pub struct Flusher<'m, 'ctx> {
-    pub target: &'m dyn Target,
-    pub add_lane: FunctionValue<'ctx>,
-    pub in_kernel: bool,
+/// Picking one of more fields than this by the lane's rank is shorter than writing each to its lane.
+const MOST_FIELDS_WRITTEN: u32 = 2;
+
+pub struct Flush<'a, 'ctx> {
+    pub target: &'a dyn Target,
+    pub slot: Slot<'ctx>,
+    /// The first of the registers' cells, which are consecutive.
+    pub cells: PointerValue<'ctx>,
+    pub registers: &'a [Held<'ctx>],
 }
 
-impl<'ctx> Flusher<'_, 'ctx> {
-    /// Empties the registers if one of them is large.
-    pub fn guard(&self, emit: &mut Emit<'_, 'ctx>, registers: &[Held<'ctx>]) {
-        let large = any_large(emit, registers).expect("a guarded register may be large");
-        let empty = |emit: &mut Emit<'_, 'ctx>| {
-            self.spill(emit, registers);
-            registers.iter().for_each(|held| held.clear(emit));
-        };
-        emit.rarely(
-            self.target.at_least(emit, large),
-            "gpupgo.spill",
-            empty,
-            |_| {},
-        );
+/// The lanes that flush together.
+#[derive(Clone, Copy)]
+struct Lanes<'ctx> {
+    mask: IntValue<'ctx>,
+    /// How many of them are below this one.
+    rank: IntValue<'ctx>,
+    /// They are known to be the lowest of the wave, so that a rank is a lane's number.
+    are_lowest: bool,
+}
+
+impl<'ctx> Flush<'_, 'ctx> {
+    /// Each lane adds its own counts, which is right for any lanes and any size.
+    pub fn spill(&self, emit: &Emit<'_, 'ctx>) {
+        let parts = self.registers.iter().flat_map(|held| held.parts(emit));
+        let counts = parts
+            .flat_map(|part| (0..part.fields).map(move |field| part.field(emit, emit.i32(field))));
+        let offset = self.target.lane_offset(emit, self.slot.offset);
+        for (index, count) in (0..).zip(counts) {
+            (self.slot).add(emit, self.cell(emit, index), offset, count);
+        }
     }
 
-    /// Counts `left` down, and empties the registers every `period` times.
-    pub fn flush_periodically(
-        &self,
-        emit: &mut Emit<'_, 'ctx>,
-        registers: &[Held<'ctx>],
-        left: Variable<'ctx>,
-        period: u32,
-    ) {
-        let fewer = emit.sub(emit.get(left), 1);
-        emit.set(left, fewer);
-        let empty = |emit: &mut Emit<'_, 'ctx>| {
-            self.flush(emit, registers);
-            registers.iter().for_each(|held| held.clear(emit));
-            emit.set(left, emit.i32(period));
+    pub fn together(&self, emit: &mut Emit<'_, 'ctx>, in_kernel: bool) {
+        let groups = groups(self.registers);
+        let widest = groups.iter().map(|group| cell_count(group)).max();
+        let widest = u64::from(widest.expect("a flush has a register"));
+        let mask = self.target.active_lanes(emit);
+        // A kernel's lanes nearly always end together, so it needs no sum for lanes with gaps.
+        let are_lowest = in_kernel && self.target.quick_sum_works() == Works::WithoutGaps;
+        let (rank, too_few) = if are_lowest {
+            let needed = emit.or(mask, (1 << widest) - 1);
+            let rank = self.target.low_lane_number(emit);
+            (rank, emit.is_nonzero(emit.and(emit.add(mask, 1), needed)))
+        } else {
+            let few = emit.compare(emit.count_ones(mask), ULT, widest);
+            (self.target.rank(emit, mask), few)
         };
-        emit.rarely(emit.compare(fewer, EQ, 0), "gpupgo.period", empty, |_| {});
-    }
+        let lanes = Lanes {
+            mask,
+            rank,
+            are_lowest,
+        };
+        let unusual = any_large(emit, self.registers).map_or(too_few, |large| {
+            let in_some_lane = emit.is_nonzero(self.target.ballot(emit, mask, large));
+            emit.or(too_few, in_some_lane)
+        });
 
-    /// The registers' cells must be consecutive. The registers keep their values.
-    pub fn flush(&self, emit: &mut Emit<'_, 'ctx>, registers: &[Held<'ctx>]) {
-        let groups = groups(registers);
-        let lanes = self.target.active_lanes(emit);
-        let mut works = self.target.quick_sum_works();
-
-        let widest = groups
-            .iter()
-            .map(|group| cell_count(group))
-            .max()
-            .unwrap_or(0);
-        // A mask, so that one comparison covers all the reasons.
-        let mut unusual = SmallVec::<[_; 3]>::new();
-        if let Some(large) = any_large(emit, registers) {
-            unusual.push(self.target.ballot(emit, lanes, large));
-        }
-        if works == Works::WithoutGaps && self.in_kernel {
-            // A kernel's lanes nearly always end together, so it needs no sum for lanes with gaps.
-            works = Works::Always;
-            if registers.iter().any(|held| held.kind != Kind::Flag) {
-                unusual.push(gaps(emit, lanes));
-            }
-            if widest > 1 {
-                unusual.push(emit.and(emit.not(lanes), (1 << widest) - 1));
-            }
-        } else if widest > 1 {
-            let few = emit.compare(emit.count_ones(lanes), ULT, u64::from(widest));
-            unusual.push(emit.resize(few, lanes.get_type()));
-        }
-
-        let together = |emit: &mut Emit<'_, 'ctx>| {
-            let rank = self.target.rank(emit, lanes);
+        let add_sums = |emit: &mut Emit<'_, 'ctx>| {
+            let offset = emit.add(emit.mul(rank, CELL_BYTES), self.slot.offset);
+            let mut first = 0;
             for group in groups {
-                let amount = self.sum_for_rank(emit, group, lanes, rank, works);
-                let has_cell = emit.compare(rank, ULT, u64::from(cell_count(group)));
+                let (amount, count) = (self.sum_for_rank(emit, group, lanes), cell_count(group));
+                let has_cell = emit.compare(rank, ULT, u64::from(count));
                 emit.when(has_cell, "gpupgo.flush", |emit| {
-                    self.add(emit, group[0].cells, rank, amount);
+                    (self.slot).add(emit, self.cell(emit, first), offset, amount);
                 });
+                first += count;
             }
         };
-        match unusual.into_iter().reduce(|a, b| emit.or(a, b)) {
-            Some(unusual) => {
-                emit.rarely(
-                    emit.is_nonzero(unusual),
-                    "gpupgo.spill",
-                    |emit| self.spill(emit, registers),
-                    together,
-                );
-            }
-            None => together(emit),
-        }
+        emit.rarely(unusual, "gpupgo.spill", |emit| self.spill(emit), add_sums);
+    }
+
+    fn cell(&self, emit: &Emit<'_, 'ctx>, index: u32) -> PointerValue<'ctx> {
+        emit.offset(self.cells, emit.i64(u64::from(index) * CELL_BYTES))
     }
 
     /// The wave's sum of the cell whose index in the group is this lane's rank.
@@ -117,93 +105,84 @@ impl<'ctx> Flusher<'_, 'ctx> {
         &self,
         emit: &mut Emit<'_, 'ctx>,
         group: &[Held<'ctx>],
-        lanes: IntValue<'ctx>,
-        rank: IntValue<'ctx>,
-        works: Works,
+        lanes: Lanes<'ctx>,
     ) -> IntValue<'ctx> {
         let parts = Vec::from_iter(group.iter().flat_map(|held| held.parts(emit)));
+        let chunks = parts.chunks(SUMS_AT_ONCE);
+        let sums = Vec::from_iter(chunks.flat_map(|parts| self.sums(emit, parts, lanes)));
+        let sums = Vec::from_iter(parts.iter().zip(sums).map(|(part, sum)| part.with(sum)));
+        let from = |first: u32| emit.compare(lanes.rank, UGE, u64::from(first));
+
         let (mut amount, mut first) = (None, 0);
-        for parts in parts.chunks(SUMS_AT_ONCE) {
-            for (part, sum) in parts.iter().zip(self.sums(emit, parts, lanes, works)) {
-                let own = part.with(sum).field(emit, emit.sub(rank, first));
-                let choose = |earlier| emit.select(emit.compare(rank, UGE, first), own, earlier);
-                amount = Some(amount.map_or(own, choose));
-                first += u64::from(part.fields);
-            }
+        for run in sums.chunk_by(Part::is_continued_by) {
+            let fields: u32 = run.iter().map(|part| part.fields).sum();
+            amount = Some(match (amount, run) {
+                (Some(earlier), [sum]) if lanes.are_lowest && fields <= MOST_FIELDS_WRITTEN => {
+                    (0..fields).fold(earlier, |amount, field| {
+                        let own = sum.field(emit, emit.i32(field));
+                        self.target.write_lane(emit, amount, first + field, own)
+                    })
+                }
+                _ => {
+                    // First the lane's word, then its field.
+                    let each = run[0].fields;
+                    let word = (1..).zip(&run[1..]).fold(run[0].value, |word, (nth, sum)| {
+                        emit.select(from(first + nth * each), sum.value, word)
+                    });
+                    let mut field = emit.sub(lanes.rank, u64::from(first));
+                    if run.len() > 1 {
+                        field = emit.and(field, u64::from(each - 1));
+                    }
+                    let own = run[0].with(word).field(emit, field);
+                    amount.map_or(own, |earlier| emit.select(from(first), own, earlier))
+                }
+            });
+            first += fields;
         }
         amount.expect("a group has a register")
-    }
-
-    /// Each lane adds its own counts, which is right for any lanes and any size.
-    fn spill(&self, emit: &Emit<'_, 'ctx>, registers: &[Held<'ctx>]) {
-        for held in registers {
-            let parts = held.parts(emit);
-            let counts = parts.iter().flat_map(|part| {
-                (0..part.fields).map(move |field| part.field(emit, emit.i32(field)))
-            });
-            for (index, count) in (0..).zip(counts) {
-                self.add(emit, held.cells, emit.i32(index), count);
-            }
-        }
     }
 
     fn sums(
         &self,
         emit: &mut Emit<'_, 'ctx>,
         parts: &[Part<'ctx>],
-        lanes: IntValue<'ctx>,
-        works: Works,
+        lanes: Lanes<'ctx>,
     ) -> Vec<IntValue<'ctx>> {
+        let mask = lanes.mask;
         let counts = parts.iter().filter(|part| !part.is_flag());
         let counts = Vec::from_iter(counts.map(|part| emit.to_i32(part.value)));
         let by_bits = |emit: &mut Emit<'_, 'ctx>| {
-            Vec::from_iter(
-                counts
-                    .iter()
-                    .map(|&count| sum_by_bits(emit, self.target, lanes, count)),
-            )
+            let sum = |&count| sum_by_bits(emit, self.target, mask, count);
+            Vec::from_iter(counts.iter().map(sum))
         };
-        let sums = match works {
+        let sums = match self.target.quick_sum_works() {
             _ if counts.is_empty() => Vec::new(),
             Works::Never => by_bits(emit),
-            Works::Always => self.target.quick_sums(emit, lanes, &counts),
-            Works::WithoutGaps => {
-                let quick = self.target.quick_sums(emit, lanes, &counts).into_iter();
+            Works::WithoutGaps if !lanes.are_lowest => {
+                let quick = self.target.quick_sums(emit, mask, &counts).into_iter();
                 let sums = Vec::from_iter(quick.map(|sum| emit.variable("gpupgo.sum", sum)));
-                emit.when(emit.is_nonzero(gaps(emit, lanes)), "gpupgo.gaps", |emit| {
+                let gaps = emit.and(mask, emit.add(mask, 1));
+                emit.when(emit.is_nonzero(gaps), "gpupgo.gaps", |emit| {
                     for (&sum, value) in sums.iter().zip(by_bits(emit)) {
                         emit.set(sum, value);
                     }
                 });
                 sums.into_iter().map(|sum| emit.get(sum)).collect()
             }
+            Works::WithoutGaps | Works::Always => self.target.quick_sums(emit, mask, &counts),
         };
         let mut sums = sums.into_iter();
         let sum_of = |part: &Part<'ctx>| match part.is_flag() {
-            true => emit.count_ones(self.target.ballot(emit, lanes, part.value)),
+            true if part.value == emit.i1(true) => emit.count_ones(mask),
+            true => emit.count_ones(self.target.ballot(emit, mask, part.value)),
             false => sums.next().expect("each count has a sum"),
         };
         parts.iter().map(sum_of).collect()
     }
-
-    fn add(
-        &self,
-        emit: &Emit<'_, 'ctx>,
-        cells: PointerValue<'ctx>,
-        index: IntValue<'ctx>,
-        amount: IntValue<'ctx>,
-    ) {
-        let amount = emit.to_i64(amount);
-        emit.call(self.add_lane, &[cells.into(), index.into(), amount.into()]);
-    }
 }
 
-/// Not zero if an inactive lane lies below an active one.
-fn gaps<'ctx>(emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
-    emit.and(lanes, emit.add(lanes, 1))
-}
-
-fn any_large<'ctx>(emit: &Emit<'_, 'ctx>, registers: &[Held<'ctx>]) -> Option<IntValue<'ctx>> {
+/// Whether one of this lane's counts is too large to sum over the wave, if any can be.
+pub fn any_large<'ctx>(emit: &Emit<'_, 'ctx>, registers: &[Held<'ctx>]) -> Option<IntValue<'ctx>> {
     let is_large = |wide: bool| {
         let alike = |held: &&Held| held.kind.may_be_large() && (held.kind == Kind::Wide) == wide;
         let counts = registers
@@ -223,7 +202,12 @@ fn cell_count(registers: &[Held]) -> u32 {
 fn groups<'r, 'ctx>(mut registers: &'r [Held<'ctx>]) -> Vec<&'r [Held<'ctx>]> {
     let mut groups = Vec::new();
     while !registers.is_empty() {
-        let fits = |&count: &usize| cell_count(&registers[..count]) <= GROUP_CELLS;
+        let fits = |&count: &usize| {
+            let narrow = registers[..count]
+                .iter()
+                .filter(|it| it.kind.clock().is_some());
+            cell_count(&registers[..count]) <= GROUP_CELLS && narrow.count() <= GROUP_NARROW_WORDS
+        };
         let count = (1..=registers.len()).take_while(fits).count();
         groups.extend(registers.split_off(..count));
     }

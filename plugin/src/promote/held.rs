@@ -74,13 +74,21 @@ impl<'ctx> Held<'ctx> {
         let shift = match self.kind {
             Kind::Narrow { bits: 8, .. } => 8 * BYTE_OF_CELL[field as usize],
             Kind::Packed { bits } | Kind::Narrow { bits, .. } => field * bits,
-            Kind::Flag | Kind::Word { .. } | Kind::Wide => 0,
+            Kind::Everyone | Kind::Flag | Kind::Word { .. } | Kind::Wide => 0,
         };
         let amount = Amount {
             scale: amount.scale << shift,
             ..amount
         };
         amount.add_to(emit, target, self.count);
+    }
+
+    /// Keeps the last addition where it is. In a loop with several exits the optimiser would derive
+    /// the count at each from the loop's variable, or prepare an exit's count on every trip.
+    pub fn hide(&self, emit: &Emit<'_, 'ctx>, target: &dyn Target) {
+        if !self.kind.is_bit() {
+            emit.set(self.count, target.in_lane(emit, emit.get(self.count)));
+        }
     }
 
     pub fn clear(&self, emit: &Emit<'_, 'ctx>) {
@@ -105,9 +113,12 @@ impl<'ctx> Held<'ctx> {
                 let odd = emit.and(emit.lshr(word, 8), EVEN_BYTES);
                 halves(emit.and(word, EVEN_BYTES), odd, 2)
             }
-            Kind::Narrow { .. } => halves(emit.and(word, 0xffff), emit.lshr(word, 16), 1),
+            Kind::Narrow { bits: 16, .. } => halves(emit.and(word, 0xffff), emit.lshr(word, 16), 1),
             Kind::Packed { bits } => smallvec![part(word, self.fields, bits)],
-            Kind::Flag | Kind::Word { .. } | Kind::Wide => smallvec![part(word, 1, 32)],
+            Kind::Everyone => smallvec![part(emit.i1(true), 1, 32)],
+            Kind::Flag | Kind::Narrow { .. } | Kind::Word { .. } | Kind::Wide => {
+                smallvec![part(word, 1, 32)]
+            }
         }
     }
 }
@@ -115,6 +126,11 @@ impl<'ctx> Held<'ctx> {
 impl<'ctx> Part<'ctx> {
     pub fn is_flag(&self) -> bool {
         self.value.get_type().get_bit_width() == 1
+    }
+
+    /// Whether a cell's field in either word follows from the low bits of its index.
+    pub fn is_continued_by(&self, next: &Self) -> bool {
+        self.fields > 1 && self.fields * self.bits == 32 && next.bits == self.bits
     }
 
     /// The same fields, holding other values.

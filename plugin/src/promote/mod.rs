@@ -4,8 +4,8 @@
 //! loop:                                    loop:
 //!     if c: instrument_gpu(a, _, 1)   =>       if c: count_a += 1
 //!     instrument_gpu(b, _, 1)              return:
-//! return                                       lane 0: add_lane(a, the wave's sum of count_a)
-//!                                              lane 1: add_lane(b, the wave's sum of the trips)
+//! return                                       lane 0: a += the wave's sum of count_a
+//!                                              lane 1: b += the wave's sum of the trips
 //! ```
 //!
 //! Run it with `opt -load-pass-plugin=libgpupgo.so -passes=gpupgo-lower,gpupgo-promote`. It
@@ -16,6 +16,7 @@ mod barriers;
 mod flush;
 mod handover;
 mod held;
+mod outline;
 mod rewrite;
 mod survey;
 
@@ -37,6 +38,7 @@ use crate::table::ModuleTable;
 use crate::target::Target;
 use barriers::Barriers;
 use handover::Handed;
+use outline::Flushes;
 
 pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<bool, Error> {
     let Some(instrument) = Helper::Instrument.pending(module) else {
@@ -47,14 +49,14 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
     if tables.is_empty() {
         return Ok(false);
     }
-    let add_lane = Helper::AddLane.declare(module)?;
+    let slot = Helper::Slot.declare(module)?;
     for table in tables {
         let graph = CallGraph::new(module);
         let mut promoter = Promoter {
             module,
             target,
             instrument,
-            add_lane,
+            flushes: Flushes::new(module, target, slot),
             options,
             barriers: Barriers::find(module, &graph, target),
             cold: graph.cold(),
@@ -73,7 +75,7 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
         let NewCells { base, count, terms } = promoter.cells;
         table.add_cells(base, count, terms)?;
     }
-    add_lane.erase_if_unused();
+    slot.erase_if_unused();
     Ok(true)
 }
 
@@ -82,7 +84,7 @@ struct Promoter<'m, 'ctx> {
     module: &'m Module<'ctx>,
     target: &'m dyn Target,
     instrument: FunctionValue<'ctx>,
-    add_lane: FunctionValue<'ctx>,
+    flushes: Flushes<'m, 'ctx>,
     options: Options,
     barriers: Barriers<'m, 'ctx>,
     cold: Functions<'ctx>,

@@ -7,12 +7,14 @@ use gpupgo_plan::cells::{Addition, Source};
 use gpupgo_plan::graph::ENTRY;
 use gpupgo_plan::region::{Region, Span};
 use gpupgo_plan::registers::{Allocation, Kind, Register};
+use inkwell::IntPredicate::EQ;
 use inkwell::values::{FunctionValue, IntValue};
 use smallvec::SmallVec;
 
 use super::Promoter;
-use super::flush::Flusher;
+use super::flush::any_large;
 use super::held::{Amount, Held};
+use super::outline::Way;
 use super::survey::Places;
 use crate::helper;
 use crate::llvm::{Emit, add_in_callee, add_results};
@@ -33,13 +35,15 @@ impl<'ctx> Promoter<'_, 'ctx> {
                 helper::instrument(&emit, self.instrument, address, amount);
             }
         }
-        let flusher = Flusher {
-            target: self.target,
-            add_lane: self.add_lane,
-            in_kernel: self.target.is_kernel(function),
-        };
+        let in_kernel = self.target.is_kernel(function);
         for (region, allocation) in &plan.promoted {
-            self.rewrite_region(&mut emit, &flusher, region, allocation, places);
+            self.rewrite_region(
+                &mut emit,
+                Way::Together { in_kernel },
+                region,
+                allocation,
+                places,
+            );
         }
         let mut body = function;
         if let Some(handover) = &plan.handover {
@@ -59,7 +63,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
     fn rewrite_region(
         &mut self,
         emit: &mut Emit<'_, 'ctx>,
-        flusher: &Flusher<'_, 'ctx>,
+        together: Way,
         region: &Region,
         allocation: &Allocation,
         places: &Places<'ctx>,
@@ -70,6 +74,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
                 preheader, exit, ..
             } => (places.ends[preheader.0], places.starts[exit.0]),
         };
+        let target = self.target;
         emit.move_before(start);
         let registers = &allocation.registers;
         let held: Vec<_> = registers.iter().map(|r| self.hold(emit, r)).collect();
@@ -78,6 +83,11 @@ impl<'ctx> Promoter<'_, 'ctx> {
                 for addition in &cell.additions {
                     let amount = amount_in_register(emit, addition, places);
                     held.add(emit, self.target, field, amount);
+                    if addition.between_exits
+                        || addition.at_one_exit && target.prefers_exit_blocks()
+                    {
+                        held.hide(emit, self.target);
+                    }
                 }
             }
         }
@@ -89,17 +99,46 @@ impl<'ctx> Promoter<'_, 'ctx> {
         }
         for (block, guarded) in guarded {
             emit.move_before(places.starts[block.0]);
-            flusher.guard(emit, &guarded);
+            let large = any_large(emit, &guarded).expect("a guarded register may be large");
+            let empty = |emit: &mut Emit<'_, 'ctx>| {
+                guarded
+                    .chunks(1)
+                    .for_each(|one| self.empty(emit, Way::Spill, one));
+            };
+            let some_large = target.at_least(emit, large);
+            emit.rarely(some_large, "gpupgo.guard", empty, |_| {});
         }
-        for (&id, &period) in &allocation.periods {
-            emit.move_before(start);
-            let left = emit.variable("gpupgo.clock", emit.i32(period));
-            emit.move_before(places.starts[places.headers[id.0].0]);
+        for (&id, clock) in &allocation.clocks {
             let timed = held.iter().filter(|held| held.kind.clock() == Some(id));
-            flusher.flush_periodically(emit, &Vec::from_iter(timed.copied()), left, period);
+            let timed = Vec::from_iter(timed.copied());
+            let way = if clock.is_slow() {
+                Way::Spill
+            } else {
+                together
+            };
+            if let Some(&between) = places.between_strips.get(&id) {
+                emit.move_before(between);
+                self.empty(emit, way, &timed);
+                continue;
+            }
+            emit.move_before(start);
+            let left = emit.variable("gpupgo.clock", emit.i32(clock.period));
+            emit.move_before(places.starts[places.headers[id.0].0]);
+            let fewer = emit.sub(emit.get(left), 1);
+            emit.set(left, fewer);
+            let empty = |emit: &mut Emit<'_, 'ctx>| {
+                self.empty(emit, way, &timed);
+                emit.set(left, emit.i32(clock.period));
+            };
+            emit.rarely(emit.compare(fewer, EQ, 0), "gpupgo.period", empty, |_| {});
         }
         emit.move_before(end);
-        flusher.flush(emit, &held);
+        self.flushes.call(emit, together, &held);
+    }
+
+    fn empty(&mut self, emit: &Emit<'_, 'ctx>, way: Way, registers: &[Held<'ctx>]) {
+        self.flushes.call(emit, way, registers);
+        registers.iter().for_each(|held| held.clear(emit));
     }
 
     /// Starts a register at zero, and gives its cells the next addresses.
@@ -107,7 +146,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
         let cells: SmallVec<[_; 5]> = register.cells.iter().map(|c| self.cells.add(c)).collect();
         let mut zero = zero(emit, register.kind);
         let mut additions = register.cells.iter().flat_map(|cell| &cell.additions);
-        if register.kind != Kind::Flag && additions.any(|addition| addition.every_trip) {
+        if !register.kind.is_bit() && additions.any(|addition| addition.every_trip) {
             zero = self.target.zero_for_trips(emit, zero);
         }
         Held {
@@ -121,7 +160,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
 
 fn zero<'ctx>(emit: &Emit<'_, 'ctx>, kind: Kind) -> IntValue<'ctx> {
     match kind {
-        Kind::Flag => emit.i1(false),
+        Kind::Everyone | Kind::Flag => emit.i1(false),
         Kind::Packed { .. } | Kind::Narrow { .. } | Kind::Word { .. } => emit.i32(0),
         Kind::Wide => emit.i64(0),
     }

@@ -38,6 +38,8 @@ pub struct Places<'ctx> {
     pub headers: Vec<BlockId>,
     /// For each loop whose trips the plan adds, its backedges, computed in the preheader.
     pub backedges: HashMap<LoopId, IntValue<'ctx>>,
+    /// For each loop that now runs in strips, a place between two of them.
+    pub between_strips: HashMap<LoopId, InstructionValue<'ctx>>,
 }
 
 impl<'ctx> Promoter<'_, 'ctx> {
@@ -110,6 +112,8 @@ impl<'ctx> Promoter<'_, 'ctx> {
             bits,
             results,
             backedges,
+            // Last, since this changes the control flow.
+            between_strips: flow.cut_loops(&plan),
         };
         Some((plan, places))
     }
@@ -233,6 +237,13 @@ impl<'l, 'ctx> Flow<'l, 'ctx> {
         }
         backedges
     }
+
+    fn cut_loops(&self, plan: &Plan) -> HashMap<LoopId, InstructionValue<'ctx>> {
+        let clocks = (plan.promoted.iter()).flat_map(|(_, allocation)| &allocation.clocks);
+        (clocks.filter(|(_, clock)| clock.in_strips))
+            .map(|(&id, clock)| (id, self.loops[id.0].cut(clock.period)))
+            .collect()
+    }
 }
 
 impl Proofs for Flow<'_, '_> {
@@ -246,6 +257,10 @@ impl Proofs for Flow<'_, '_> {
 
     fn most_trips(&self, id: LoopId) -> Option<u64> {
         *self.most_trips[id.0].get_or_init(|| self.loops[id.0].most_trips())
+    }
+
+    fn can_be_cut(&self, id: LoopId) -> bool {
+        self.loops[id.0].can_be_cut()
     }
 
     fn common_dominator(&self, a: BlockId, b: BlockId) -> BlockId {

@@ -141,9 +141,13 @@ impl Target for Amdgpu {
         ]
     }
 
+    fn in_lane<'ctx>(&self, emit: &Emit<'_, 'ctx>, value: IntValue<'ctx>) -> IntValue<'ctx> {
+        emit.opaque(value, "=v,0")
+    }
+
     // Otherwise the count would be a scalar, copied to a vector register on every trip.
     fn zero_for_trips<'ctx>(&self, emit: &Emit<'_, 'ctx>, zero: IntValue<'ctx>) -> IntValue<'ctx> {
-        emit.opaque(zero, "=v,0")
+        self.in_lane(emit, zero)
     }
 
     fn active_lanes<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
@@ -165,7 +169,7 @@ impl Target for Amdgpu {
             &[],
             &[emit.to_i32(lanes), emit.i32(0)],
         );
-        if self.wave_size == 32 {
+        if lanes.get_type().get_bit_width() == 32 {
             return low;
         }
         let high = emit.to_i32(emit.lshr(lanes, 32));
@@ -188,6 +192,17 @@ impl Target for Amdgpu {
         }
         let first = emit.intrinsic("llvm.amdgcn.readfirstlane", &[value.get_type()], &[value]);
         emit.is_nonzero(self.vote(emit, emit.compare(value, NE, first)))
+    }
+
+    fn write_lane<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        values: IntValue<'ctx>,
+        lane: u32,
+        uniform: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        let arguments = [uniform, emit.i32(lane), values];
+        emit.intrinsic("llvm.amdgcn.writelane", &[values.get_type()], &arguments)
     }
 
     // A branch that the whole wave takes needs no work on the execution mask.
@@ -238,10 +253,7 @@ impl Target for Amdgpu {
     fn position<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
         let id = |axis| emit.intrinsic(&format!("llvm.amdgcn.workgroup.id.{axis}"), &[], &[]);
         let [x, y, z] = ["x", "y", "z"].map(id);
-        emit.add(
-            emit.shl(emit.add(emit.shl(z, AXIS_SHIFT), y), AXIS_SHIFT),
-            x,
-        )
+        emit.add(emit.shl(emit.add(y, z), AXIS_SHIFT), x)
     }
 
     fn device_scope(&self) -> &'static str {
@@ -250,6 +262,6 @@ impl Target for Amdgpu {
 
     // Given an address that is the same in all lanes, the back end would sum over them again.
     fn lane_offset<'ctx>(&self, emit: &Emit<'_, 'ctx>, bytes: IntValue<'ctx>) -> IntValue<'ctx> {
-        emit.opaque(bytes, "=v,0")
+        self.in_lane(emit, bytes)
     }
 }

@@ -4,6 +4,7 @@ mod amdgpu;
 mod nvptx;
 
 use gpupgo_plan::registers::Limits;
+use inkwell::IntPredicate::EQ;
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, IntValue};
 
@@ -36,6 +37,10 @@ pub trait Target {
     fn callers_can_meet(&self) -> bool {
         false
     }
+    /// Whether code on one of a loop's exits is cheaper than setting its result on every trip.
+    fn prefers_exit_blocks(&self) -> bool {
+        false
+    }
     fn is_kernel(&self, function: FunctionValue) -> bool;
     /// What the function may spend on counting.
     fn limits(&self, function: FunctionValue) -> Limits;
@@ -51,6 +56,8 @@ pub trait Target {
     /// Attributes that promise that a function does not ask for [`Self::position`].
     fn stale_attributes(&self) -> &'static [&'static str];
 
+    /// The value in a lane's register, with nothing known about it.
+    fn in_lane<'ctx>(&self, emit: &Emit<'_, 'ctx>, value: IntValue<'ctx>) -> IntValue<'ctx>;
     /// The zero that a count of a loop's trips starts from, where lanes may leave at different times.
     fn zero_for_trips<'ctx>(&self, _emit: &Emit<'_, 'ctx>, zero: IntValue<'ctx>) -> IntValue<'ctx> {
         zero
@@ -86,6 +93,21 @@ pub trait Target {
         lanes: IntValue<'ctx>,
         value: IntValue<'ctx>,
     ) -> IntValue<'ctx>;
+    /// The lane's number in its wave if that is below 32, and otherwise at least 32.
+    fn low_lane_number<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
+        self.rank(emit, emit.i32(u32::MAX))
+    }
+    /// `values`, with `uniform` in one of the low lanes, which must be active.
+    fn write_lane<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        values: IntValue<'ctx>,
+        lane: u32,
+        uniform: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        let is_lane = emit.compare(self.low_lane_number(emit), EQ, u64::from(lane));
+        emit.select(is_lane, uniform, values)
+    }
     /// The cheapest branch condition that holds at least in the lanes where `condition` does.
     fn at_least<'ctx>(&self, _emit: &Emit<'_, 'ctx>, condition: IntValue<'ctx>) -> IntValue<'ctx> {
         condition
@@ -100,6 +122,10 @@ pub trait Target {
     ) -> Vec<IntValue<'ctx>>;
     /// An `i32` that differs between most of the waves that run at one time.
     fn position<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx>;
+    /// Whether those positions are consecutive numbers, which need no hash.
+    fn positions_are_dense(&self) -> bool {
+        false
+    }
     /// The synchronisation scope of one GPU.
     fn device_scope(&self) -> &'static str;
     /// The offset of a lane's own atomic, in a form that the back end leaves alone.

@@ -60,6 +60,10 @@ impl Target for Nvptx {
         true
     }
 
+    fn prefers_exit_blocks(&self) -> bool {
+        true
+    }
+
     fn is_kernel(&self, function: FunctionValue) -> bool {
         function.get_call_conventions() == KERNEL_CONVENTION
     }
@@ -111,6 +115,11 @@ impl Target for Nvptx {
         &[]
     }
 
+    fn in_lane<'ctx>(&self, emit: &Emit<'_, 'ctx>, value: IntValue<'ctx>) -> IntValue<'ctx> {
+        let is_wide = value.get_type().get_bit_width() == 64;
+        emit.opaque(value, if is_wide { "=l,0" } else { "=r,0" })
+    }
+
     // One predicated instruction. From plain IR, ptxas makes an addition and two moves.
     fn add_if<'ctx>(
         &self,
@@ -136,9 +145,6 @@ impl Target for Nvptx {
         lanes: IntValue<'ctx>,
         condition: IntValue<'ctx>,
     ) -> IntValue<'ctx> {
-        if condition == emit.i1(true) {
-            return lanes;
-        }
         emit.intrinsic("llvm.nvvm.vote.ballot.sync", &[], &[lanes, condition])
     }
 
@@ -193,6 +199,10 @@ impl Target for Nvptx {
     // The multiprocessor, so that few of them ever want one line.
     fn position<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
         emit.intrinsic("llvm.nvvm.read.ptx.sreg.smid", &[], &[])
+    }
+
+    fn positions_are_dense(&self) -> bool {
+        true
     }
 
     fn device_scope(&self) -> &'static str {

@@ -24,6 +24,7 @@ fn program(names: &[&str], level: char) -> Recipe {
 fn counts() -> Vec<Counts> {
     let one = |name, level| program(&[name], level);
     let language = |level| program(&["language", "language_other"], level);
+    let strips = |level| one("strips", level).options("registers=2");
     let exits_in_other_file = program(&["exits", "exits_other"], '2').flag("-DEXIT_IN_OTHER_FILE");
     let table = [
         ("language-generate", Generate, language('3')),
@@ -56,6 +57,9 @@ fn counts() -> Vec<Counts> {
         ),
         ("loops-generate", Generate, one("loops", '3')),
         ("loops-coverage", Coverage, one("loops", '2')),
+        ("strips-generate", Generate, strips('3')),
+        ("strips-coverage", Coverage, strips('2')),
+        ("gaps", Coverage, one("gaps", '2')),
         ("exits-generate", Generate, one("exits", '2')),
         ("exits-coverage", Coverage, one("exits", '3')),
         ("exits-rdc", Coverage, exits_in_other_file.flag("-fgpu-rdc")),
