@@ -36,13 +36,12 @@ pub fn launch(Arguments { mode, command }: &Arguments) -> Result<()> {
 
     let mut compiler = Command::new(program);
     compiler.args(leading);
+    // Only --use and links depend on the version. A compiler that cannot say will fail by itself.
+    let asks = mode.is_use() && line.has_input() || line.links();
+    let asked = asks.then(|| Compiler::ask(&command[..=leading.len()]).ok());
+    let asked = asked.flatten();
     if line.has_input() {
-        // Only --use depends on the version. A compiler that cannot say will fail by itself.
-        let asked = mode
-            .is_use()
-            .then(|| Compiler::ask(&command[..=leading.len()]).ok());
-        let flags = mode.driver_flags(&line, asked.flatten().as_ref())?;
-        compiler.args(never_unused(flags));
+        compiler.args(never_unused(mode.driver_flags(&line, asked.as_ref())?));
     }
     if let Some(id) = line.unit_id() {
         compiler.args(never_unused(vec![format!("-cuid={id:016x}").into()]));
@@ -53,7 +52,7 @@ pub fn launch(Arguments { mode, command }: &Arguments) -> Result<()> {
     }
     compiler.args(options);
     if line.links() {
-        compiler.args(never_unused(mode.linker_flags()?));
+        compiler.args(never_unused(mode.linker_flags(asked.as_ref())?));
     }
     process::replace_with(compiler.args(inputs))
 }

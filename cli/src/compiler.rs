@@ -1,11 +1,14 @@
 //! Asking a compiler which LLVM it has.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use gpupgo_format::llvm::Version;
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ReadCache};
 
 use crate::{libraries, process};
 
@@ -58,6 +61,18 @@ impl Compiler {
             let remedy = self.remedy();
             format!("{name} has LLVM {version}, for which there is no {library}; run {remedy}")
         })
+    }
+
+    /// Whether its linker needs the plugin to generate right code, and can load it.
+    pub fn links_with_plugin(&self) -> bool {
+        // One that has LLVM built in may lack the C API, and would then refuse to link.
+        let shares_llvm = |linker: PathBuf| {
+            let bytes = ReadCache::new(File::open(linker).ok()?);
+            let file = ElfFile64::<Endianness, _>::parse(&bytes).ok()?;
+            let mut imports = file.imports().ok()?.flatten();
+            Some(imports.any(|import| import.library().starts_with(b"libLLVM")))
+        };
+        self.version.hoists_wrongly() && self.sibling("ld.lld").and_then(shares_llvm) == Some(true)
     }
 
     /// The command that builds its passes.

@@ -219,7 +219,7 @@ impl Trial {
 
     fn program(&self) -> Result<String> {
         let mode = Mode::COVERAGE;
-        let flags = [self.flags(&mode)?, mode.linker_flags()?].concat();
+        let flags = [self.flags(&mode)?, mode.linker_flags(None)?].concat();
         self.compile("int main() {}\n", &["-xc++"], &flags)
             .with_context(|| {
                 format!(

@@ -25,6 +25,8 @@ const DIVERGENCE: [&str; 3] = [
     "-Rpass-missed=gpupgo",
 ];
 
+const AMDGPU_LINKER: &str = "-Xoffload-linker-amdgcn-amd-amdhsa";
+
 const START: &str = "--start-no-unused-arguments";
 const END: &str = "--end-no-unused-arguments";
 
@@ -123,7 +125,7 @@ impl Mode {
         }
     }
 
-    pub fn linker_flags(&self) -> Result<Vec<OsString>> {
+    pub fn linker_flags(&self, compiler: Option<&Compiler>) -> Result<Vec<OsString>> {
         if self.profiles.is_some() {
             return Ok(Vec::new());
         }
@@ -137,6 +139,11 @@ impl Mode {
         }
         // Programs refer to the runtime only weakly, so --as-needed would drop it.
         flags.push("-Wl,--push-state,--no-as-needed,-lgpupgo_rt,--pop-state".into());
+        // With -fgpu-rdc or the new driver, the linker generates the GPU's code.
+        if compiler.is_some_and(Compiler::links_with_plugin) {
+            let plugin = joined("--load-pass-plugin=", libraries::find(libraries::PLUGIN)?);
+            flags.extend([AMDGPU_LINKER.into(), plugin]);
+        }
         Ok(flags)
     }
 }
@@ -255,14 +262,20 @@ pub fn print(arguments: &Arguments) -> Result<()> {
     let mut flags = mode.driver_flags(&CompilerLine::default(), compiler.as_ref())?;
     let mut line = if arguments.hipcc {
         // A line that compiles and links gets both variables, so the second has no plugin.
-        let mut link = mode.linker_flags()?;
+        let mut link = mode.linker_flags(compiler.as_ref())?;
         link.extend((!mode.is_use()).then(|| mode.profile_flag().into()));
         let compile = assignment("HIPCC_COMPILE_FLAGS_APPEND", flags);
         let link = assignment("HIPCC_LINK_FLAGS_APPEND", link);
         [&b"export"[..], &compile, &link].join(&b' ')
     } else {
         if arguments.link {
-            flags.extend(mode.linker_flags()?);
+            let link = mode.linker_flags(compiler.as_ref())?;
+            let may_go_unused = link.contains(&AMDGPU_LINKER.into());
+            flags.extend(if may_go_unused {
+                never_unused(link)
+            } else {
+                link
+            });
         }
         shell_line(&flags)
     };

@@ -69,6 +69,11 @@ impl Version {
         self.major >= 21
     }
 
+    /// Whether its AMDGPU back end needs `plugin/shim/structurizer.cpp`.
+    pub fn hoists_wrongly(self) -> bool {
+        self.major == 22
+    }
+
     /// Whether the front end must be told a profile's kind. Before, it had no option for that.
     pub fn needs_profile_kind(self) -> bool {
         self.major >= 22

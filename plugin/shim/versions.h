@@ -34,3 +34,10 @@ Expander makeExpander(llvm::ScalarEvolution &Evolution) {
 
 // 19's code generator for AMDGPU crashes on an internal function that nothing calls.
 constexpr bool DeadFunctionsCrash = LLVM_VERSION_MAJOR < 20;
+
+// Whether structurizer.cpp is needed, and has the means.
+#if LLVM_VERSION_MAJOR == 22 && __has_include("llvm/Target/RegisterTargetPassConfigCallback.h")
+#define HOISTS_WRONGLY 1
+#else
+#define HOISTS_WRONGLY 0
+#endif

@@ -1,0 +1,89 @@
+// Keeps LLVM 22's AMDGPU back end from miscompiling nested branches, which counters make common.
+//
+// StructurizeCFG hoists a free instruction that feeds a phi out of an else block. Where more than
+// two paths meet at that phi, some then get a wrong value (llvm/llvm-project#183792). Earlier passes
+// of the back end sink such instructions, so only a pass just before it can tell which they are.
+
+#include "structurizer.h"
+#include "versions.h"
+
+#if HOISTS_WRONGLY
+
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/CodeGen/TargetPassConfig.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/InitializePasses.h"
+#include "llvm/PassInfo.h"
+#include "llvm/PassRegistry.h"
+#include "llvm/Target/RegisterTargetPassConfigCallback.h"
+
+using namespace llvm;
+
+namespace {
+
+struct KeepInPlace : FunctionPass {
+  static char ID;
+  bool Counts = false;
+
+  KeepInPlace() : FunctionPass(ID) {}
+
+  StringRef getPassName() const override { return "gpupgo: keep free instructions in place"; }
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.addRequired<TargetTransformInfoWrapperPass>();
+    Usage.setPreservesCFG();
+  }
+
+  bool doInitialization(Module &M) override {
+    Counts = any_of(M.globals(), [](GlobalVariable &Global) {
+      return Global.getName().starts_with("__llvm_offload_prf_");
+    });
+    return false;
+  }
+
+  // A freeze is free too, but is not hoisted above its operand.
+  bool runOnFunction(Function &F) override {
+    if (!Counts)
+      return false;
+    const TargetTransformInfo &Costs = getAnalysis<TargetTransformInfoWrapperPass>().getTTI(F);
+    bool Changed = false;
+    for (BasicBlock &Block : F) {
+      BasicBlock *Next = Block.getSingleSuccessor();
+      if (!Next)
+        continue;
+      for (PHINode &Phi : Next->phis()) {
+        auto *Free = dyn_cast<Instruction>(Phi.getIncomingValueForBlock(&Block));
+        if (!Free || Free->getParent() != &Block || isa<PHINode>(Free) ||
+            Costs.getInstructionCost(Free, TargetTransformInfo::TCK_Latency) != 0)
+          continue;
+        Phi.setIncomingValueForBlock(&Block, IRBuilder<>(Block.getTerminator()).CreateFreeze(Free));
+        Changed = true;
+      }
+    }
+    return Changed;
+  }
+};
+
+char KeepInPlace::ID;
+
+void addKeepInPlace(TargetMachine &Machine, legacy::PassManagerBase &, TargetPassConfig *Config) {
+  if (!Machine.getTargetTriple().isAMDGCN())
+    return;
+  PassRegistry &Registry = *PassRegistry::getPassRegistry();
+  initializeUnifyLoopExitsLegacyPassPass(Registry);
+  const PassInfo *Previous = Registry.getPassInfo(StringRef("unify-loop-exits"));
+  Config->insertPass(Previous->getTypeInfo(), new KeepInPlace);
+}
+
+} // namespace
+
+void guardStructurizer() {
+  // Never destroyed, since LLVM's list of these may go first.
+  [[maybe_unused]] static auto *Registered = new RegisterTargetPassConfigCallback(addKeepInPlace);
+}
+
+#else
+
+void guardStructurizer() {}
+
+#endif
