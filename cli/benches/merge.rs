@@ -10,7 +10,7 @@ use gpupgo_format::kind::Kind;
 use gpupgo_format::profile::{Function, Profile};
 use gpupgo_format::profraw;
 
-const FUNCTIONS: usize = 5000;
+const FUNCTIONS: usize = 2000;
 
 /// Runs a command, and prints the processor seconds and the peak KiB of its largest process.
 const MEASURE: &str = "import resource, subprocess, sys
@@ -48,7 +48,7 @@ fn main() {
     let (directory, bytes) = (directory.path(), profile());
     fs::create_dir(directory.join("raw")).unwrap();
     let mut written = 0;
-    for count in [250, 1000, 4000] {
+    for count in [500, 1000, 2000] {
         for rank in written..count {
             fs::write(directory.join(format!("raw/gfx942.{rank}.profraw")), &bytes).unwrap();
         }

@@ -262,7 +262,6 @@ impl Build {
                     "-fprofile-update=atomic".to_owned(),
                     // The device has no library for value profiling.
                     "-mllvm=-disable-vp".to_owned(),
-                    format!("-DSTOCK_IR_MODE={}", u8::from(mode == Mode::Generate)),
                     "-include".to_owned(),
                     "stock_counters.h".to_owned(),
                 ],
@@ -272,7 +271,17 @@ impl Build {
                 (mode, vec![format!("-fpass-plugin={plugin}")])
             }
         };
-        mode.flags().iter().map(text).chain(lowering).collect()
+        // Ours gets it too: clang 19's new driver names static kernels after the macros.
+        let macros = [format!(
+            "-DSTOCK_IR_MODE={}",
+            u8::from(mode == Mode::Generate)
+        )];
+        mode.flags()
+            .iter()
+            .map(text)
+            .chain(macros)
+            .chain(lowering)
+            .collect()
     }
 }
 

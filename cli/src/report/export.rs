@@ -11,6 +11,8 @@ use serde_json::Value;
 
 use super::code_object::CodeObject;
 use super::coverage::{Position, Span, TestVector};
+use super::functions::Record;
+use super::mapping::Profiled;
 use crate::message::note;
 use crate::{llvm_tool, process};
 
@@ -171,7 +173,11 @@ impl File {
     }
 }
 
-pub fn read(merged: &Path, objects: &[&CodeObject]) -> Result<Export> {
+pub fn read(merged: &Path, records: &[Record], objects: &[&CodeObject]) -> Result<Export> {
+    let mut profiled = Profiled::new();
+    for Record { key, .. } in records {
+        profiled.entry(key.name_ref).or_default().push(key.hash);
+    }
     let mut command = Command::new(llvm_tool::COV.find(None)?);
     command.args(["export", "--skip-expansions", "--instr-profile"]);
     command.arg(merged);
@@ -179,7 +185,7 @@ pub fn read(merged: &Path, objects: &[&CodeObject]) -> Result<Export> {
     let mappings = objects.iter().map(|object| &object.mapping);
     for (index, mapping) in mappings.filter(|m| !m.records.is_empty()).enumerate() {
         let path = scratch.path().join(index.to_string());
-        fs_err::write(&path, mapping.to_object()?)?;
+        fs_err::write(&path, mapping.to_object(&profiled)?)?;
         // Otherwise llvm-cov takes the fresh copy for a build that is newer than the profile.
         fs_err::File::open(&path)?.file().set_modified(UNIX_EPOCH)?;
         command.arg("--object").arg(path);

@@ -69,7 +69,7 @@ pub fn report(arguments: &Arguments) -> Result<Report> {
             stale.extend(changed.into_iter().filter(|_| !own_waves.is_empty()));
             parts.push(Part {
                 side,
-                export: export::read(&merged, &own)?,
+                export: export::read(&merged, &records, &own)?,
                 objects: own,
             });
         }

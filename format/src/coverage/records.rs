@@ -21,6 +21,8 @@ const DECISION_BRANCH: u64 = 6 << 3;
 pub struct Record {
     pub name_ref: u64,
     pub hash: u64,
+    /// Where in the section that lies.
+    pub hash_offset: usize,
     /// The compiler saw the function and made no code for it. Its one region covers the whole
     /// body, with comments and whatever the preprocessor skipped.
     pub is_placeholder: bool,
@@ -41,16 +43,22 @@ pub fn records(section: &[u8]) -> Result<Vec<Record>, Error> {
     while !rest.0.is_empty() {
         let name_ref = rest.value::<U64>("NameRef")?.get();
         let size = rest.value::<U32>("DataSize")?.get();
+        let hash_offset = section.len() - rest.0.len();
         let [hash, _files] = rest.value::<[U64; 2]>("FuncHash")?.map(U64::get);
         let mapping = Cursor(rest.take("CoverageMapping", size.into(), 1)?);
-        records.push(read_mapping(name_ref, hash, mapping)?);
+        records.push(read_mapping(name_ref, hash, hash_offset, mapping)?);
         let next = (section.len() - rest.0.len()).next_multiple_of(8);
         rest = Cursor(section.get(next..).unwrap_or_default());
     }
     Ok(records)
 }
 
-fn read_mapping(name_ref: u64, hash: u64, mut mapping: Cursor) -> Result<Record, Error> {
+fn read_mapping(
+    name_ref: u64,
+    hash: u64,
+    hash_offset: usize,
+    mut mapping: Cursor,
+) -> Result<Record, Error> {
     let file_count = mapping.uleb128("NumFileMappings")?;
     skip(&mut mapping, file_count)?;
     let expression_count = mapping.uleb128("NumExpressions")?;
@@ -85,6 +93,7 @@ fn read_mapping(name_ref: u64, hash: u64, mut mapping: Cursor) -> Result<Record,
     Ok(Record {
         name_ref,
         hash,
+        hash_offset,
         is_placeholder,
         branches,
     })

@@ -101,7 +101,9 @@ fn remarks(file: &File) -> BTreeMap<u32, BTreeSet<(u32, String)>> {
     }
     for (site, decision) in &file.decisions {
         let tally = decision.tally();
-        if tally.covered < tally.count && !decision.vectors.is_empty() {
+        // Before 22, llvm-cov gives no vectors.
+        let ran = tally.covered > 0 || !decision.vectors.is_empty();
+        if tally.covered < tally.count && ran {
             let conditions = counted(tally.count, "condition");
             add(
                 site.span.start,
