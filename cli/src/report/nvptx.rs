@@ -14,8 +14,8 @@ use crate::side::Architecture;
 /// From this version of the cubin ABI on, the processor is in the second byte of the ELF flags.
 const ABI_WITH_SHIFTED_FLAGS: u8 = 8;
 
-/// More than any one variable of a coverage mapping takes.
-const LARGEST_VARIABLE: usize = 1 << 30;
+/// More zeros than any variable of a coverage mapping ends in.
+const MOST_LAST_ZEROS: usize = 4096;
 
 pub struct Converted {
     pub architecture: Architecture,
@@ -126,7 +126,8 @@ fn ptx_bytes(text: &str) -> Option<Vec<u8>> {
     let (size, list) = text.split_once("] = {")?;
     let numbers = list.split_once('}')?.0.split(',');
     let mut bytes: Vec<u8> = (numbers.map(|n| n.trim().parse().ok())).collect::<Option<_>>()?;
-    let size = size.parse().ok().filter(|&size| size <= LARGEST_VARIABLE)?;
+    let most = bytes.len() + MOST_LAST_ZEROS;
+    let size = size.parse().ok().filter(|&size| size <= most)?;
     bytes.resize(size, 0);
     Some(bytes)
 }
@@ -143,5 +144,6 @@ mod tests {
         assert_eq!(processor, "sm_90a");
         let expected = [("__gpupgo_names_1".to_owned(), vec![7, 200, 0, 0])];
         assert_eq!(variables, expected.into());
+        assert!(read_ptx(&ptx.replace("[4]", "[1000000]")).is_err());
     }
 }
