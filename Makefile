@@ -13,14 +13,15 @@ TOOLS = while IFS= read -r setting; do export "$$setting"; done < $(SETTINGS) &&
 # The tests, the demo and the docs all look for the products here.
 export CARGO_TARGET_DIR := $(CURDIR)/target
 
-SHELL_SCRIPTS := .ci/run examples/demo.sh tests/programs/run_kit.sh
+SHELL_SCRIPTS := .ci/run examples/demo.sh tests/install.sh tests/programs/run_kit.sh
 
 .PHONY: build demo test lint lint-rust lint-python lint-shell test-rust test-unit test-e2e \
-	test-lit test-openmp setup setup-checkers setup-cuda setup-mpi
+	test-lit test-openmp setup setup-checkers setup-cuda setup-mpi setup-reports
 .NOTPARALLEL:
 
 build: setup
 	@$(TOOLS) cargo build --release
+	@mkdir -p target/release/cmake/gpupgo && cp -p cmake/* target/release/cmake/gpupgo
 
 demo: build
 	@$(TOOLS) examples/demo.sh
@@ -44,13 +45,13 @@ lint-shell: setup-checkers
 test-lit: build setup-checkers setup-cuda
 	@$(TOOLS) "$$LIT" --verbose lit/
 
-test-rust: build setup-cuda setup-mpi
+test-rust: build setup-cuda setup-mpi setup-reports
 	@$(TOOLS) cargo test --release --workspace --no-fail-fast
 
 test-unit: build setup-cuda
 	@$(TOOLS) cargo test --release --workspace --exclude gpupgo-tests
 
-test-e2e: build setup-cuda setup-mpi
+test-e2e: build setup-cuda setup-mpi setup-reports
 	@$(TOOLS) cargo test --release --package gpupgo-tests
 
 test-openmp: build
@@ -81,7 +82,7 @@ WITH_CLANG := cli compiling counts divergence examples fast_path generated profi
 
 test-hosts: test-lit test-e2e test-llvm19 test-llvm20 test-llvm21 test-newer test-openmp
 
-test-llvm%: test-lit-llvm% setup-mpi
+test-llvm%: test-lit-llvm% setup-mpi setup-reports
 	@$(WITH_LLVM) $(E2E) $(WITH_CLANG:%=--test %)
 
 test-brief-llvm%: test-lit-llvm%
@@ -99,6 +100,39 @@ setup-llvm%:
 test-newer: build
 	@$(SET_UP) --newer
 	@$(TOOLS) $(E2E) --test cli -- --ignored clang_23
+
+setup-reports:
+	@$(SET_UP) --reports
+
+# docs/install.md describes these.
+.PHONY: install dist test-install
+PREFIX ?= /usr/local
+PRODUCTS = target/release
+INSTALLED = $(DESTDIR)$(PREFIX)
+DIST = gpupgo-$(lastword $(shell $(PRODUCTS)/gpupgo --version))-x86_64-linux
+
+install: build
+	install -D -t "$(INSTALLED)/bin" $(PRODUCTS)/gpupgo
+	install -D -t "$(INSTALLED)/lib" $(PRODUCTS)/libgpupgo*.so
+	install -D -m 644 -t "$(INSTALLED)/lib" $(PRODUCTS)/libgpupgo_rt.a
+	install -D -m 644 -t "$(INSTALLED)/lib/cmake/gpupgo" cmake/*
+	install -D -m 644 -t "$(INSTALLED)/include" runtime/include/*
+	install -D -m 644 -t "$(INSTALLED)/share/doc/gpupgo" LICENSE README.md
+	install -D -m 644 -t "$(INSTALLED)/share/doc/gpupgo/docs" $(wildcard docs/*.*)
+	for shell in bash:bash-completion/completions/gpupgo zsh:zsh/site-functions/_gpupgo \
+		fish:fish/vendor_completions.d/gpupgo.fish; do \
+		$(PRODUCTS)/gpupgo completions $${shell%:*} > target/completions.$$$$ && \
+		install -D -m 644 target/completions.$$$$ "$(INSTALLED)/share/$${shell#*:}" || exit; \
+	done; rm target/completions.$$$$
+
+dist: build
+	rm -rf target/dist
+	$(MAKE) --assume-old=build install DESTDIR= PREFIX=target/dist/$(DIST)
+	tar -C target/dist --owner=0 --group=0 -czf target/dist/$(DIST).tar.gz $(DIST)
+	rm -r target/dist/$(DIST)
+
+test-install: build setup-reports
+	@$(TOOLS) tests/install.sh
 
 # docs/cuda.md describes these, and their variables.
 .PHONY: test-gpu test-gpu-build test-gpu-run test-gpu-check

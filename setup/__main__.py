@@ -10,6 +10,7 @@ from pathlib import Path
 if sys.version_info < (3, 10):  # noqa: UP036 - this is the check that makes it true
     sys.exit("setup: error: Python 3.10 or later is needed; name one with `make PYTHON=...`")
 
+import debian
 import installed
 import packages
 from cache import Cache
@@ -24,6 +25,8 @@ EXTRAS = {
     "cuda": "the CUDA toolkit",
     "mpi": "Open MPI",
     "openmp": "the directory of libomptarget",
+    "reports": "CMake, genhtml and Chromium",
+    "only-llvm": "nothing, and leave out ROCm",
 }
 
 
@@ -88,6 +91,9 @@ def set_up(file: Path, only_cache: bool, extras: Collection[str]) -> None:
     cache = Cache()
     previous = read_settings(file)
     llvm_config = choose_llvm(cache, previous.get("LLVM_CONFIG"), only_cache)
+    if "only-llvm" in extras:
+        write_settings(file, previous | {"LLVM_CONFIG": llvm_config})
+        return
     llvm_bin = installed.llvm_directory(llvm_config, "--bindir")
     rocm = choose_rocm(cache, previous.get("ROCM_PATH"), only_cache, llvm_bin)
     settings = {key: path for key, path in previous.items() if path.exists()} | {
@@ -113,6 +119,10 @@ def set_up(file: Path, only_cache: bool, extras: Collection[str]) -> None:
         settings[f"{key}_FILECHECK"] = installed.file_check(settings[f"{key}_BIN"])
     if "newer" in extras:
         settings["NEWER_CLANG"] = packages.newer_clang(cache)
+    if "reports" in extras:
+        settings |= packages.build_tools(cache)
+        browser = installed.find_chromium(previous.get("CHROMIUM"))
+        settings["CHROMIUM"] = browser or debian.chromium(cache)
     if settings != previous:
         write_settings(file, settings)
         say(f"using LLVM in {llvm_bin.parent} and ROCm in {rocm}; wrote {file}")
@@ -130,7 +140,7 @@ def main() -> None:
     for name, what in EXTRAS.items():
         parser.add_argument(f"--{name}", action="store_true", help=f"add {what}")
     arguments = parser.parse_args()
-    extras = [name for name in EXTRAS if getattr(arguments, name)]
+    extras = [name for name in EXTRAS if getattr(arguments, name.replace("-", "_"))]
     try:
         set_up(arguments.file, arguments.toolchain == "cache", extras)
     except (SetupError, OSError) as error:

@@ -130,6 +130,19 @@ def find_offload(llvm_bin: Path) -> Path | None:
     return next((place for place in found if (place / "libomptarget.so").exists()), None)
 
 
+def find_chromium(previous: Path | None) -> Path | None:
+    """The first that starts, as Ubuntu's may only be a script that asks for a snap."""
+
+    def fault(browser: Path) -> str | None:
+        try:
+            return None if "Chrom" in _ask(browser, "--version") else "it is not Chromium"
+        except (OSError, subprocess.CalledProcessError) as error:
+            return f"it does not run ({error})"
+
+    on_path = map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])
+    return _first_sound([os.environ.get("CHROMIUM"), previous, *on_path], fault)
+
+
 def _first_sound(
     candidates: Iterable[str | Path | None], fault_of: Callable[[Path], str | None]
 ) -> Path | None:

@@ -49,3 +49,7 @@ pub const BUILD_PLUGIN: &str = "\
 Examples:
   gpupgo build-plugin llvm-config-19
   gpupgo build-plugin /opt/rocm/llvm/bin/llvm-config";
+
+pub const CMAKE_DIR: &str = "\
+Example:
+  cmake -B build -Dgpupgo_DIR=\"$(gpupgo cmake-dir)\"";

@@ -55,6 +55,9 @@ enum Command {
     /// Print a shell's completions for gpupgo
     #[command(after_help = examples::COMPLETIONS)]
     Completions { shell: Shell },
+    /// Print the directory of the CMake package
+    #[command(after_help = examples::CMAKE_DIR)]
+    CmakeDir,
 }
 
 pub fn main() -> ExitCode {
@@ -67,6 +70,7 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => print_completions(shell),
         Command::Doctor(arguments) => doctor::examine(&arguments),
         Command::BuildPlugin(arguments) => build_plugin::build(&arguments),
+        Command::CmakeDir => print_cmake_dir(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -84,6 +88,12 @@ fn print_completions(shell: Shell) -> anyhow::Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Command::command(), "gpupgo", &mut script);
     Ok(io::stdout().write_all(&script)?)
+}
+
+fn print_cmake_dir() -> anyhow::Result<()> {
+    let mut path = libraries::find(libraries::CMAKE_PACKAGE)?;
+    path.pop();
+    Ok(writeln!(io::stdout(), "{}", path.display())?)
 }
 
 /// Whether `report` would find instrumented code in a file of these bytes.

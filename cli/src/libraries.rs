@@ -1,17 +1,26 @@
 //! Finding the libraries that are installed with this command.
 
+mod carried;
+
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 pub const PLUGIN: &str = "libgpupgo.so";
 pub const RUNTIME: &str = "libgpupgo_rt.so";
+pub const CMAKE_PACKAGE: &str = "cmake/gpupgo/gpupgoConfig.cmake";
 pub const SIMULATOR: &str = "libgpupgo_sim_preload.so";
 /// The passes without a shim.
 pub const PASSES: &str = "libgpupgo_passes.so";
 
-/// The absolute path of a library that lies beside the executable, or in `../lib`.
+/// The absolute path of a library that the executable carries, or else that lies beside it or in
+/// `../lib`.
 pub fn find(name: &str) -> Result<PathBuf> {
+    if let Some(prefix) = carried::unpack()? {
+        let path = prefix.join("lib").join(name);
+        ensure!(path.is_file(), "{} does not exist", path.display());
+        return Ok(path);
+    }
     let executable = std::env::current_exe().context("cannot find the gpupgo executable")?;
     let beside = executable.with_file_name("");
     let lib = beside.parent().unwrap_or(&beside).join("lib");
@@ -20,7 +29,7 @@ pub fn find(name: &str) -> Result<PathBuf> {
         .find(|path| path.is_file())
         .with_context(|| {
             format!(
-                "{name} is in neither {} nor {}; `make build` builds it beside gpupgo",
+                "{name} is in neither {} nor {}; install gpupgo with `make install` or `cargo install --git`",
                 beside.display(),
                 lib.display(),
             )

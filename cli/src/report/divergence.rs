@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use gpupgo_format::names::name_ref;
-use gpupgo_format::waves::Waves;
+use gpupgo_format::waves::{Placement, Waves};
 
 use super::functions::{self, Key};
 use super::paths::Paths;
@@ -18,6 +18,8 @@ pub struct Divergence {
     pub file: PathBuf,
     pub line: u32,
     pub column: u32,
+    /// Tells apart a function's branches at one place, such as those of a macro.
+    pub repeat: u32,
     /// Demangled.
     pub function: String,
     pub waves: u64,
@@ -78,6 +80,7 @@ pub fn ranked(waves: &Waves, stale: &[Key], paths: &Paths) -> Vec<Divergence> {
         }
         let name = String::from_utf8_lossy(&function.name);
         let name = functions::demangle(functions::file_and_symbol(&name).1);
+        let mut seen = BTreeMap::new();
         for (branch, counts) in function.branches.iter().zip(counts) {
             let compiled = Path::new(OsStr::from_bytes(&branch.file));
             let file = shown
@@ -86,7 +89,14 @@ pub fn ranked(waves: &Waves, stale: &[Key], paths: &Paths) -> Vec<Divergence> {
             let Some(file) = file.clone().filter(|_| branch.line > 0) else {
                 continue;
             };
+            let earlier = seen
+                .entry((compiled, branch.line, branch.column))
+                .or_insert(0);
+            let repeat = *earlier;
+            // In the IR they are copies, made by inlining.
+            *earlier += u32::from(function.placement == Placement::Source);
             let own = Divergence {
+                repeat,
                 file: file.clone(),
                 line: branch.line,
                 column: branch.column,
@@ -96,7 +106,7 @@ pub fn ranked(waves: &Waves, stale: &[Key], paths: &Paths) -> Vec<Divergence> {
                 diverged: counts.diverged,
                 capacity: u128::from(counts.waves) * u128::from(function.wave_size),
             };
-            let sum = sums.entry((file, branch.line, branch.column, name.clone()));
+            let sum = sums.entry((file, branch.line, branch.column, repeat, name.clone()));
             sum.and_modify(|sum| sum.add(&own)).or_insert(own);
         }
     }

@@ -3,11 +3,13 @@
 //! The sample program is `cli/main.hip` and `cli/other.hip`. It launches `every_fourth` on 100
 //! threads, and `long_loop` on 7 threads for 1,001 rounds. Both call `twice`.
 
+mod cmake;
 mod compile;
 mod hosts;
 mod merge;
 mod report;
 mod report_formats;
+mod report_pages;
 mod run;
 
 use std::fs;

@@ -51,7 +51,10 @@ fn by_line(branches: &[&Divergence]) -> BTreeMap<u32, Vec<Divergence>> {
     let mut lines = BTreeMap::<_, Vec<Divergence>>::new();
     for &branch in branches {
         let line = lines.entry(branch.line).or_default();
-        match line.iter_mut().find(|other| other.column == branch.column) {
+        match line
+            .iter_mut()
+            .find(|other| (other.column, other.repeat) == (branch.column, branch.repeat))
+        {
             Some(same) => same.add(branch),
             None => line.push(branch.clone()),
         }

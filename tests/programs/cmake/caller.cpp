@@ -1,0 +1,3 @@
+void launch_other();
+
+int main() { launch_other(); }
