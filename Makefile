@@ -13,7 +13,7 @@ TOOLS = while IFS= read -r setting; do export "$$setting"; done < $(SETTINGS) &&
 # The tests, the demo and the docs all look for the products here.
 export CARGO_TARGET_DIR := $(CURDIR)/target
 
-SHELL_SCRIPTS := .ci/run examples/demo.sh tests/install.sh tests/programs/run_kit.sh
+SHELL_SCRIPTS := .ci/run examples/demo.sh examples/demo-iree.sh tests/install.sh tests/programs/run_kit.sh
 
 .PHONY: build demo test lint lint-rust lint-python lint-shell test-rust test-unit test-e2e \
 	test-lit test-openmp setup setup-checkers setup-cuda setup-mpi setup-reports
@@ -42,16 +42,16 @@ lint-python: setup-checkers
 lint-shell: setup-checkers
 	@$(TOOLS) "$$SHELLCHECK" $(SHELL_SCRIPTS)
 
-test-lit: build setup-checkers setup-cuda
+test-lit: build setup-checkers setup-cuda setup-iree
 	@$(TOOLS) "$$LIT" --verbose lit/
 
-test-rust: build setup-cuda setup-mpi setup-reports
+test-rust: build setup-cuda setup-iree setup-mpi setup-reports
 	@$(TOOLS) cargo test --release --workspace --no-fail-fast
 
 test-unit: build setup-cuda
 	@$(TOOLS) cargo test --release --workspace --exclude gpupgo-tests
 
-test-e2e: build setup-cuda setup-mpi setup-reports
+test-e2e: build setup-cuda setup-iree setup-mpi setup-reports
 	@$(TOOLS) cargo test --release --package gpupgo-tests
 
 test-openmp: build
@@ -80,7 +80,8 @@ BRIEF := language_coverage_o3 waves_coverage_o0 loops_coverage_o1 \
 	exits_coverage_o0 hosts::a_profile_goes_back_into_the_compiler_that_made_it
 WITH_CLANG := cli compiling counts divergence examples fast_path generated profile_use runtime steps
 
-test-hosts: test-lit test-e2e test-llvm19 test-llvm20 test-llvm21 test-newer test-openmp
+test-hosts: test-lit test-e2e test-llvm19 test-llvm20 test-llvm21 test-newer test-openmp \
+	test-iree-all
 
 test-llvm%: test-lit-llvm% setup-mpi setup-reports
 	@$(WITH_LLVM) $(E2E) $(WITH_CLANG:%=--test %)
@@ -88,8 +89,8 @@ test-llvm%: test-lit-llvm% setup-mpi setup-reports
 test-brief-llvm%: test-lit-llvm%
 	@$(WITH_LLVM) $(E2E) --test cli --test counts -- --exact $(BRIEF)
 
-test-lit-llvm%: target/release/libgpupgo_llvm%.so setup-checkers setup-cuda
-	@$(WITH_LLVM) "$$LIT" --verbose lit/
+test-lit-llvm%: target/release/libgpupgo_llvm%.so setup-checkers setup-cuda setup-iree
+	@$(WITH_LLVM) "$$LIT" --verbose --filter-out iree/ lit/
 
 target/release/libgpupgo_llvm%.so: $(wildcard plugin/shim/*) | build setup-llvm%
 	@$(TOOLS) target/release/gpupgo build-plugin "$$LLVM$*_CONFIG"
@@ -133,6 +134,20 @@ dist: build
 
 test-install: build setup-reports
 	@$(TOOLS) tests/install.sh
+
+# docs/iree.md describes these.
+.PHONY: setup-iree demo-iree test-iree-all
+
+setup-iree:
+	@$(SET_UP) --iree
+
+demo-iree: build setup-iree
+	@$(TOOLS) examples/demo-iree.sh
+
+test-iree-all: build
+	@$(SET_UP) --every-iree
+	@$(TOOLS) IREE_RELEASES="$$(sed -n 's/^IREE_\([0-9]*\)_\([0-9]*\)=.*/\1.\2/p' $(SETTINGS))" \
+		cargo test --release --package gpupgo-tests --test iree
 
 # docs/cuda.md describes these, and their variables.
 .PHONY: test-gpu test-gpu-build test-gpu-run test-gpu-check

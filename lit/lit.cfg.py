@@ -37,7 +37,7 @@ def configure(suite: TestingConfig, run: LitConfig) -> None:
 
     suite.name = "gpupgo"
     suite.test_format = lit.formats.ShTest()
-    suite.suffixes = [".ll", ".test"]
+    suite.suffixes = [".ll", ".mlir", ".test"]
     suite.excludes = ["Inputs"]
     suite.test_source_root = str(ROOT / "lit")
     suite.test_exec_root = str(ROOT / "target" / "lit")
@@ -52,6 +52,8 @@ def configure(suite: TestingConfig, run: LitConfig) -> None:
         ("%sm_75", "-mtriple=nvptx64-nvidia-cuda -mcpu=sm_75 -mattr=+ptx80"),
         ("%ptxas", required(run, setting(run, "CUDA_PATH") / "bin" / "ptxas")),
         ("%front-door", plugin),
+        ("%iree-3.5", required(run, setting(run, "IREE_3_5"))),
+        ("%iree-3.14", required(run, setting(run, "IREE_3_14"))),
         ("FileCheck", required(run, filecheck)),
     ]
 

@@ -23,6 +23,8 @@ EXTRAS = {
     "newer": "a clang that is too new",
     "checkers": "the linters and lit",
     "cuda": "the CUDA toolkit",
+    "iree": "the releases of IREE that `make test` uses",
+    "every-iree": "every release of IREE that is supported",
     "mpi": "Open MPI",
     "openmp": "the directory of libomptarget",
     "reports": "CMake, genhtml and Chromium",
@@ -106,6 +108,10 @@ def set_up(file: Path, only_cache: bool, extras: Collection[str]) -> None:
         settings |= packages.checkers(cache)
     if "cuda" in extras:
         settings["CUDA_PATH"] = choose_cuda(cache, only_cache)
+    if "iree" in extras or "every-iree" in extras:
+        for version in packages.IREE_ALL if "every-iree" in extras else packages.IREE_TESTED:
+            major, minor, _ = version.split(".")
+            settings[f"IREE_{major}_{minor}"] = packages.iree(cache, version)
     if "mpi" in extras:
         settings["MPIRUN"] = choose_mpirun(cache, previous.get("MPIRUN"), only_cache)
     if "openmp" in extras:

@@ -40,6 +40,18 @@ DEBIAN_OFFLOAD = ["liboffload-22", "liboffload-22-dev"]
 # Debian 12 has the same lcov.
 BUILD_TOOLS = ["cmake==4.4.3", "lcov==1.16"]
 
+# The last release with --iree-hip-pass-plugin-path, and the newest.
+IREE_TESTED = ["3.5.0", "3.14.0"]
+IREE_ALL = ["2.9.0", *(f"3.{minor}.{int(minor == 7)}" for minor in range(15))]
+IREE_PROGRAMS = [
+    "iree/compiler/_mlir_libs/iree-compile",
+    "iree/compiler/_mlir_libs/iree-opt",
+    "iree/_runtime_libs/iree-run-module",
+]
+
+# One fixed wheel, whichever Python runs this.
+FIXED_WHEEL = ["--only-binary=:all:", "--python-version=3.12", "--platform=manylinux_2_28_x86_64"]
+
 CONDA_CLIENT = ["py-rattler==0.30.0"]
 PYTHON_CHECKERS = ["lit==23.1.8", "mypy==2.5.0", "ruff==0.17.8"]
 SHELLCHECK = ["shellcheck==0.11.0"]
@@ -96,6 +108,20 @@ def offload(cache: Cache) -> Path:
             cache.run("dpkg", "--extract", package, root)
 
     return cache.entry("offload", DEBIAN_OFFLOAD, fill) / "usr/lib/llvm-22/lib"
+def iree(cache: Cache, version: str) -> Path:
+    """A directory of IREE's programs. They are native, so no Python takes part in running them."""
+    # Only the compiler has patch releases.
+    runtime = version.rpartition(".")[0] + ".0"
+    wheels = [f"iree-base-compiler=={version}", f"iree-base-runtime=={runtime}"]
+
+    def fill(root: Path) -> None:
+        install = ["-m", "pip", "install", "--no-deps", "--no-compile", *FIXED_WHEEL, "--target"]
+        cache.run(_client_python(cache), *install, root / "wheels", *wheels)
+        (root / "bin").mkdir()
+        for program in map(Path, IREE_PROGRAMS):
+            (root / "bin" / program.name).symlink_to(".." / Path("wheels") / program)
+
+    return cache.entry(f"iree-{version}", wheels, fill) / "bin"
 
 
 def build_tools(cache: Cache) -> dict[str, Path]:
@@ -133,9 +159,7 @@ def _add_hip_headers(cache: Cache, destination: Path) -> None:
     say(f"taking the HIP headers from the {HEADERS_WHEEL} wheel")
     destination.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=destination) as downloads:
-        # One fixed wheel, whichever Python runs this.
-        which = ["--only-binary=:all:", "--python-version=3.12", "--platform=manylinux_2_28_x86_64"]
-        download = ["-m", "pip", "download", "--no-deps", *which, "--dest", downloads]
+        download = ["-m", "pip", "download", "--no-deps", *FIXED_WHEEL, "--dest", downloads]
         cache.run(_client_python(cache), *download, HEADERS_WHEEL)
         with zipfile.ZipFile(next(Path(downloads).glob("*.whl"))) as wheel:
             for member in wheel.infolist():

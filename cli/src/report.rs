@@ -7,6 +7,7 @@ mod binaries;
 pub mod code_object;
 mod combine;
 mod coverage;
+mod dispatches;
 mod divergence;
 mod export;
 mod functions;
@@ -20,6 +21,7 @@ mod nvptx;
 mod paths;
 mod source;
 mod text;
+mod vmfb;
 
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -124,6 +126,8 @@ struct Unmapped {
     side: Side,
     record: Record,
     place: Option<Place>,
+    /// Known where the code has a block map.
+    heat: Option<dispatches::Heat>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -10,6 +10,7 @@
 //! - [`offload_binary`] does the same for OpenMP programs.
 //! - `fatbin` does the same for NVIDIA's fat binaries, in whose code [`nvptx`] names the symbols.
 //! - `coverage` joins the coverage mappings of such code, and reads any mapping's records.
+//! - `blocks` maps the counters of IREE's code to its blocks and source lines.
 //! - [`llvm`] says which versions of LLVM are served, and how they differ.
 //!
 //! Readers refuse bad input with an [`Error`] that names the field, and never panic.
@@ -17,6 +18,8 @@
 #![forbid(unsafe_code)]
 
 pub mod binaries;
+#[cfg(feature = "blocks")]
+pub mod blocks;
 #[cfg(feature = "bundle")]
 pub mod bundle;
 #[cfg(feature = "coverage")]

@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use gpupgo_format::blocks::{self, BlockMap};
 use gpupgo_format::{bundle, fatbin, offload_binary, table};
 use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, archive, elf};
 
+use super::dispatches::Dispatches;
 use super::mapping::{Mapping, joined_sections};
-use super::{kpack, nvptx};
+use super::{kpack, nvptx, vmfb};
 use crate::side::{Architecture, Side};
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
@@ -25,6 +27,7 @@ pub struct CodeObject {
     /// The words of the host's profile records, among them the hash of each name. The host also
     /// counts functions that have no mapping, such as those of system headers.
     pub record_words: Vec<u64>,
+    pub dispatches: Dispatches,
 }
 
 /// What was found in a file.
@@ -49,7 +52,9 @@ pub fn has_known_magic(start: &[u8]) -> bool {
         &fatbin::MAGIC,
         kpack::MAGIC,
     ];
-    bundle::is_bundle(start) || magics.iter().any(|magic| start.starts_with(magic))
+    bundle::is_bundle(start)
+        || vmfb::is_vmfb(start)
+        || magics.iter().any(|magic| start.starts_with(magic))
 }
 
 pub fn extract(path: &Path) -> Result<Contents> {
@@ -90,6 +95,8 @@ impl Contents {
     fn add_by_kind(&mut self, origin: &Path, file: &[u8]) -> Result<()> {
         if let Some(images) = images(file)? {
             self.add_images(origin, images)
+        } else if vmfb::is_vmfb(file) {
+            self.add_vmfb(origin, file)
         } else if file.starts_with(&elf::ELFMAG) {
             self.add_elf(origin, file)
         } else if let Ok(library) = ArchiveFile::parse(file) {
@@ -100,12 +107,27 @@ impl Contents {
             self.has_bitcode = true;
             Ok(())
         } else {
-            bail!("it is not an executable, library, offload bundle, fat binary or code object")
+            bail!(
+                "it is not an executable, library, offload bundle, fat binary, code object or IREE module"
+            )
         }
     }
 
     fn add_images(&mut self, origin: &Path, images: Vec<Vec<u8>>) -> Result<()> {
         images.iter().try_for_each(|image| self.add(origin, image))
+    }
+
+    fn add_vmfb(&mut self, origin: &Path, module: &[u8]) -> Result<()> {
+        let (first, places) = (self.objects.len(), vmfb::places(module));
+        self.add_images(origin, vmfb::images(module)?)?;
+        for Dispatches { map, places: own } in self.objects[first..]
+            .iter_mut()
+            .map(|object| &mut object.dispatches)
+        {
+            let names = map.functions.iter().map(|function| &function.name);
+            own.extend(names.filter_map(|name| Some((name.clone(), places.get(name)?.clone()))));
+        }
+        Ok(())
     }
 
     fn add_members(&mut self, origin: &Path, library: &ArchiveFile, file: &[u8]) -> Result<()> {
@@ -143,6 +165,7 @@ impl Contents {
                 side: Side::Host,
                 mapping,
                 record_words: words.copied().map(u64::from_le_bytes).collect(),
+                dispatches: Dispatches::default(),
             });
         }
         let mut images = match &section(kpack::SECTION)?[..] {
@@ -173,6 +196,12 @@ impl Contents {
             let architecture = target_in_metadata(&joined_sections(file, ".note", 4)?)
                 .context("a code object's metadata names no known processor")?;
             self.add_device(origin, architecture, Mapping::of(file)?);
+            if let (Some(section), Some(object)) = (
+                file.section_by_name(blocks::SECTION),
+                self.objects.last_mut(),
+            ) {
+                object.dispatches.map = BlockMap::parse(section.data()?)?;
+            }
         } else {
             self.has_plain_kernels |= has_symbol(|name| name.ends_with(".kd"));
         }
@@ -195,6 +224,7 @@ impl Contents {
             side: Side::Device(architecture),
             mapping,
             record_words: Vec::new(),
+            dispatches: Dispatches::default(),
         });
     }
 }

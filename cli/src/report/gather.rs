@@ -11,7 +11,7 @@ use super::code_object::CodeObject;
 use super::combine::{self, Part};
 use super::functions::{self, Key, Record};
 use super::source::Source;
-use super::{Arguments, Choice, Report, Unmapped, binaries, divergence, export};
+use super::{Arguments, Choice, Report, Unmapped, binaries, dispatches, divergence, export};
 use crate::merge;
 use crate::message::{counted, note, sample};
 use crate::profiles::{self, Instrumentation, Profile};
@@ -56,14 +56,16 @@ pub fn report(arguments: &Arguments) -> Result<Report> {
         report.sides.push(side.clone());
         let own_waves = profiles::wave_data(profiles)?;
         waves.merge(&own_waves);
-        if let Some(why) = why_no_source {
+        if dispatches::are_in(&own) && profiles[0].instrumentation == Instrumentation::Ir {
+            dispatches::add(&mut report, side, records, &own, arguments)?;
+        } else if let Some(why) = why_no_source {
             // `--generate --divergence` is not meant to give coverage.
             if own_waves.is_empty() || profiles[0].instrumentation != Instrumentation::Ir {
                 note(format!(
                     "the {side} report has functions, but no source: {why}"
                 ));
             }
-            unmapped(&mut report, side, records, &own)?;
+            unmapped(&mut report, side, records);
         } else {
             let changed = check_same_build(side, &records, &own, is_optional)?;
             stale.extend(changed.into_iter().filter(|_| !own_waves.is_empty()));
@@ -90,7 +92,8 @@ pub fn report(arguments: &Arguments) -> Result<Report> {
         "the profiles have no wave data; build with `gpupgo cc --divergence`, and run again",
     );
     report.divergence = divergence::ranked(&waves, &stale, &arguments.paths);
-    (report.unmapped).sort_by_key(|function| Reverse(function.record.highest_count()));
+    (report.unmapped)
+        .sort_by_key(|function| Reverse((function.heat, function.record.highest_count())));
     read_sources(&mut report, &objects);
     Ok(report)
 }
@@ -154,12 +157,7 @@ fn why_no_source(
 }
 
 /// Enters the counts of a side that has no coverage mapping.
-fn unmapped(
-    report: &mut Report,
-    side: &Side,
-    mut records: Vec<Record>,
-    _objects: &[&CodeObject],
-) -> Result<()> {
+fn unmapped(report: &mut Report, side: &Side, mut records: Vec<Record>) {
     records.sort_by(|a, b| a.name.cmp(&b.name));
     report
         .unmapped
@@ -167,8 +165,8 @@ fn unmapped(
             side: side.clone(),
             record,
             place: None,
+            heat: None,
         }));
-    Ok(())
 }
 
 /// Names the counts that have no place in the report, and the code that has none, both of which

@@ -31,6 +31,11 @@ pub fn write(report: &Report, summary_only: bool, out: &mut dyn Write) -> io::Re
             "function": function.record.name, "counters": function.record.counters,
             "file": place.map(|place| place.file.to_string_lossy()),
             "line": place.map(|place| place.line),
+            "lanes": function.heat.map(|heat| heat.lanes),
+            "instructions": function.heat.map(|heat| match u64::try_from(heat.instructions) {
+                Ok(exact) => json!(exact),
+                Err(_) => json!(heat.instructions as f64),
+            }),
         })
     });
     list(out, "counters", unmapped)?;

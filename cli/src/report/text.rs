@@ -30,7 +30,9 @@ pub(super) fn render(report: &Report, style: Style) -> String {
         }
     }
     for side in &report.sides {
-        let functions: Vec<_> = report.unmapped.iter().filter(|f| f.side == *side).collect();
+        let own = report.unmapped.iter().filter(|f| f.side == *side);
+        let (with_heat, functions): (Vec<_>, Vec<_>) = own.partition(|f| f.heat.is_some());
+        dispatches(&mut page, &with_heat, root);
         counters(&mut page, &functions, root);
     }
     never_ran(&mut page, report, root, style);
@@ -46,6 +48,41 @@ fn short(path: &Path, root: &Path) -> String {
             .as_os_str()
             .as_encoded_bytes(),
     )
+}
+
+fn dispatches(page: &mut Page, functions: &[&Unmapped], root: &Path) {
+    let Some(first) = functions.first() else {
+        return;
+    };
+    let ran = functions.iter().filter(|f| f.record.ran()).count();
+    let noun = if functions.len() == 1 {
+        "dispatch"
+    } else {
+        "dispatches"
+    };
+    page.heading(&format!(
+        "{}: {ran} of {} {noun} ran",
+        first.side,
+        functions.len()
+    ));
+    let heats = || functions.iter().filter_map(|f| Some((f, f.heat?)));
+    let total: f64 = heats().map(|(_, heat)| heat.instructions as f64).sum();
+    let rows = heats().map(|(function, heat)| {
+        let permille = (heat.instructions as f64 * 1000.0 / total.max(1.0)).floor();
+        let place = (function.place.as_ref())
+            .map(|place| format!("{}:{}", short(&place.file, root), place.line));
+        vec![
+            Cell::number(format!("{:.1}%", permille / 10.0)),
+            Cell::number(heat.instructions),
+            Cell::number(heat.lanes),
+            Cell::text(&function.record.name),
+            Cell::path(place.unwrap_or_default()),
+        ]
+    });
+    page.table(
+        &["Share", "Instructions", "Lanes", "Dispatch", "Place"],
+        rows.collect(),
+    );
 }
 
 fn counters(page: &mut Page, functions: &[&Unmapped], root: &Path) {

@@ -2,8 +2,10 @@
 //!
 //! Code that calls LLVM fits one version of it, and fails to load into any other with a cryptic
 //! "undefined symbol". This library has no undefined LLVM symbol. It asks which LLVM loaded it,
-//! and hands over to the passes beside it that were built for that one, or says what is missing.
+//! and hands over to the passes beside it that were built for that one, or to the bridge
+//! under IREE, or says what is missing.
 
+mod iree;
 mod loader;
 
 use std::ffi::{c_char, c_void};
@@ -55,9 +57,14 @@ enum Error {
         remedy: String,
         reason: String,
     },
+    #[error("IREE needs libgpupgo_bridge.so, which `make build` puts beside libgpupgo.so: {0}")]
+    Bridge(String),
 }
 
 fn find_passes() -> Result<Entry, Error> {
+    if iree::anchor().is_some() {
+        return loader::open_entry(&iree::bridge()?).map_err(Error::Bridge);
+    }
     let version = loader::llvm_version().ok_or(Error::NoCApi)?;
     if let Some(refusal) = version.refusal() {
         return Err(Error::Unsupported(refusal));

@@ -38,17 +38,23 @@ pub fn own_path() -> Option<PathBuf> {
 
 /// Loads a library of passes for good, and finds its entry point.
 pub fn open_entry(path: &Path) -> Result<Entry, String> {
+    let symbol = open_symbol(path, c"llvmGetPassPluginInfo")?;
+    // SAFETY: the symbol has LLVM's plugin type, and is not null.
+    Ok(unsafe { transmute::<*mut c_void, Entry>(symbol) })
+}
+
+/// Loads a library for good, and finds one of its symbols.
+pub fn open_symbol(path: &Path, name: &CStr) -> Result<*mut c_void, String> {
     let path = CString::new(path.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
-    // SAFETY: both names are C strings. The symbol has LLVM's plugin type, and null is None.
-    let entry = unsafe {
+    // SAFETY: both names are C strings.
+    let symbol = unsafe {
         let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
         if library.is_null() {
             return Err(last_error());
         }
-        let symbol = libc::dlsym(library, c"llvmGetPassPluginInfo".as_ptr());
-        transmute::<*mut c_void, Option<Entry>>(symbol)
+        libc::dlsym(library, name.as_ptr())
     };
-    entry.ok_or_else(last_error)
+    (!symbol.is_null()).then_some(symbol).ok_or_else(last_error)
 }
 
 fn last_error() -> String {

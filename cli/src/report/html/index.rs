@@ -165,8 +165,21 @@ fn files(site: &Site) -> Markup {
 }
 
 fn counters(site: &Site) -> Markup {
+    let has_heat = site
+        .report
+        .unmapped
+        .iter()
+        .any(|function| function.heat.is_some());
+    let headings = [
+        "Function",
+        "Place",
+        "Side",
+        "#Highest count",
+        "#Lanes",
+        "#Instructions",
+    ];
     table(
-        &["Function", "Place", "Side", "#Highest count"],
+        &headings[..if has_heat { 6 } else { 4 }],
         html! {
             @for function in &site.report.unmapped {
                 tr {
@@ -174,6 +187,10 @@ fn counters(site: &Site) -> Markup {
                     td { @if let Some(place) = &function.place { (site.link(&place.file, place.line)) } }
                     td { (function.side) }
                     (number(Some(function.record.highest_count())))
+                    @if has_heat {
+                        (number(function.heat.map(|heat| heat.lanes)))
+                        (number(function.heat.map(|heat| heat.instructions)))
+                    }
                 }
             }
         },

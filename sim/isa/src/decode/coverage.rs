@@ -8,8 +8,8 @@ use crate::wave::WaveSize;
 /// Parts of the names of the instructions that the simulator lacks. `docs/simulator-isa.md` lists the same.
 #[rustfmt::skip]
 const LACKING: &[&str] = &[
-    // Matrices.
-    "mfma", "wmma", "swmmac", "_load_tr_",
+    // Transposing loads.
+    "_load_tr_",
     // Graphics and ray tracing.
     "image_", "_format_", "v_interp", "_param_load", "_direct_load", "_gs_reg", "bvh", "screen_partition", "mullit",
     "ordered", "s_setkill", "export",

@@ -16,6 +16,7 @@ mod float;
 mod form;
 mod integer;
 mod kernel;
+mod matrix;
 mod rounding;
 mod source;
 
@@ -32,6 +33,9 @@ pub fn is_scalar_float(name: &str) -> bool {
 
 pub fn lower(statement: &mut Statement) -> Result<Action, Lack> {
     if let Some(action) = cross_lane::lower(statement)? {
+        return Ok(action);
+    }
+    if let Some(action) = matrix::lower(statement)? {
         return Ok(action);
     }
     let name = statement.name;

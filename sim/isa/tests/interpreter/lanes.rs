@@ -173,3 +173,11 @@ fn registers_chosen_at_run_time() {
         |lane| lane,
     );
 }
+
+#[test]
+fn an_unused_source_may_hold_the_constant_zero() {
+    // v_mbcnt_lo_u32_b32 v1, exec_lo, 0, as LLVM 24 encodes it.
+    for processor in ["gfx1100", "gfx1201"] {
+        check(processor, ".long 0xd71f0001, 0x0201007e", |lane| lane);
+    }
+}

@@ -4,6 +4,7 @@ mod compiled;
 mod device;
 mod faults;
 mod lanes;
+mod matrix;
 mod memory;
 mod modifiers;
 mod scalar;

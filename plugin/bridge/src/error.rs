@@ -1,0 +1,64 @@
+//! Why a module cannot cross the bridge.
+
+use std::path::PathBuf;
+
+use gpupgo_plan::options;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Something that the bridge assumes of its host does not hold.
+    #[error("{0}")]
+    Host(String),
+    #[error("cannot read this line of LLVM IR: {0}")]
+    Unreadable(String),
+    #[error("the passes {0}, so their result cannot be used; please report this")]
+    Changed(&'static str),
+    #[error("{0}, and under IREE also use=DIR")]
+    UnknownOption(options::Error),
+    #[error(transparent)]
+    Option(options::Error),
+    #[error("option 'use' in {} needs a directory: use=DIR", options::VARIABLE)]
+    NoDirectory,
+    #[error(
+        "{} has no profile for {processor}; make one with `gpupgo run --out DIR`",
+        directory.display()
+    )]
+    NoProfile {
+        directory: PathBuf,
+        processor: String,
+    },
+    #[error("no {name} of LLVM 22 was found; install one, or set {variable} to its path")]
+    NoTool {
+        name: &'static str,
+        variable: &'static str,
+    },
+    #[error("{} failed ({status}):\n{output}", program.display())]
+    Tool {
+        program: PathBuf,
+        status: std::process::ExitStatus,
+        output: String,
+    },
+    #[error("{what}: {source}")]
+    Io {
+        what: String,
+        source: std::io::Error,
+    },
+}
+
+impl Error {
+    pub fn unreadable(line: &str) -> Self {
+        Self::Unreadable(line.trim().to_owned())
+    }
+
+    pub fn io(what: impl ToString) -> impl FnOnce(std::io::Error) -> Self {
+        move |source| Self::Io {
+            what: what.to_string(),
+            source,
+        }
+    }
+
+    /// Whether another release of IREE would not have this error.
+    pub fn blames_host(&self) -> bool {
+        matches!(self, Self::Host(_) | Self::Unreadable(_))
+    }
+}

@@ -1,0 +1,100 @@
+//! What goes wrong ends the compiler with a reason, and leaves no module.
+
+use std::fs;
+
+use gpupgo_tests::{Invocation, Scratch, tools};
+
+use crate::programs;
+use crate::release::{NEW, OLD};
+
+#[test]
+fn bad_settings_are_named() {
+    let scratch = Scratch::new("iree-settings");
+    let (source, module) = (programs::elementwise(1).source, scratch.path("module.vmfb"));
+    let cases = [
+        (
+            "GPUPGO_OPTIONS",
+            "slot=4",
+            ["unknown option 'slot=4'", "use=DIR"],
+        ),
+        ("GPUPGO_OPTIONS", "slots=0", ["'slots=0'", "from 1 to 4096"]),
+        ("GPUPGO_OPTIONS", "use=", ["'use'", "needs a directory"]),
+        (
+            "GPUPGO_OPTIONS",
+            "use=absent",
+            ["cannot read absent", "No such file"],
+        ),
+        (
+            "LLVM_OPT",
+            "./absent",
+            ["cannot run ./absent", "No such file"],
+        ),
+    ];
+    for (release, (variable, value, parts)) in [OLD, NEW].into_iter().cycle().zip(cases) {
+        let compile = release
+            .with_plugin(&source, "gfx942", &module)
+            .current_dir(scratch.dir());
+        let output = compile.env(variable, value).fail();
+        assert!(
+            parts.iter().all(|part| output.stderr.contains(part)),
+            "{output}"
+        );
+        assert!(!module.exists(), "{output}");
+    }
+}
+
+#[test]
+fn a_missing_bridge_is_named() {
+    let scratch = Scratch::new("iree-alone");
+    let (source, plugin) = (
+        programs::elementwise(1).source,
+        scratch.path("libgpupgo.so"),
+    );
+    fs::copy(tools::product("libgpupgo.so"), &plugin).unwrap();
+    for release in [OLD, NEW] {
+        let compile = release.plain(&source, "gfx942", &scratch.path("module.vmfb"));
+        let output = compile.arg(release.plugin_flag(&plugin)).fail();
+        assert!(
+            output.stderr.contains("IREE needs libgpupgo_bridge.so"),
+            "{output}"
+        );
+    }
+}
+
+#[test]
+fn an_iree_that_lacks_a_function_is_refused_with_both_versions() {
+    let scratch = Scratch::new("iree-unknown");
+    let source = r#"
+        const char *volatile version = "LLVM version 31.0.0git";
+        void ireeCompilerGlobalInitialize(void) {}
+        void *dlopen(const char *, int);
+        int main(int count, char **words) { return !dlopen(words[1], 2); }"#;
+    let mock = scratch.path("iree-compile");
+    (Invocation::new(tools::llvm("clang")).arg(scratch.write("mock.c", source)))
+        .args(["-rdynamic", "-fPIE", "-pie", "-ldl", "-o"])
+        .arg(&mock)
+        .succeed();
+    let output = Invocation::new(mock)
+        .arg(tools::product("libgpupgo.so"))
+        .fail();
+    for part in [
+        "LLVM 31.0.0git",
+        "symbol table lacks",
+        "IREE 2.9 to 3.14",
+        "pip install",
+    ] {
+        assert!(output.stderr.contains(part), "{output}");
+    }
+}
+
+#[test]
+fn a_compilation_with_nothing_to_count_says_so() {
+    let scratch = Scratch::new("iree-idle");
+    let compile = NEW.with_plugin(
+        &programs::elementwise(1).source,
+        "gfx942",
+        &scratch.path("flow.mlir"),
+    );
+    let output = compile.arg("--compile-to=flow").succeed();
+    assert!(output.stderr.contains("gpupgo did nothing"), "{output}");
+}

@@ -1,0 +1,94 @@
+//! `use=DIR` turns a profile into branch weights.
+
+use std::fs;
+use std::path::Path;
+
+use gpupgo_tests::{Invocation, Scratch, tools};
+
+use crate::programs;
+use crate::release::{NEW, OLD, releases};
+
+fn options(profiles: &Path) -> String {
+    format!("use={}", profiles.display())
+}
+
+#[test]
+fn counts_become_branch_weights() {
+    let scratch = Scratch::new("iree-use");
+    let (rows, program) = (5, programs::reduction(5, 2500));
+    for release in releases() {
+        let path = |name: &str| scratch.path(&format!("{release}-{name}"));
+        release
+            .with_plugin(&program.source, "gfx942", &path("counting.vmfb"))
+            .succeed();
+        let outcome = release.run(&path("counting.vmfb"), "gfx942", &program);
+        let waves = outcome
+            .stats()
+            .kernels
+            .values()
+            .map(|kernel| kernel.waves)
+            .sum::<u64>();
+        // One release takes the raw profiles, and the others a merged one.
+        let mut profiles = outcome.dir;
+        if release != NEW {
+            let merge = Invocation::new(tools::product("gpupgo"))
+                .arg("merge")
+                .arg(&profiles);
+            profiles = path("merged");
+            merge.arg("-o").arg(&profiles).succeed();
+        }
+
+        let compiled = (release.with_plugin(&program.source, "gfx942", &path("tuned.vmfb")))
+            .env("GPUPGO_OPTIONS", options(&profiles))
+            .arg(format!(
+                "--iree-hal-dump-executable-intermediates-to={}",
+                path("code").display()
+            ))
+            .succeed();
+        assert_eq!(compiled.stderr, "");
+        let files = fs::read_dir(path("code"))
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        let optimised = files.filter(|file| file.to_string_lossy().ends_with(".optimized.ll"));
+        let code: String = optimised
+            .map(|file| fs::read_to_string(file).unwrap())
+            .collect();
+        assert!(!code.contains("__llvm_offload_prf"), "{code}");
+        let lanes = waves * 64;
+        assert!(
+            code.contains(&format!(r#""function_entry_count", i64 {lanes}}}"#)),
+            "{code}"
+        );
+        // One lane for each row stores its sum.
+        let weights = |first, second| {
+            code.contains(&format!(r#""branch_weights", i32 {first}, i32 {second}}}"#))
+        };
+        assert!(
+            weights(rows, lanes - rows) || weights(lanes - rows, rows),
+            "{code}"
+        );
+        let tuned = release.run(&path("tuned.vmfb"), "gfx942", &program);
+        assert!(tuned.raw_profiles().is_empty());
+    }
+}
+
+#[test]
+fn a_profile_that_does_not_fit_is_named() {
+    let scratch = Scratch::new("iree-use-other");
+    let (module, program) = (scratch.path("module.vmfb"), programs::elementwise(10));
+    OLD.with_plugin(&program.source, "gfx942", &module)
+        .succeed();
+    let profiles = OLD.run(&module, "gfx942", &program).dir;
+    let compile = |arch| {
+        let other = programs::reduction(1, 1).source;
+        OLD.with_plugin(&other, arch, &module)
+            .env("GPUPGO_OPTIONS", options(&profiles))
+    };
+    let warning = compile("gfx942").succeed().stderr;
+    assert!(
+        warning.contains("has no counts that fit main_dispatch_0"),
+        "{warning}"
+    );
+    let error = compile("gfx1100").fail().stderr;
+    assert!(error.contains("has no profile for gfx1100"), "{error}");
+}

@@ -1,0 +1,9 @@
+//! Programs that IREE compiles with the plugin, and runs under the real HIP runtime.
+
+mod counts;
+mod errors;
+mod feedback;
+mod programs;
+mod release;
+mod report;
+mod work;
