@@ -20,6 +20,10 @@ pub enum Error {
     #[error("option 'use' in {} needs a directory: use=DIR", options::VARIABLE)]
     NoDirectory,
     #[error(
+        "option 'divergence' is not supported under IREE, whose branches have no place in the source"
+    )]
+    Divergence,
+    #[error(
         "{} has no profile for {processor}; make one with `gpupgo run --out DIR`",
         directory.display()
     )]

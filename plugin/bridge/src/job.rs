@@ -38,10 +38,13 @@ impl Job {
             }
         }
         let others = others.join(",");
-        Options::parse(&others, "").map_err(|error| match error {
+        let options = Options::parse(&others, "").map_err(|error| match error {
             options::Error::Unknown { .. } => Error::UnknownOption(error),
             _ => Error::Option(error),
         })?;
+        if options.divergence {
+            return Err(Error::Divergence);
+        }
         Ok(directory.map_or(Self::Count(others), |directory| Self::Use(directory.into())))
     }
 

@@ -25,6 +25,11 @@ fn bad_settings_are_named() {
             ["cannot read absent", "No such file"],
         ),
         (
+            "GPUPGO_OPTIONS",
+            "divergence",
+            ["'divergence'", "not supported under IREE"],
+        ),
+        (
             "LLVM_OPT",
             "./absent",
             ["cannot run ./absent", "No such file"],

@@ -8,10 +8,11 @@ mod module;
 mod pipeline;
 mod symbols;
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+use std::ptr::null_mut;
 use std::sync::OnceLock;
 
 use crate::error::Error;
@@ -44,7 +45,7 @@ pub extern "C" fn gpupgo_bridge_attach(anchor: *const c_void) {
         if LIBRARY.set(Library::around(anchor)?).is_ok() {
             pipeline::intercept_builders(true)?;
             // SAFETY: the library is never unloaded.
-            unsafe { libc::atexit(warn_if_idle) };
+            unsafe { on_exit(warn_if_idle, null_mut()) };
         }
         Ok(())
     });
@@ -62,8 +63,12 @@ pub extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
     }
 }
 
-extern "C" fn warn_if_idle() {
-    if !pipeline::has_run() {
+unsafe extern "C" {
+    fn on_exit(function: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+}
+
+extern "C" fn warn_if_idle(status: c_int, _: *mut c_void) {
+    if status == 0 && !pipeline::has_run() {
         warn("IREE compiled no AMDGPU machine code, so gpupgo did nothing");
     }
 }
