@@ -108,6 +108,8 @@ def offload(cache: Cache) -> Path:
             cache.run("dpkg", "--extract", package, root)
 
     return cache.entry("offload", DEBIAN_OFFLOAD, fill) / "usr/lib/llvm-22/lib"
+
+
 def iree(cache: Cache, version: str) -> Path:
     """A directory of IREE's programs. They are native, so no Python takes part in running them."""
     # Only the compiler has patch releases.

@@ -164,9 +164,10 @@ impl HostModule {
         // SAFETY: that is verifyModule's type.
         let verify = unsafe { self.host.function::<Verify>(Symbol::Verify)? };
         let mut is_broken = false;
-        // SAFETY: the caller's module and the stream are live.
-        let faults =
-            self.capture(|stream| is_broken = unsafe { verify(module, stream, null_mut()) })?;
+        let faults = self.capture(|stream| {
+            // SAFETY: the caller's module and the stream are live.
+            is_broken = unsafe { verify(module, stream, null_mut()) };
+        })?;
         if is_broken {
             return Err(Error::Host(format!(
                 "it finds faults in the instrumented module:\n{faults}"
