@@ -38,7 +38,7 @@ fn encodings() -> impl Iterator<Item = [u32; 3]> {
     let long = (0xc000..0xf700)
         .flat_map(|high: u32| [0, 0x4000, 0x8000, 0xc000, 0x407c].map(|low| high << 16 | low));
     let long = long.flat_map(|first| {
-        [0, 0x104, 0x2_0104, 0x007f_0402, 0x007c_0402].map(|second| [first, second, 0])
+        [0, 0x104, 0x2_0104, 0x0402_0100, 0x007f_0402, 0x007c_0402].map(|second| [first, second, 0])
     });
     short.map(|first| [first, 0x1234, 0]).chain(long)
 }
