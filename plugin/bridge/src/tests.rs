@@ -34,7 +34,7 @@ exit:                                             ; preds = %loop
 declare float @llvm.future(float, i32) #1
 
 attributes #0 = { denormal_fpenv(dynamic) convergent "a b"="c" }
-attributes #1 = { willreturn }
+attributes #1 = { convergent willreturn }
 
 !1 = !DILocation(line: 7, column: 2, scope: !2)
 !2 = distinct !DISubprogram(name: "k, file: !1", file: !3, line: 5)
@@ -68,6 +68,7 @@ fn the_stand_in_has_the_integers_and_none_of_the_new_syntax() {
         "add nuw i32",
         "phi i32 [ 0,",
         "i32 9, label",
+        "_) convergent\n",
         r#"convergent "a b"="c""#,
     ] {
         assert!(

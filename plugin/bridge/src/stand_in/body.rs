@@ -249,6 +249,17 @@ impl<'a> Writer<'_, 'a> {
         self.module.attributes(declaration).contains(&"willreturn")
     }
 
+    /// The passes keep together the lanes of a loop that talks across them.
+    fn is_convergent(&self, instruction: &Instruction) -> bool {
+        let declaration = match instruction.call() {
+            Some((Callee::Named(name), _)) => self.module.definition(name).unwrap_or_default(),
+            Some(_) => "",
+            None => return false,
+        };
+        let has = |text| self.module.attributes(text).contains(&"convergent");
+        has(instruction.operation) || has(declaration)
+    }
+
     /// Writes the instruction's marker, and returns the operands that it was given.
     fn mark(
         &mut self,
@@ -275,7 +286,15 @@ impl<'a> Writer<'_, 'a> {
             }
             None => ("void".to_owned(), "call".to_owned()),
         };
-        *out += &format!("  {start} {ty} (i32, ...) {}({arguments})\n", marker(&ty));
+        let attribute = if self.is_convergent(instruction) {
+            " convergent"
+        } else {
+            ""
+        };
+        *out += &format!(
+            "  {start} {ty} (i32, ...) {}({arguments}){attribute}\n",
+            marker(&ty)
+        );
         self.shared.markers.insert(ty);
         operands
     }
