@@ -113,8 +113,17 @@ fn gpu_code(file: &Path) -> Result<String> {
     let contents = code_object::extract(file)?;
     let on_gpus = contents.objects.iter().filter(|it| it.side != Side::Host);
     let mut kinds = BTreeSet::new();
-    for CodeObject { side, mapping, .. } in on_gpus {
+    for CodeObject {
+        side,
+        mapping,
+        dispatches,
+        ..
+    } in on_gpus
+    {
         kinds.insert(match mapping.records.is_empty() {
+            true if !dispatches.map.functions.is_empty() => {
+                format!("{side} has counters in IREE's dispatches")
+            }
             true => format!("{side} has counters but no source mapping, which --coverage adds"),
             false => format!("{side} has counters and a source mapping"),
         });

@@ -74,8 +74,16 @@ fn an_elementwise_operation_with_a_dynamic_shape() {
 #[test]
 fn a_reduction() {
     let scratch = Scratch::new("iree-reduction");
-    let (rows, columns) = (3, 9000);
     for release in releases() {
+        // With no plugin too, IREE 3.11 adds undefined values where a last step is not whole.
+        let (rows, columns) = (
+            3,
+            if release == Release(3, 11) {
+                3 * 4096
+            } else {
+                9000
+            },
+        );
         let profile = check(
             &scratch,
             release,
