@@ -13,7 +13,7 @@ use crate::target::{GLOBAL_SPACE, Target};
 pub const FLUSH: &str = "__gpupgo_flush";
 
 /// `memory(inaccessiblemem: readwrite)`: no load or store of the program's has to wait for a call.
-const ONLY_INACCESSIBLE_MEMORY: u64 = 0b11 << 2;
+pub const ONLY_INACCESSIBLE_MEMORY: u64 = 0b11 << 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Helper {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use crate::coverage::evaluate;
@@ -83,6 +84,15 @@ impl WaveData {
     /// Asserts what comments such as `// branch 3|2, 70, 0|1` say, and returns how many there are.
     /// `programs/counts/branches.hip` explains them.
     pub fn assert_matches_comments(&self, source: &Path, wave_size: u64) -> usize {
+        self.compare(source, wave_size, 0..3)
+    }
+
+    /// The same for the lanes alone, which do not depend on where a GPU has them meet.
+    pub fn assert_lanes_match_comments(&self, source: &Path, wave_size: u64) -> usize {
+        self.compare(source, wave_size, 1..2)
+    }
+
+    fn compare(&self, source: &Path, wave_size: u64, compared: Range<usize>) -> usize {
         assert!(self.0.iter().all(|branch| branch.wave_size == wave_size));
         let is_ir = self.0.iter().all(|branch| branch.is_in_ir);
         let mut places = BTreeMap::<_, Vec<u64>>::new();
@@ -107,7 +117,8 @@ impl WaveData {
             let found = places.range((line, 0)..(line + 1, 0));
             let mut found = Vec::from_iter(found.map(|(_, figures)| figures.clone()));
             if !is_ir {
-                expected.iter_mut().for_each(|figures| figures.truncate(3));
+                (expected.iter_mut().chain(&mut found))
+                    .for_each(|it| *it = it[compared.clone()].into());
             } else if expected.iter().any(|figures| figures.len() > 3) {
                 // The optimiser may have swapped the ways.
                 (expected.iter_mut().chain(&mut found)).for_each(|it| it[3..].sort_unstable());

@@ -9,7 +9,8 @@ use inkwell::basic_block::BasicBlock;
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, InstructionValue, IntValue};
 
-use super::{Marker, groups};
+use super::Marker;
+use super::groups::Flow;
 use crate::error::Error;
 use crate::helper::{self, Helper};
 use crate::llvm::{
@@ -46,13 +47,13 @@ struct Expander<'m, 'ctx> {
     markers: Vec<FunctionValue<'ctx>>,
 }
 
-/// The lanes that are active at some place.
+/// The lane that counts for its wave.
 #[derive(Clone, Copy)]
-struct Wave<'ctx> {
-    lanes: IntValue<'ctx>,
-    /// Whether this lane is the first of them: as a bit, and as a step.
-    leads: IntValue<'ctx>,
-    once: IntValue<'ctx>,
+struct Leader<'ctx> {
+    among: IntValue<'ctx>,
+    is_me: IntValue<'ctx>,
+    /// The same as a number. Increments that share it can share a cell.
+    step: IntValue<'ctx>,
 }
 
 impl<'ctx> Expander<'_, 'ctx> {
@@ -79,33 +80,40 @@ impl<'ctx> Expander<'_, 'ctx> {
         let answers = users.iter().zip(have_uniform_operand(function, &users));
         let uniform: HashSet<_> = answers.filter_map(|(&it, is)| is.then_some(it)).collect();
 
-        let uniform_ends = ends.iter().filter(|end| uniform.contains(end));
-        let mut cohesive: HashSet<_> = uniform_ends.filter_map(|end| end.get_parent()).collect();
-        for call in calls.iter().filter(|&&call| !self.is_marker(call)) {
-            cohesive.remove(&call.block());
-        }
-        let heads = groups::heads(function, &loops, &cohesive);
+        let divergent = ends.iter().filter(|end| !uniform.contains(end));
+        let calling = calls.iter().filter(|&&call| !self.is_marker(call));
+        let flow = Flow {
+            function,
+            loops: &loops,
+            divergent: divergent.filter_map(|end| end.get_parent()).collect(),
+            calling: calling.map(|call| call.block()).collect(),
+        };
+        let heads = flow.heads();
 
-        let mut waves = HashMap::new();
+        let mut leaders = HashMap::new();
         for calls in calls.chunk_by(|a, b| a.block() == b.block()) {
             let block = calls[0].block();
             let mut head = heads.get(&block).copied();
-            let mut here = None;
+            let (mut leader, mut lanes) = (None, None);
             for &call in calls {
                 if !self.is_marker(call) {
-                    (head, here) = (None, None);
+                    (head, leader, lanes) = (None, None, None);
                     continue;
                 }
-                let is_uniform = uniform.contains(&call.0);
-                // A vote needs the very lanes that are active, or NVPTX could wait for ever.
-                let wave = match head.filter(|&head| is_uniform || head == block) {
-                    Some(head) if here.is_none() => {
-                        let look = || self.wave_at(start_of(head));
-                        *waves.entry(head).or_insert_with(look)
+                let leader = *leader.get_or_insert_with(|| match head {
+                    Some(head) => {
+                        *(leaders.entry(head)).or_insert_with(|| self.elect(start_of(head)))
                     }
-                    _ => *here.get_or_insert_with(|| self.wave_at(call.0)),
+                    None => self.elect(call.0),
+                });
+                // A vote is among the very lanes that are active, or NVPTX could wait for ever.
+                let find_lanes = || match head {
+                    Some(head) if head != block => self.active_lanes(call.0),
+                    _ => leader.among,
                 };
-                self.count(call, wave, is_uniform);
+                let voters =
+                    (!uniform.contains(&call.0)).then(|| *lanes.get_or_insert_with(find_lanes));
+                self.count(call, leader, voters);
             }
         }
         for marker in markers {
@@ -126,16 +134,20 @@ impl<'ctx> Expander<'_, 'ctx> {
         }
     }
 
-    fn wave_at(&self, place: InstructionValue<'ctx>) -> Wave<'ctx> {
-        let emit = Emit::before(self.module, place);
-        let lanes = self.target.active_lanes(&emit);
-        let leads = self.target.leads(&emit, lanes);
-        let once = emit.to_i64(leads);
-        emit.finish();
-        Wave { lanes, leads, once }
+    fn active_lanes(&self, place: InstructionValue<'ctx>) -> IntValue<'ctx> {
+        self.target.active_lanes(&Emit::before(self.module, place))
     }
 
-    fn count(&self, marker: Call<'ctx>, wave: Wave<'ctx>, is_uniform: bool) {
+    fn elect(&self, place: InstructionValue<'ctx>) -> Leader<'ctx> {
+        let among = self.active_lanes(place);
+        let emit = Emit::before(self.module, place);
+        let is_me = self.target.leads(&emit, among);
+        let step = emit.to_i64(is_me);
+        Leader { among, is_me, step }
+    }
+
+    /// There are no `voters` where all lanes are known to go one way.
+    fn count(&self, marker: Call<'ctx>, leader: Leader<'ctx>, voters: Option<IntValue<'ctx>>) {
         let emit = Emit::before(self.module, marker.0);
         let add = |counter: u32, step| {
             let bytes = emit.i64(u64::from(counter) * CELL_BYTES);
@@ -144,29 +156,30 @@ impl<'ctx> Expander<'_, 'ctx> {
         };
         let add_if = |counter, condition: IntValue<'ctx>| match constant_u64(condition.into()) {
             Some(0) => {}
-            Some(_) => add(counter, wave.once),
-            None => add(counter, emit.to_i64(emit.and(wave.leads, condition))),
+            Some(_) => add(counter, leader.step),
+            None => add(counter, emit.to_i64(emit.and(leader.is_me, condition))),
         };
-        add(Branch::WAVES, wave.once);
+        add(Branch::WAVES, leader.step);
         add(Branch::LANES, emit.i64(1));
         let way = marker.argument(0).into_int_value();
-        if !is_uniform {
+        let differs = voters.map_or(emit.i1(false), |lanes| {
             let is_bit = self.module.upper_bound(way) <= 1;
             let key = if is_bit {
                 emit.compare(way, EQ, 0)
             } else {
                 way
             };
-            add_if(
-                Branch::DIVERGED,
-                self.target.differs(&emit, wave.lanes, key),
-            );
-        }
-        for index in 0..constant_u64(marker.argument(2)).unwrap_or(0) {
-            let mut taken = emit.compare(way, EQ, index);
-            if !is_uniform {
-                taken = emit.is_nonzero(self.target.ballot(&emit, wave.lanes, taken));
-            }
+            self.target.differs(&emit, lanes, key)
+        });
+        add_if(Branch::DIVERGED, differs);
+        let way_count = constant_u64(marker.argument(2)).unwrap_or(0);
+        for index in 0..way_count {
+            let mine = emit.compare(way, EQ, index);
+            let taken = match voters {
+                None => mine,
+                Some(_) if way_count == 2 => emit.or(mine, differs),
+                Some(lanes) => emit.is_nonzero(self.target.ballot(&emit, lanes, mine)),
+            };
             add_if(Branch::FIRST_WAY + index as u32, taken);
         }
         emit.finish();

@@ -15,6 +15,7 @@ use inkwell::{AtomicOrdering, AtomicRMWBinOp, IntPredicate};
 use llvm_sys::core::{LLVMGetSyncScopeID, LLVMSetAtomicSyncScopeID};
 
 use super::{Call, FunctionExt, shim};
+use crate::helper::ONLY_INACCESSIBLE_MEMORY;
 
 /// The weights that `__builtin_expect` gives.
 const RARELY: [u32; 2] = [1, 2000];
@@ -234,6 +235,33 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
             let kind = Attribute::get_named_enum_kind_id(name);
             let attribute = self.context.create_enum_attribute(kind, 0);
             call.add_attribute(AttributeLoc::Function, attribute);
+        }
+        call.try_as_basic_value().unwrap_basic().into_int_value()
+    }
+
+    /// Inline assembly whose result depends on which lanes run it.
+    pub fn convergent_assembly(
+        &self,
+        text: &str,
+        constraints: &str,
+        result: IntType<'ctx>,
+        operand: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        let ty = result.fn_type(&[operand.get_type().into()], false);
+        let (text, constraints) = (text.to_owned(), constraints.to_owned());
+        let assembly =
+            (self.context).create_inline_asm(ty, text, constraints, true, false, None, false);
+        let call = built((self.builder).build_indirect_call(ty, assembly, &[operand.into()], ""));
+        for (name, value) in [
+            ("convergent", 0),
+            ("nounwind", 0),
+            ("memory", ONLY_INACCESSIBLE_MEMORY),
+        ] {
+            let kind = Attribute::get_named_enum_kind_id(name);
+            call.add_attribute(
+                AttributeLoc::Function,
+                self.context.create_enum_attribute(kind, value),
+            );
         }
         call.try_as_basic_value().unwrap_basic().into_int_value()
     }

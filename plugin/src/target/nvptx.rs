@@ -158,24 +158,26 @@ impl Target for Nvptx {
         emit.compare(emit.and(lanes, below), EQ, 0)
     }
 
+    // `vote.sync` would first check that the threads are together, with a branch. A predicated
+    // `activemask` gives each thread those on its own side.
     fn differs<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
         lanes: IntValue<'ctx>,
         value: IntValue<'ctx>,
     ) -> IntValue<'ctx> {
-        if value.get_type().get_bit_width() == 1 {
-            return emit.not(emit.intrinsic("llvm.nvvm.vote.uni.sync", &[], &[lanes, value]));
-        }
-        let zeros = emit.intrinsic("llvm.ctlz", &[lanes.get_type()], &[lanes, emit.i1(true)]);
-        let last_lane = emit.i32(WARP_SIZE - 1);
-        let arguments = [lanes, value, emit.sub(last_lane, zeros), last_lane];
-        let last = emit.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &arguments);
-        emit.intrinsic(
-            "llvm.nvvm.vote.any.sync",
-            &[],
-            &[lanes, emit.compare(value, NE, last)],
-        )
+        let side = if value.get_type().get_bit_width() == 1 {
+            value
+        } else {
+            let zeros = emit.intrinsic("llvm.ctlz", &[lanes.get_type()], &[lanes, emit.i1(true)]);
+            let last_lane = emit.i32(WARP_SIZE - 1);
+            let arguments = [lanes, value, emit.sub(last_lane, zeros), last_lane];
+            let last = emit.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &arguments);
+            emit.compare(value, EQ, last)
+        };
+        let text = "@$1 activemask.b32 $0; @!$1 activemask.b32 $0;";
+        let alike = emit.convergent_assembly(text, "=r,b", lanes.get_type(), side);
+        emit.compare(alike, NE, lanes)
     }
 
     fn quick_sum_works(&self) -> Works {

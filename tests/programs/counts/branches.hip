@@ -165,9 +165,10 @@ KERNEL(calls) {
   else
     inlined(out);
   for (unsigned i = 0; i < n; i++) WORK(called(t, i)); // branch 6*3|6*2, 6*70, 0
-  WORK(recursive(t % 4) + uncounted(t));
   instantiated<32>(out);
   instantiated<50>(out);
+  // Last, since NVIDIA's threads do not meet again after a recursion.
+  WORK(recursive(t % 4) + uncounted(t));
 }
 
 struct Guard {

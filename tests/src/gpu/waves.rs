@@ -1,6 +1,6 @@
 //! Wave data, by the arithmetic of `programs/counts/branches.hip`.
 
-use super::{Case, Kit, Recipe, Results, alone, with_runtime};
+use super::{Case, Kit, Recipe, Results, alone, nvidia, with_runtime};
 use crate::build::Instrumentation::{Ours, Plain};
 use crate::build::Mode::{Coverage, Generate};
 use crate::waves::WaveData;
@@ -54,7 +54,13 @@ impl Case for Waves {
         profiles.retain(|path| path.with_added_extension("waves").exists());
         let data = WaveData::beside(profiles.first().expect("a profile has wave data"));
         let wave_size = if kit.arch.starts_with("gfx9") { 64 } else { 32 };
-        let checked = data.assert_matches_comments(&self.recipe.sources[0], wave_size);
+        let source = &self.recipe.sources[0];
+        // Unoptimised, ptxas seldom has threads meet again.
+        if self.recipe.level == '0' && nvidia::is_processor(&kit.arch) {
+            let checked = data.assert_lanes_match_comments(source, wave_size);
+            return format!("results, the lanes of {checked} branches by arithmetic");
+        }
+        let checked = data.assert_matches_comments(source, wave_size);
         format!("results, {checked} branches by arithmetic")
     }
 }
