@@ -169,7 +169,7 @@ test-gpu-check:
 	@$(TOOLS) $(CHECK_GPU) check $(GPU_TESTS) $(RESULTS)
 
 # bench/README.md describes these, and BENCH_FLAGS.
-.PHONY: bench bench-sim bench-scale
+.PHONY: bench bench-sim bench-scale bench-use
 BENCH = target/release/gpupgo-bench
 
 bench: build $(if $(wildcard /dev/nvidiactl),setup-cuda)
@@ -177,6 +177,9 @@ bench: build $(if $(wildcard /dev/nvidiactl),setup-cuda)
 
 bench-sim: build
 	@$(TOOLS) $(BENCH) all --no-gpu $(BENCH_FLAGS)
+
+bench-use: build $(if $(wildcard /dev/nvidiactl),setup-cuda)
+	@$(TOOLS) $(BENCH) --dir target/bench-use use all $(BENCH_FLAGS)
 
 bench-scale: build
 	@$(TOOLS) $(BENCH) compile-time && $(BENCH) library

@@ -8,13 +8,15 @@ use std::{env, thread};
 
 use anyhow::{Context, Result};
 
+use crate::kernels::Kernel;
 use crate::manifest::{self, Image, Manifest};
 use crate::resources::{self, Resources};
 use crate::selection::{Counting, Extra, Mode, Selection, Variant};
 use crate::toolchain::{self, Vendor, execute};
-use crate::{json, results, stock};
+use crate::{json, results, skewed, stock};
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels");
+const USE_SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/use-kernels");
 
 /// On gfx11, clang 22 crashes on a 64-bit scalar addition that is laid out after a trap
 /// (llvm/llvm-project#174774). Its usual sum over the lanes has one, and this other sum has none.
@@ -45,18 +47,19 @@ impl Arguments {
     }
 }
 
-struct Job<'a> {
-    source: &'a str,
-    mode: Mode,
-    variant: &'a Variant,
-    measured: bool,
+pub struct Job<'a> {
+    pub source: &'a str,
+    pub mode: Mode,
+    pub variant: &'a Variant,
+    pub measured: bool,
+    /// Whether multiplications may be fused with additions.
+    pub fuses: bool,
 }
 
 pub fn build(dir: &Path, arguments: &Arguments) -> Result<()> {
     let selection = &arguments.selection;
     let kernels = selection.kernels()?;
     let variants = selection.variants(&arguments.extra)?;
-    let sources = arguments.sources.as_deref().unwrap_or(SOURCES.as_ref());
     let mut jobs = Vec::new();
     for source in BTreeSet::from_iter(kernels.iter().map(|kernel| kernel.source)) {
         for mode in Mode::ALL.into_iter().filter(|&it| selection.has_mode(it)) {
@@ -65,34 +68,60 @@ pub fn build(dir: &Path, arguments: &Arguments) -> Result<()> {
                 mode,
                 variant,
                 measured: *measured,
+                fuses: true,
             }));
         }
     }
 
-    let version = execute(toolchain::llvm_tool("clang++")?.arg("--version"))?.stdout;
-    let version = String::from_utf8_lossy(&version);
     for architecture in &arguments.arch {
-        Vendor::of(architecture)?;
-        eprintln!("building {} images for {architecture}", jobs.len());
-        let folder = dir.join(architecture);
-        fs_err::create_dir_all(&folder)?;
-        // Nothing may describe images that are gone, even if this build fails.
-        let list = manifest::path(dir, architecture);
-        let times = results::times_path(dir, architecture);
-        let instructions = results::instructions_path(dir, architecture);
-        for stale in [&list, &times, &instructions] {
-            if stale.exists() {
-                fs_err::remove_file(stale)?;
-            }
-        }
-        let manifest = Manifest {
-            compiler: version.lines().next().unwrap_or_default().into(),
-            kernels: kernels.iter().map(|kernel| kernel.name.into()).collect(),
-            images: in_parallel(&jobs, |job| job.run(architecture, sources, &folder))?,
-        };
-        json::write(&list, &manifest)?;
+        compile(
+            dir,
+            architecture,
+            &kernels,
+            &jobs,
+            arguments.sources.as_deref(),
+        )?;
     }
     copy_program(dir)
+}
+
+/// Fills an architecture's folder. The `sources` are by default the benchmark's own.
+pub fn compile(
+    dir: &Path,
+    architecture: &str,
+    kernels: &[&Kernel],
+    jobs: &[Job],
+    sources: Option<&Path>,
+) -> Result<()> {
+    let version = execute(toolchain::llvm_tool("clang++")?.arg("--version"))?.stdout;
+    let version = String::from_utf8_lossy(&version);
+    Vendor::of(architecture)?;
+    eprintln!("building {} images for {architecture}", jobs.len());
+    let folder = dir.join(architecture);
+    fs_err::create_dir_all(&folder)?;
+    // Nothing may describe images that are gone, even if this build fails.
+    let list = manifest::path(dir, architecture);
+    let times = results::times_path(dir, architecture);
+    let instructions = results::instructions_path(dir, architecture);
+    for stale in [&list, &times, &instructions] {
+        if stale.exists() {
+            fs_err::remove_file(stale)?;
+        }
+    }
+    let run = |job: &Job| {
+        let own = if job.source == skewed::SOURCE {
+            USE_SOURCES
+        } else {
+            SOURCES
+        };
+        job.run(architecture, sources.unwrap_or(own.as_ref()), &folder)
+    };
+    let manifest = Manifest {
+        compiler: version.lines().next().unwrap_or_default().into(),
+        kernels: kernels.iter().map(|kernel| kernel.name.into()).collect(),
+        images: in_parallel(jobs, run)?,
+    };
+    json::write(&list, &manifest)
 }
 
 impl Job<'_> {
@@ -138,6 +167,7 @@ impl Job<'_> {
     fn generator(&self, architecture: &str, source: &Path, image: &Path) -> Result<Command> {
         let counting = &self.variant.counting;
         let mut clang = toolchain::device_compiler(architecture, self.mode, counting, source)?;
+        clang.args((!self.fuses).then_some("-ffp-contract=off"));
         if *counting == Counting::Stock {
             let ir = execute(clang.args(["-S", "-emit-llvm", "-o-"]))?.stdout;
             let repaired = image.with_extension("ll");
@@ -198,7 +228,7 @@ fn in_parallel<J: Sync, T: Send>(
 }
 
 /// Makes the folder all that a machine with a GPU needs.
-fn copy_program(dir: &Path) -> Result<()> {
+pub fn copy_program(dir: &Path) -> Result<()> {
     let (program, copy) = (env::current_exe()?, dir.join(env!("CARGO_PKG_NAME")));
     if !copy.canonicalize().is_ok_and(|copy| copy == program) {
         fs_err::copy(program, copy)?;

@@ -6,6 +6,7 @@ mod json;
 mod kernels;
 mod manifest;
 mod occupancy;
+mod profile_use;
 mod report;
 mod resources;
 mod results;
@@ -13,6 +14,7 @@ mod run;
 mod scale;
 mod selection;
 mod simulate;
+mod skewed;
 mod stock;
 mod toolchain;
 mod workload;
@@ -51,6 +53,8 @@ enum Task {
     Count(Selection),
     /// Turn results into report.md and charts
     Report(report::Arguments),
+    /// Measure what a profile gains
+    Use(profile_use::Arguments),
     /// Time device compilation of many kernels, and of many blocks
     CompileTime(scale::CompileTime),
     /// Measure the device memory of a library of 100,000 functions
@@ -86,6 +90,7 @@ fn perform(Arguments { dir, command }: Arguments) -> Result<()> {
         Task::Simulate(arguments) => simulate::simulate(&dir, &arguments),
         Task::Count(selection) => run::count(&dir, &Gpu::open()?, &selection),
         Task::Report(arguments) => report::write(&dir, &arguments),
+        Task::Use(arguments) => profile_use::perform(&dir, &arguments),
         Task::CompileTime(arguments) => scale::compile_time(&arguments),
         Task::Library(arguments) => scale::library(&arguments),
     }

@@ -8,11 +8,14 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::kernels::{KERNELS, Kernel};
+use crate::skewed;
 
 /// No counters: the baseline of times and results.
 pub const PLAIN: &str = "plain";
 /// Stock clang with `-fprofile-update=atomic`: the oracle of counts.
 pub const STOCK: &str = "stock";
+/// Stock clang with `-fprofile-use`.
+pub const STOCK_USE: &str = "stock-use";
 /// The plain image loaded a second time.
 pub const NOISE: &str = "noise";
 /// Our stand-in for LLVM 23's scheme.
@@ -33,6 +36,9 @@ const PLUGIN_OPTIONS: [(&str, &str); 4] = [
 pub enum Mode {
     Generate,
     Coverage,
+    /// Nothing counts. Only the command `use` builds it.
+    #[value(skip)]
+    Use,
 }
 
 impl Mode {
@@ -40,7 +46,7 @@ impl Mode {
 
     pub fn level(self) -> &'static str {
         match self {
-            Self::Generate => "-O3",
+            Self::Generate | Self::Use => "-O3",
             Self::Coverage => "-O2",
         }
     }
@@ -51,6 +57,7 @@ impl fmt::Display for Mode {
         formatter.write_str(match self {
             Self::Generate => "generate",
             Self::Coverage => "coverage",
+            Self::Use => "use",
         })
     }
 }
@@ -64,6 +71,11 @@ pub enum Counting {
         options: String,
         /// By default, the one beside this program.
         path: Option<PathBuf>,
+    },
+    /// Nobody: the build uses the profiles in a folder.
+    Use {
+        merged: PathBuf,
+        with_plugin: bool,
     },
 }
 
@@ -132,9 +144,20 @@ pub struct Selection {
 
 impl Selection {
     pub fn kernels(&self) -> Result<Vec<&'static Kernel>> {
-        check_names("kernel", &self.kernels, KERNELS.iter().map(|it| it.name))?;
-        let wanted = |kernel: &&Kernel| allows(&self.kernels, kernel.name);
-        Ok(KERNELS.iter().filter(wanted).collect())
+        self.among(KERNELS.iter())
+    }
+
+    /// With those that only `use` builds.
+    pub fn all_kernels(&self) -> Result<Vec<&'static Kernel>> {
+        self.among(KERNELS.iter().chain(skewed::KERNELS))
+    }
+
+    fn among(
+        &self,
+        known: impl Iterator<Item = &'static Kernel> + Clone,
+    ) -> Result<Vec<&'static Kernel>> {
+        check_names("kernel", &self.kernels, known.clone().map(|it| it.name))?;
+        Ok(known.filter(|it| allows(&self.kernels, it.name)).collect())
     }
 
     pub fn has_mode(&self, mode: Mode) -> bool {

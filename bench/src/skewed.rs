@@ -12,7 +12,9 @@ macro_rules! kernels {
     };
 }
 
-pub const KERNELS: &[Kernel] = kernels![bytecode, outliers, terrain, short_rows, long_rows, materials];
+pub const KERNELS: &[Kernel] = kernels![
+    bytecode, outliers, terrain, short_rows, long_rows, materials
+];
 
 /// Bytes below `kinds`, of which so many in a hundred are made `usual`.
 fn mostly(usual: u8, percent: u32, kinds: u32, count: u32, random: &mut Random) -> Argument {
@@ -48,7 +50,12 @@ fn rows(cells: u32, shortest: u32, spread: u32, size: Size, random: &mut Random)
         starts.push(starts[cell] + shortest + random.below(spread));
     }
     let weights = random.fractions(starts[cells as usize]);
-    let arguments = vec![Argument::buffer(&starts), weights, Integer(cells), Integer(n)];
+    let arguments = vec![
+        Argument::buffer(&starts),
+        weights,
+        Integer(cells),
+        Integer(n),
+    ];
     Workload::linear(n, arguments)
 }
 

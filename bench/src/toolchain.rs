@@ -82,6 +82,7 @@ pub fn device_compiler(
     // The driver passes none of its profile flags on to NVPTX.
     let instrument: &[&str] = match mode {
         Mode::Generate => &["-Xclang=-fprofile-instrument=llvm"],
+        Mode::Use => &[],
         Mode::Coverage => &[
             "-Xclang=-fprofile-instrument=clang",
             "-Xclang=-fcoverage-mapping",
@@ -89,6 +90,20 @@ pub fn device_compiler(
     };
     match counting {
         Counting::None => {}
+        Counting::Use {
+            merged,
+            with_plugin,
+        } => {
+            let profile = merged.join(format!("{architecture}.profdata"));
+            clang.arg("-Xclang=-fprofile-instrument-use=llvm");
+            clang.arg(joined("-Xclang=-fprofile-instrument-use-path=", &profile));
+            clang.arg("-Werror=backend-plugin");
+            if *with_plugin {
+                clang.arg(joined("-fpass-plugin=", &product("libgpupgo.so")?));
+                clang.arg("-Xclang=-default-function-attr");
+                clang.arg(joined("-Xclang=gpupgo-use=", merged));
+            }
+        }
         Counting::Stock => {
             clang.args(instrument);
             clang.arg("-Xclang=-fprofile-update=atomic");

@@ -163,7 +163,7 @@ fn use_flags(
         ));
     }
 
-    let mut flags = Vec::new();
+    let mut flags = plugin_use_flags(directory, compiler)?;
     for (side, profile) in merged {
         if let Some(compiler) = compiler {
             check_format(compiler, &profile)?;
@@ -180,6 +180,21 @@ fn use_flags(
         }
     }
     Ok(never_unused(flags))
+}
+
+/// The plugin corrects the weights, and keeps LLVM from a known miscompile.
+fn plugin_use_flags(directory: &Path, compiler: Option<&Compiler>) -> Result<Vec<OsString>> {
+    if let Some(Err(cause)) = compiler.map(Compiler::passes) {
+        note(format!(
+            "{cause}. So the profiles are used as on a CPU, with no wave data"
+        ));
+        return Ok(Vec::new());
+    }
+    Ok(vec![
+        joined("-fpass-plugin=", libraries::find(libraries::PLUGIN)?),
+        "-Xclang=-default-function-attr".into(),
+        joined("-Xclang=gpupgo-use=", std::path::absolute(directory)?),
+    ])
 }
 
 fn check_format(compiler: &Compiler, profile: &Profile) -> Result<()> {

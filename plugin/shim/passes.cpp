@@ -7,6 +7,7 @@
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Transforms/Utils/FixIrreducible.h"
@@ -89,6 +90,28 @@ void lowerBeforeLLVMDoes(StringRef Pass, Any IR) {
     gpupgo_run(const_cast<Module *>(*M), "gpupgo-lower", "");
 }
 
+// Likewise for -fprofile-use: the inliner is next, and would already go by the lanes' weights.
+void correctAfterLLVMWeighs(StringRef Pass, Any IR, const PreservedAnalyses &) {
+  if (Pass != "PGOInstrumentationUse")
+    return;
+  if (const auto *M = any_cast<const Module *>(&IR))
+    gpupgo_run(const_cast<Module *>(*M), "gpupgo-use", "");
+}
+
+// Up to LLVM 22 this pass copies convergent calls into a hot and a cold path, which parts the lanes
+// that they talk to (llvm/llvm-project#180882). It runs only with a profile.
+bool keepsLanesTogether(StringRef Pass, Any IR) {
+  const auto *F = any_cast<const Function *>(&IR);
+  if (Pass != "ControlHeightReductionPass" || !F)
+    return true;
+  Triple Target = tripleOf(*(*F)->getParent());
+  auto IsConvergent = [](const Instruction &I) {
+    const auto *Call = dyn_cast<CallBase>(&I);
+    return Call && Call->isConvergent();
+  };
+  return !(Target.isAMDGPU() || Target.isNVPTX()) || none_of(instructions(**F), IsConvergent);
+}
+
 bool parsePass(StringRef Text, ModulePassManager &PM,
                ArrayRef<PassBuilder::PipelineElement> Inner) {
   auto [Name, Parameters] = Text.split('<');
@@ -101,8 +124,11 @@ bool parsePass(StringRef Text, ModulePassManager &PM,
 }
 
 void registerPasses(PassBuilder &PB) {
-  if (auto *Callbacks = PB.getPassInstrumentationCallbacks())
+  if (auto *Callbacks = PB.getPassInstrumentationCallbacks()) {
     Callbacks->registerBeforeNonSkippedPassCallback(lowerBeforeLLVMDoes);
+    Callbacks->registerAfterPassCallback(correctAfterLLVMWeighs);
+    Callbacks->registerShouldRunOptionalPassCallback(keepsLanesTogether);
+  }
   PB.registerPipelineParsingCallback(parsePass);
   PB.registerPipelineStartEPCallback([](ModulePassManager &PM, OptimizationLevel) {
     PM.addPass(GpuPgoPass("gpupgo-lower"));

@@ -25,6 +25,11 @@ pub enum Error {
         "wave data needs the branches' places in the source; use `gpupgo flags --divergence`, or add -gline-tables-only"
     )]
     NoLocations,
+    #[error("cannot read {}: {cause}", path.display())]
+    WaveData {
+        path: std::path::PathBuf,
+        cause: String,
+    },
     #[error("the module has more than 2^32 counters or test vectors")]
     TooManyCounters,
     #[error("the module already has {name}, with a body or with another type")]

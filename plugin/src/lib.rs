@@ -17,6 +17,7 @@ mod llvm;
 mod lower;
 mod modes;
 mod pipeline;
+mod profile_use;
 mod promote;
 mod static_kernels;
 mod table;

@@ -7,7 +7,7 @@ use inkwell::module::Module;
 
 use crate::error::Error;
 use crate::llvm::Outcome;
-use crate::{branches, define, host, lower, promote, target};
+use crate::{branches, define, host, lower, profile_use, promote, target};
 
 /// What an optimising pipeline runs once the helpers are inlined.
 pub const CLEANUP: &CStr = c"function(early-cse,simplifycfg),globaldce";
@@ -18,6 +18,7 @@ pub enum Pass {
     Promote,
     Define,
     All,
+    Use,
 }
 
 impl Pass {
@@ -27,6 +28,7 @@ impl Pass {
             b"gpupgo-promote" => Some(Self::Promote),
             b"gpupgo-define" => Some(Self::Define),
             b"gpupgo" => Some(Self::All),
+            b"gpupgo-use" => Some(Self::Use),
             _ => None,
         }
     }
@@ -42,15 +44,28 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
     let variable = std::env::var_os(options::VARIABLE).unwrap_or_default();
     let options = Options::parse(&variable.to_string_lossy(), parameters)?;
 
-    let Some(target) = target::of(module)? else {
-        let changed = pass.includes(Pass::Define) && host::run(module);
-        return Ok(if changed {
+    let changed_if = |changed| {
+        if changed {
             Outcome::Changed
         } else {
             Outcome::Unchanged
-        });
+        }
     };
-    let mut outcome = Outcome::Unchanged;
+    let target = target::of(module)?;
+    if pass == Pass::Use {
+        return profile_use::run(module, target.as_deref()).map(changed_if);
+    }
+    let Some(target) = target else {
+        let counts = || profile_use::folder(module).is_none();
+        return Ok(changed_if(
+            pass.includes(Pass::Define) && counts() && host::run(module),
+        ));
+    };
+    let mut outcome = changed_if(match pass {
+        Pass::Promote => profile_use::steer::loops(module),
+        Pass::Define => profile_use::steer::switches(module),
+        _ => false,
+    });
     if pass.includes(Pass::Lower) && lower::run(module, &*target, options)? {
         outcome = Outcome::Changed;
     }

@@ -1,7 +1,7 @@
 //! One mode's results, as ratios to its plain build.
 
 use crate::results::{Results, Row, median};
-use crate::selection::{DEFAULT, Mode, NOISE, PLAIN, SLOTS, STOCK, UPSTREAM};
+use crate::selection::{DEFAULT, Mode, NOISE, PLAIN, SLOTS, STOCK, STOCK_USE, UPSTREAM};
 
 /// What a wave may spend on its flush, which the ratio of instructions leaves out.
 pub const FLUSH_INSTRUCTIONS: f64 = 40.0;
@@ -24,7 +24,7 @@ pub struct Summary<'a> {
 impl<'a> Comparison<'a> {
     /// One for each mode that has results.
     pub fn all(results: &'a Results) -> impl Iterator<Item = Self> {
-        let all = Mode::ALL.into_iter().map(|mode| {
+        let all = Mode::ALL.into_iter().chain([Mode::Use]).map(|mode| {
             let rows = results.rows.iter().filter(|row| row.mode == mode);
             let (baselines, rows): (_, Vec<_>) = rows.partition(|row| row.variant == PLAIN);
             let mut variants = Vec::new();
@@ -51,7 +51,7 @@ impl<'a> Comparison<'a> {
     pub fn ratio(&self, plain: &Row, variant: &str) -> Option<f64> {
         let row = self.row(plain, variant)?;
         let (cost, baseline) = (cost(row)?, cost(plain)?);
-        if row.executed.is_none() {
+        if row.executed.is_none() || self.mode == Mode::Use {
             return Some(cost / baseline);
         }
         // An allowance that a kernel does not use must not offset other kernels' costs.
@@ -104,6 +104,7 @@ pub fn label(variant: &str) -> &str {
     match variant {
         NOISE => "plain again",
         STOCK => "stock clang, atomic",
+        STOCK_USE => "stock -fprofile-use",
         UPSTREAM => "LLVM 23 (stand-in)",
         SLOTS => "slots alone",
         DEFAULT => "gpupgo",

@@ -3,7 +3,11 @@
 use super::comparison::{Comparison, FLUSH_INSTRUCTIONS, cost, figure, label};
 use crate::occupancy::Limits;
 use crate::results::{Measure, Results, Row, WideLaunch};
-use crate::selection::NOISE;
+use crate::selection::{Mode, NOISE};
+
+fn is_use(results: &Results) -> bool {
+    results.rows.iter().any(|row| row.mode == Mode::Use)
+}
 
 pub fn title(results: &Results) -> String {
     let (device, architecture) = (&results.device, &results.architecture);
@@ -11,6 +15,9 @@ pub fn title(results: &Results) -> String {
         Measure::Time => format!("Kernel time over plain: {device} ({architecture})"),
         Measure::TimeOfSmallLaunches => {
             format!("A trial at small sizes, and no measurement: {device} ({architecture})")
+        }
+        Measure::Instructions if is_use(results) => {
+            format!("Instructions per wave over plain: simulated {architecture}")
         }
         Measure::Instructions => format!(
             "Instructions per wave over plain, less {FLUSH_INSTRUCTIONS} for the flush: \
@@ -42,7 +49,9 @@ pub fn markdown(results: &Results) -> String {
         .flat_map(Row::failures)
         .chain(unfinished);
     let failures: String = failures.map(|why| format!("- {why}\n")).collect();
-    parts.push(if failures.is_empty() {
+    parts.push(if failures.is_empty() && is_use(results) {
+        "Every build's results equal plain's, bit for bit.\n".into()
+    } else if failures.is_empty() {
         "Every build's results equal plain's, bit for bit, and its counts equal stock's.\n".into()
     } else {
         format!("### Failures\n\n{failures}")
@@ -75,7 +84,21 @@ fn costs(comparison: &Comparison, measure: Measure) -> String {
             format!("**{}** {}", figure(it.worst), it.worst_kernel)
         })
     }));
-    if measure == Measure::Instructions {
+    if measure == Measure::Instructions && comparison.mode == Mode::Use {
+        let accesses = |row: &Row| row.executed.map_or(0, |it| it.scratch_accesses);
+        for plain in &comparison.baselines {
+            let of = |variant: &str| comparison.row(plain, variant).map_or(0, accesses);
+            if accesses(plain) > 0 || variants.iter().any(|it| of(it) > 0) {
+                let start = [
+                    format!("scratch accesses, {}", plain.kernel),
+                    accesses(plain).to_string(),
+                ];
+                lines.push(line([&start[0], &start[1]], variants, |it| {
+                    of(it).to_string()
+                }));
+            }
+        }
+    } else if measure == Measure::Instructions {
         lines.push(line(["mean with the flush", ""], variants, |variant| {
             comparison.gross_mean(variant).map_or("none".into(), figure)
         }));

@@ -12,12 +12,13 @@ use anyhow::{Context, Result, ensure};
 
 use self::check::{Verdict, check};
 use self::counters::Counters;
-use self::launch::Launch;
+pub use self::counters::table_symbol;
+pub use self::launch::Launch;
 use crate::gpu::{Function, Gpu, Module};
 use crate::kernels::Kernel;
 use crate::manifest::{self, Image, Manifest};
 use crate::results::{self, Measure, Results, Row, WideLaunch};
-use crate::selection::{NOISE, PLAIN, STOCK, Selection};
+use crate::selection::{Mode, NOISE, PLAIN, STOCK, Selection};
 use crate::workload::{Random, Size};
 use crate::{json, report, simulate};
 
@@ -110,7 +111,7 @@ impl Run<'_> {
         let (start, architecture) = (Instant::now(), &self.gpu.architecture);
         let manifest: Manifest = json::read(&manifest::path(dir, architecture))
             .with_context(|| format!("run `build --arch {architecture}` first"))?;
-        let mut kernels = self.arguments.selection.kernels()?;
+        let mut kernels = self.arguments.selection.all_kernels()?;
         kernels.retain(|kernel| manifest.kernels.iter().any(|built| built == kernel.name));
         let loaded = self.load(&dir.join(architecture), &manifest)?;
         ensure!(
@@ -165,10 +166,11 @@ impl Run<'_> {
             for variant in variants {
                 let load = || {
                     let bytes = fs_err::read(folder.join(&image.file))?;
-                    let table = counters::table_symbol(&bytes);
+                    let table = table_symbol(&bytes);
                     let module = gpu.load(bytes)?;
                     let counters = match variant {
                         PLAIN | NOISE => Counters::None,
+                        _ if image.mode == Mode::Use => Counters::None,
                         STOCK => Counters::of_stock(gpu, module)?,
                         _ => Counters::of_table(gpu, module, &table?)?,
                     };

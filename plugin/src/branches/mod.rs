@@ -22,6 +22,7 @@ use inkwell::values::FunctionValue;
 
 pub use expand::expand;
 pub use mark::Branches;
+pub use ways::Ways;
 
 use crate::helper;
 use crate::llvm::FunctionExt;

@@ -8,6 +8,7 @@ mod entry;
 mod functions;
 mod globals;
 mod loops;
+mod profiles;
 mod shim;
 mod values;
 
@@ -19,4 +20,5 @@ pub use functions::{
 };
 pub use globals::{GlobalExt, ModuleExt};
 pub use loops::{LoopRef, Loops};
+pub use profiles::{has_profile, has_stale_profile, remark, set_weights, warn_of_profile};
 pub use values::{constant_bytes, constant_elements, constant_u64, has_uses};

@@ -50,6 +50,20 @@ unsafe extern "C" {
     /// value, passes that value instead.
     pub fn gpupgo_add_in_callee(result: Value);
 
+    pub fn gpupgo_warning(module: Module, profile: *const c_char, message: *const c_char);
+    pub fn gpupgo_remark(at: Value, name: *const c_char, message: *const c_char);
+    pub fn gpupgo_has_profile(function: Value) -> bool;
+    pub fn gpupgo_has_stale_profile(function: Value) -> bool;
+    /// Fails unless it has just so many.
+    pub fn gpupgo_get_weights(terminator: Value, weights: *mut u32, count: usize) -> bool;
+    pub fn gpupgo_set_weights(instruction: Value, weights: *const u32, count: usize);
+    /// Moves the case into a conditional branch before the switch, and returns that.
+    pub fn gpupgo_test_case_first(switch: Value, case: u32) -> Value;
+    /// 0 if its weights do not say.
+    pub fn gpupgo_loop_usual_trips(this: *mut Loop) -> u32;
+    /// Fails if the source has said how.
+    pub fn gpupgo_loop_keep_rolled(this: *mut Loop) -> bool;
+
     pub fn gpupgo_case_value(switch: Value, case: u32) -> Value;
     /// Sets the flags of those users whose first operand is proved uniform.
     pub fn gpupgo_find_uniform(

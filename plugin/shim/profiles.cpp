@@ -1,0 +1,69 @@
+// What LLVM has made of a profile. src/llvm/shim.rs says what each function does.
+
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/MDBuilder.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/ProfDataUtils.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
+
+using namespace llvm;
+
+extern "C" {
+
+void gpupgo_warning(Module *M, const char *Profile, const char *Message) {
+  M->getContext().diagnose(DiagnosticInfoPGOProfile(Profile, Message, DS_Warning));
+}
+
+void gpupgo_remark(Instruction *I, const char *Name, const char *Message) {
+  I->getContext().diagnose(OptimizationRemark("gpupgo", Name, I) << Message);
+}
+
+bool gpupgo_has_profile(Function *F) { return F->hasProfileData(); }
+
+// Copies of an inline function differ between files as a matter of course.
+bool gpupgo_has_stale_profile(Function *F) {
+  MDNode *Notes = F->getMetadata(LLVMContext::MD_annotation);
+  auto IsMismatch = [](const MDOperand &Note) { return Note.equalsStr("instr_prof_hash_mismatch"); };
+  return Notes && !F->hasComdat() && !F->isWeakForLinker() && !F->hasAvailableExternallyLinkage() &&
+         any_of(Notes->operands(), IsMismatch);
+}
+
+bool gpupgo_get_weights(Instruction *I, uint32_t *Weights, size_t Count) {
+  SmallVector<uint32_t> Found;
+  if (!extractBranchWeights(*I, Found) || Found.size() != Count)
+    return false;
+  copy(Found, Weights);
+  return true;
+}
+
+void gpupgo_set_weights(Instruction *I, const uint32_t *Weights, size_t Count) {
+  MDBuilder Builder(I->getContext());
+  I->setMetadata(LLVMContext::MD_prof,
+                 Count ? Builder.createBranchWeights(ArrayRef(Weights, Count)) : nullptr);
+}
+
+Instruction *gpupgo_test_case_first(SwitchInst *Switch, unsigned Index) {
+  BasicBlock *Head = Switch->getParent(), *Rest = Head->splitBasicBlock(Switch);
+  auto Case = Switch->case_begin() + Index;
+  BasicBlock *Target = Case->getCaseSuccessor();
+  Head->getTerminator()->eraseFromParent();
+  IRBuilder<> Builder(Head);
+  Builder.SetCurrentDebugLocation(Switch->getDebugLoc());
+  Value *Matches = Builder.CreateICmpEQ(Switch->getCondition(), Case->getCaseValue());
+  for (PHINode &Phi : Target->phis())
+    Phi.setIncomingBlock(Phi.getBasicBlockIndex(Rest), Head);
+  SwitchInstProfUpdateWrapper(*Switch).removeCase(Case);
+  return Builder.CreateCondBr(Matches, Target, Rest);
+}
+
+unsigned gpupgo_loop_usual_trips(Loop *L) { return getLoopEstimatedTripCount(L).value_or(0); }
+
+bool gpupgo_loop_keep_rolled(Loop *L) {
+  if (hasUnrollTransformation(L) != TM_Unspecified)
+    return false;
+  L->setLoopAlreadyUnrolled();
+  return true;
+}
+}

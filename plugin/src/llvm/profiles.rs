@@ -1,0 +1,61 @@
+//! What LLVM has made of a profile, and how to tell the user of it.
+
+use std::ffi::{CStr, CString};
+
+use inkwell::module::Module;
+use inkwell::values::{AsValueRef, FunctionValue, InstructionValue};
+
+use super::{Fork, shim, successors};
+
+fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', " ")).unwrap_or_default()
+}
+
+pub fn warn_of_profile(module: &Module, profile: &str, message: &str) {
+    let (profile, message) = (c_string(profile), c_string(message));
+    // SAFETY: the module is live, and these are C strings.
+    unsafe { shim::gpupgo_warning(module.as_mut_ptr(), profile.as_ptr(), message.as_ptr()) }
+}
+
+/// Says something that `-Rpass=gpupgo` shows.
+pub fn remark(at: InstructionValue, name: &'static CStr, message: &str) {
+    let message = c_string(message);
+    // SAFETY: the instruction is live, and these are C strings.
+    unsafe { shim::gpupgo_remark(at.as_value_ref(), name.as_ptr(), message.as_ptr()) }
+}
+
+pub fn has_profile(function: FunctionValue) -> bool {
+    // SAFETY: the function is live.
+    unsafe { shim::gpupgo_has_profile(function.as_value_ref()) }
+}
+
+/// Whether the profile has the function with another control flow.
+pub fn has_stale_profile(function: FunctionValue) -> bool {
+    // SAFETY: the function is live.
+    unsafe { shim::gpupgo_has_stale_profile(function.as_value_ref()) }
+}
+
+/// With no weights, removes those that it has.
+pub fn set_weights(instruction: InstructionValue, weights: &[u32]) {
+    // SAFETY: the instruction is live, and the array comes with its length.
+    unsafe { shim::gpupgo_set_weights(instruction.as_value_ref(), weights.as_ptr(), weights.len()) }
+}
+
+impl<'ctx> Fork<'ctx> {
+    /// One for each successor.
+    pub fn weights(self) -> Option<Vec<u32>> {
+        let mut weights = vec![0; successors(self.terminator.get_parent()?).len()];
+        let raw = self.terminator.as_value_ref();
+        // SAFETY: the instruction is live, and the array comes with its length.
+        unsafe { shim::gpupgo_get_weights(raw, weights.as_mut_ptr(), weights.len()) }
+            .then_some(weights)
+    }
+
+    /// Takes a case out of the switch, and returns the branch that now tests for it beforehand.
+    pub fn test_case_first(self, case: usize) -> InstructionValue<'ctx> {
+        assert!(self.cases().is_some_and(|cases| case < cases.len()));
+        let raw = self.terminator.as_value_ref();
+        // SAFETY: this is a switch that has the case, and the result is an instruction.
+        unsafe { InstructionValue::new(shim::gpupgo_test_case_first(raw, case as u32)) }
+    }
+}

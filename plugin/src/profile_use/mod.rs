@@ -1,0 +1,88 @@
+//! `gpupgo-use`: corrects what LLVM has just made of a profile, so that it suits a GPU.
+//!
+//! LLVM's weights say how many lanes take each way. What costs time is how many *waves* run it, and
+//! a way that one lane in thirty takes is run by most of them. A profile only ever changes weights
+//! and orders of testing, so no input can make the code wrong.
+
+mod exits;
+pub mod steer;
+mod weights;
+
+use std::collections::HashMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use gpupgo_format::waves::{self, Placement, Waves};
+use inkwell::module::Module;
+
+use crate::error::Error;
+use crate::llvm::{FunctionExt, has_profile, has_stale_profile, warn_of_profile};
+use crate::target::Target;
+
+/// The attribute in which the command line names the folder of merged profiles.
+const FOLDER: &str = "gpupgo-use";
+
+/// Marks a function whose weights count waves.
+const BY_WAVES: &str = "gpupgo-by-waves";
+
+pub fn folder(module: &Module) -> Option<PathBuf> {
+    let mut functions = module.get_functions();
+    Some(functions.find_map(|it| it.string_attribute(FOLDER))?.into())
+}
+
+/// The host has no `target`.
+pub fn run(module: &Module, target: Option<&dyn Target>) -> Result<bool, Error> {
+    let defined = || module.get_functions().filter(|&it| it.has_body());
+    let side = match target {
+        Some(_) => defined().find_map(|it| it.string_attribute("target-cpu")),
+        None => Some("host".into()),
+    };
+    let (Some(folder), Some(side)) = (folder(module), side) else {
+        return Ok(false);
+    };
+    let profile = folder.join(format!("{side}.profdata"));
+    let stale = defined().filter(|&it| has_stale_profile(it)).count();
+    if stale > 0 {
+        let known = stale + defined().filter(|&it| has_profile(it)).count();
+        let file = module.get_source_file_name().to_string_lossy();
+        let message = format!(
+            "the profile is stale: it no longer matches {stale} of its {known} functions in {file}; \
+             train again, at the same -O level"
+        );
+        warn_of_profile(module, &profile.to_string_lossy(), &message);
+    }
+    let Some(target) = target else {
+        return Ok(false);
+    };
+
+    let data = read(&waves::path_beside(&profile))?;
+    let mut by_name = HashMap::<_, Vec<_>>::new();
+    for (function, counts) in data.functions() {
+        if function.placement == Placement::Ir && function.wave_size == target.wave_size() {
+            by_name.entry(&function.name[..]).or_default().push(counts);
+        }
+    }
+    let mut changed = false;
+    for function in defined().filter(|&it| has_profile(it)) {
+        let name = function.get_name().to_bytes();
+        let local = [module.get_source_file_name().to_bytes(), name].join(&b';');
+        let candidates = by_name.get(&local[..]).or_else(|| by_name.get(name));
+        if candidates.is_some_and(|candidates| weights::correct(function, candidates)) {
+            function.set_string_attribute(BY_WAVES, "");
+            changed = true;
+        }
+    }
+    Ok(changed)
+}
+
+fn read(path: &Path) -> Result<Waves, Error> {
+    let refusal = |cause: String| Error::WaveData {
+        path: path.to_owned(),
+        cause,
+    };
+    match std::fs::read(path) {
+        Ok(bytes) => waves::read(&bytes).map_err(|cause| refusal(cause.to_string())),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Waves::default()),
+        Err(cause) => Err(refusal(cause.to_string())),
+    }
+}

@@ -1,0 +1,131 @@
+//! Turns a function's weights from counts of lanes into counts of waves.
+
+use std::collections::HashMap;
+
+use gpupgo_format::waves::{Counts, Placement};
+use inkwell::basic_block::BasicBlock;
+use inkwell::values::{FunctionValue, InstructionOpcode};
+
+use super::exits;
+use crate::branches::Ways;
+use crate::llvm::{Fork, remark, set_weights};
+
+struct Measured<'ctx> {
+    block: BasicBlock<'ctx>,
+    fork: Fork<'ctx>,
+    way_of_edge: Vec<u32>,
+    waves: f64,
+    diverged: f64,
+    /// The waves that sent a lane each way.
+    ways: Vec<f64>,
+}
+
+/// `candidates` are the counts of all functions of this name. Says whether any had its branches.
+pub fn correct(function: FunctionValue, candidates: &[Vec<Counts>]) -> bool {
+    let Some(branches) = measure(function, candidates) else {
+        return false;
+    };
+    let exits = exits::find(function);
+    // A wave leaves a loop with its last lane, so this is also how many waves entered it.
+    let mut entries = HashMap::<_, f64>::new();
+    for branch in &branches {
+        if let Some((id, leaves)) = exits.get(&branch.block) {
+            *entries.entry(id).or_default() += branch.left_whole(leaves);
+        }
+    }
+    for branch in branches.iter().filter(|branch| branch.diverged > 0.0) {
+        let Some(lanes) = branch.fork.weights() else {
+            continue;
+        };
+        let mut waves = branch.of_edges(&lanes);
+        // Lanes that leave on different trips wait for each other, and run the exit once.
+        if let Some((id, leaves)) = exits.get(&branch.block) {
+            let leaving = waves.iter_mut().zip(leaves).filter(|(_, leaves)| **leaves);
+            leaving.for_each(|(waves, _)| *waves = waves.min(entries[id].max(1.0)));
+        }
+        let weights = scaled(&waves);
+        set_weights(branch.fork.terminator, &weights);
+        let (diverged, total) = (branch.diverged, branch.waves);
+        let message = format!(
+            "{diverged} of {total} waves diverged here, so the weights are the waves' {weights:?}, \
+             not the lanes' {lanes:?}"
+        );
+        remark(branch.fork.terminator, c"WaveWeights", &message);
+    }
+    // A select that few lanes disagree on would become a branch, which many waves may diverge at.
+    let blocks = function.get_basic_block_iter();
+    for instruction in blocks.flat_map(BasicBlock::get_instructions) {
+        if instruction.get_opcode() == InstructionOpcode::Select {
+            set_weights(instruction, &[]);
+        }
+    }
+    true
+}
+
+fn measure<'ctx>(
+    function: FunctionValue<'ctx>,
+    candidates: &[Vec<Counts>],
+) -> Option<Vec<Measured<'ctx>>> {
+    let unmeasured = |block| {
+        let fork = Fork::ending(block)?;
+        let ways = Ways::of(fork, Placement::Ir);
+        Some(Measured {
+            block,
+            fork,
+            waves: 0.0,
+            diverged: 0.0,
+            ways: vec![0.0; ways.count() as usize],
+            way_of_edge: ways.of_successor,
+        })
+    };
+    let mut branches = Vec::from_iter(function.get_basic_block_iter().filter_map(unmeasured));
+    let shape = Vec::from_iter(branches.iter().map(|branch| branch.ways.len()));
+    let fits = |counts: &&Vec<Counts>| {
+        counts
+            .iter()
+            .map(|it| it.ways.len())
+            .eq(shape.iter().copied())
+    };
+    let mut fitting = candidates.iter().filter(fits).peekable();
+    fitting.peek()?;
+    for counts in fitting {
+        for (branch, counts) in branches.iter_mut().zip(counts) {
+            branch.waves += counts.waves as f64;
+            branch.diverged += counts.diverged as f64;
+            let sums = branch.ways.iter_mut().zip(counts.ways);
+            sums.for_each(|(sum, &waves)| *sum += waves as f64);
+        }
+    }
+    Some(branches)
+}
+
+impl Measured<'_> {
+    /// The waves of which no lane stayed in the loop. For a switch it is a bound.
+    fn left_whole(&self, leaves: &[bool]) -> f64 {
+        let staying = self
+            .way_of_edge
+            .iter()
+            .zip(leaves)
+            .filter(|(_, leaves)| !**leaves);
+        let stayed = staying
+            .map(|(&way, _)| self.ways[way as usize])
+            .fold(0.0, f64::max);
+        (self.waves - stayed).max(0.0)
+    }
+
+    /// Shares each way's waves among its edges, as the lanes were.
+    fn of_edges(&self, lanes: &[u32]) -> Vec<f64> {
+        let edges = || self.way_of_edge.iter().map(|&way| way as usize).zip(lanes);
+        let mut of_way = vec![0.0; self.ways.len()];
+        edges().for_each(|(way, &lanes)| of_way[way] += f64::from(lanes));
+        let share =
+            |(way, &lanes): (usize, &u32)| f64::from(lanes) / of_way[way].max(1.0) * self.ways[way];
+        edges().map(share).collect()
+    }
+}
+
+/// Fits the sum in 32 bits, and keeps an edge that was taken above zero.
+pub fn scaled(counts: &[f64]) -> Vec<u32> {
+    let divisor = (counts.iter().sum::<f64>() / f64::from(u32::MAX / 2)).max(1.0);
+    (counts.iter().map(|count| (count / divisor).ceil() as u32)).collect()
+}
