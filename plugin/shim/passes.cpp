@@ -90,12 +90,13 @@ void lowerBeforeLLVMDoes(StringRef Pass, Any IR) {
     gpupgo_run(const_cast<Module *>(*M), "gpupgo-lower", "");
 }
 
-// Likewise for -fprofile-use: the inliner is next, and would already go by the lanes' weights.
-void correctAfterLLVMWeighs(StringRef Pass, Any IR, const PreservedAnalyses &) {
-  if (Pass != "PGOInstrumentationUse")
-    return;
-  if (const auto *M = any_cast<const Module *>(&IR))
-    gpupgo_run(const_cast<Module *>(*M), "gpupgo-use", "");
+// Only straight after these two passes do a training build and a later one have the same branches.
+void followProfilePasses(StringRef Pass, Any IR, const PreservedAnalyses &) {
+  const auto *M = any_cast<const Module *>(&IR);
+  if (M && Pass == "PGOInstrumentationGen")
+    gpupgo_run(const_cast<Module *>(*M), "after-generate", "");
+  if (M && Pass == "PGOInstrumentationUse")
+    gpupgo_run(const_cast<Module *>(*M), "after-use", "");
 }
 
 // Up to LLVM 22 this pass copies convergent calls into a hot and a cold path, which parts the lanes
@@ -126,7 +127,7 @@ bool parsePass(StringRef Text, ModulePassManager &PM,
 void registerPasses(PassBuilder &PB) {
   if (auto *Callbacks = PB.getPassInstrumentationCallbacks()) {
     Callbacks->registerBeforeNonSkippedPassCallback(lowerBeforeLLVMDoes);
-    Callbacks->registerAfterPassCallback(correctAfterLLVMWeighs);
+    Callbacks->registerAfterPassCallback(followProfilePasses);
     Callbacks->registerShouldRunOptionalPassCallback(keepsLanesTogether);
   }
   PB.registerPipelineParsingCallback(parsePass);

@@ -79,7 +79,7 @@ fn lower(module: &Module, target: &dyn Target, options: Options) -> Result<bool,
     }
 
     let mut branches = Branches::new(modes::placement(module), target.wave_size());
-    if options.divergence || branches::are_requested(module) {
+    if branches::are_requested(module, options) {
         found.find_branches(module, &mut branches)?;
     }
 

@@ -18,6 +18,9 @@ pub enum Pass {
     Promote,
     Define,
     All,
+    /// Lower, if branches are counted. LLVM rotates loops before its own lowering, and they would
+    /// no longer be those that the weights go on.
+    LowerEarly,
     Use,
 }
 
@@ -28,8 +31,16 @@ impl Pass {
             b"gpupgo-promote" => Some(Self::Promote),
             b"gpupgo-define" => Some(Self::Define),
             b"gpupgo" => Some(Self::All),
-            b"gpupgo-use" => Some(Self::Use),
             _ => None,
+        }
+    }
+
+    /// With those that the shim runs after one of LLVM's passes, and that no pipeline can name.
+    pub fn named_by_shim(name: &[u8]) -> Option<Self> {
+        match name {
+            b"after-generate" => Some(Self::LowerEarly),
+            b"after-use" => Some(Self::Use),
+            _ => Self::named(name),
         }
     }
 
@@ -52,9 +63,12 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
         }
     };
     let target = target::of(module)?;
-    if pass == Pass::Use {
-        return profile_use::run(module, target.as_deref()).map(changed_if);
-    }
+    let pass = match pass {
+        Pass::Use => return profile_use::run(module, target.as_deref()).map(changed_if),
+        Pass::LowerEarly if branches::are_requested(module, options) => Pass::Lower,
+        Pass::LowerEarly => return Ok(Outcome::Unchanged),
+        other => other,
+    };
     let Some(target) = target else {
         let counts = || profile_use::folder(module).is_none();
         return Ok(changed_if(

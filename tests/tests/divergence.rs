@@ -55,7 +55,8 @@ cases! {
     o1_wave64_debug: Coverage, at(1).arch("gfx942").flag("-g"), 64;
     o2_wave32_real_headers: Coverage, Build::new([SOURCE]), 32;
     o2_wave64_unpromoted: Coverage, at(2).arch("gfx942").options("no-promote"), 64;
-    o3_wave32_rdc: Coverage, at(3).rdc().flag("-cuid=one"), 32;
+    o2_wave64_rdc: Coverage, at(2).arch("gfx942").rdc().flag("-cuid=one"), 64;
+    o3_wave32: Coverage, at(3), 32;
     o3_wave64_by_flag: Coverage, at(3).flag("-mwavefrontsize64"), 64;
     generate_o2_wave32: Generate, at(2), 32;
     generate_o3_wave64: Generate, at(3).arch("gfx942"), 64;

@@ -16,6 +16,7 @@ mod groups;
 mod mark;
 mod ways;
 
+use gpupgo_plan::options::Options;
 use inkwell::AddressSpace;
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
@@ -30,8 +31,9 @@ use crate::llvm::FunctionExt;
 /// Asks for wave data from the command line, which `-Xclang -default-function-attr` can do.
 const REQUEST: &str = "gpupgo-divergence";
 
-pub fn are_requested(module: &Module) -> bool {
-    (module.get_functions()).any(|function| function.string_attribute(REQUEST).is_some())
+pub fn are_requested(module: &Module, options: Options) -> bool {
+    options.divergence
+        || (module.get_functions()).any(|function| function.string_attribute(REQUEST).is_some())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

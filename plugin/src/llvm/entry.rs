@@ -52,7 +52,7 @@ unsafe extern "C" fn gpupgo_run(
         (module, CStr::from_ptr(name), CStr::from_ptr(parameters))
     };
     let run = || {
-        let pass = Pass::named(name.to_bytes()).expect("the shim checks names");
+        let pass = Pass::named_by_shim(name.to_bytes()).expect("the shim checks names");
         pipeline::run(&module, pass, &parameters.to_string_lossy())
     };
     let message = match catch_unwind(AssertUnwindSafe(run)) {

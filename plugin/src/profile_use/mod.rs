@@ -1,4 +1,4 @@
-//! `gpupgo-use`: corrects what LLVM has just made of a profile, so that it suits a GPU.
+//! Corrects what LLVM has just made of a profile, so that it suits a GPU.
 //!
 //! LLVM's weights say how many lanes take each way. What costs time is how many *waves* run it, and
 //! a way that one lane in thirty takes is run by most of them. A profile only ever changes weights

@@ -49,7 +49,7 @@ KERNEL(uniform_loops) {
     if (t == i) WORK(1);             // branch 5*3|5*2, 5*70, 5, 5, 5*3|5*2
     if (i & 1) WORK(2);              // branch 5*3|5*2, 5*70, 0, 2*3|2*2, 3*3|3*2
   }
-  for (unsigned i = 0; i < 4; i++) // branch 5*3|5*2, 5*70, 0
+  for (unsigned i = 0; i < 4; i++) // branch 5*3|5*2, 5*70, 0, 4*3|4*2, 3|2
     if (t % 4 == i) WORK(3);       // branch 4*3|4*2, 4*70, 4*3|4*2, 4*3|4*2, 4*3|4*2
   // Long enough to be unrolled at run time, with a remainder.
   unsigned sum = t;

@@ -1,0 +1,57 @@
+; Control height reduction copies a region with biased branches, but must not copy a vote.
+; RUN: %opt %gfx942 -passes='require<profile-summary>,function(chr)' -force-chr %s | FileCheck %s
+
+; CHECK-LABEL: @votes(
+; CHECK: call i64 @llvm.amdgcn.ballot
+; CHECK-NOT: call i64 @llvm.amdgcn.ballot
+define void @votes(ptr %out, i1 noundef %a, i1 noundef %b) !prof !0 {
+entry:
+  br i1 %a, label %first, label %between, !prof !1
+first:
+  store volatile i64 1, ptr %out
+  br label %between
+between:
+  %lanes = call i64 @llvm.amdgcn.ballot.i64(i1 true)
+  br i1 %b, label %second, label %done, !prof !1
+second:
+  store volatile i64 %lanes, ptr %out
+  br label %done
+done:
+  ret void
+}
+
+; The same without the vote, to show that the pass would have run.
+; CHECK-LABEL: @silent(
+; CHECK: nonchr
+define void @silent(ptr %out, i1 noundef %a, i1 noundef %b) !prof !0 {
+entry:
+  br i1 %a, label %first, label %between, !prof !1
+first:
+  store volatile i64 1, ptr %out
+  br label %between
+between:
+  br i1 %b, label %second, label %done, !prof !1
+second:
+  store volatile i64 2, ptr %out
+  br label %done
+done:
+  ret void
+}
+
+declare i64 @llvm.amdgcn.ballot.i64(i1)
+
+!llvm.module.flags = !{!2}
+!0 = !{!"function_entry_count", i64 1000}
+!1 = !{!"branch_weights", i32 999, i32 1}
+!2 = !{i32 1, !"ProfileSummary", !3}
+!3 = !{!4, !5, !6, !7, !8, !9, !10, !11}
+!4 = !{!"ProfileFormat", !"InstrProf"}
+!5 = !{!"TotalCount", i64 6000}
+!6 = !{!"MaxCount", i64 1000}
+!7 = !{!"MaxInternalCount", i64 999}
+!8 = !{!"MaxFunctionCount", i64 1000}
+!9 = !{!"NumCounts", i64 6}
+!10 = !{!"NumFunctions", i64 2}
+!11 = !{!"DetailedSummary", !12}
+!12 = !{!13}
+!13 = !{i32 999999, i64 999, i32 6}
