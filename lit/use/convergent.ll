@@ -4,8 +4,10 @@
 ; CHECK-LABEL: @votes(
 ; CHECK: call i64 @llvm.amdgcn.ballot
 ; CHECK-NOT: call i64 @llvm.amdgcn.ballot
-define void @votes(ptr %out, i1 noundef %a, i1 noundef %b) !prof !0 {
+define void @votes(ptr %out, i32 noundef %x) !prof !0 {
 entry:
+  %a = icmp ugt i32 %x, 2
+  %b = icmp ult i32 %x, 900
   br i1 %a, label %first, label %between, !prof !1
 first:
   store volatile i64 1, ptr %out
@@ -23,8 +25,10 @@ done:
 ; The same without the vote, to show that the pass would have run.
 ; CHECK-LABEL: @silent(
 ; CHECK: nonchr
-define void @silent(ptr %out, i1 noundef %a, i1 noundef %b) !prof !0 {
+define void @silent(ptr %out, i32 noundef %x) !prof !0 {
 entry:
+  %a = icmp ugt i32 %x, 2
+  %b = icmp ult i32 %x, 900
   br i1 %a, label %first, label %between, !prof !1
 first:
   store volatile i64 1, ptr %out

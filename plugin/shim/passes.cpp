@@ -99,18 +99,29 @@ void followProfilePasses(StringRef Pass, Any IR, const PreservedAnalyses &) {
     gpupgo_run(const_cast<Module *>(*M), "after-use", "");
 }
 
+bool isForGpu(const Module &M) { return tripleOf(M).isAMDGPU() || tripleOf(M).isNVPTX(); }
+
 // Up to LLVM 22 this pass copies convergent calls into a hot and a cold path, which parts the lanes
 // that they talk to (llvm/llvm-project#180882). It runs only with a profile.
-bool keepsLanesTogether(StringRef Pass, Any IR) {
-  const auto *F = any_cast<const Function *>(&IR);
-  if (Pass != "ControlHeightReductionPass" || !F)
-    return true;
-  Triple Target = tripleOf(*(*F)->getParent());
+bool wouldPartLanes(StringRef Pass, const Function &F) {
   auto IsConvergent = [](const Instruction &I) {
     const auto *Call = dyn_cast<CallBase>(&I);
     return Call && Call->isConvergent();
   };
-  return !(Target.isAMDGPU() || Target.isNVPTX()) || none_of(instructions(**F), IsConvergent);
+  return Pass == "ControlHeightReductionPass" && isForGpu(*F.getParent()) &&
+         any_of(instructions(F), IsConvergent);
+}
+
+// Under -fgpu-rdc this pass runs again in the linker, which then aborts on the second module flag.
+bool wouldBreakLink(StringRef Pass, const Module &M) {
+  return Pass == "CGProfilePass" && isForGpu(M);
+}
+
+bool isHarmless(StringRef Pass, Any IR) {
+  if (const auto *F = any_cast<const Function *>(&IR))
+    return !wouldPartLanes(Pass, **F);
+  const auto *M = any_cast<const Module *>(&IR);
+  return !M || !wouldBreakLink(Pass, **M);
 }
 
 bool parsePass(StringRef Text, ModulePassManager &PM,
@@ -128,7 +139,7 @@ void registerPasses(PassBuilder &PB) {
   if (auto *Callbacks = PB.getPassInstrumentationCallbacks()) {
     Callbacks->registerBeforeNonSkippedPassCallback(lowerBeforeLLVMDoes);
     Callbacks->registerAfterPassCallback(followProfilePasses);
-    Callbacks->registerShouldRunOptionalPassCallback(keepsLanesTogether);
+    Callbacks->registerShouldRunOptionalPassCallback(isHarmless);
   }
   PB.registerPipelineParsingCallback(parsePass);
   PB.registerPipelineStartEPCallback([](ModulePassManager &PM, OptimizationLevel) {

@@ -14,7 +14,7 @@ use super::Marker;
 use super::ways::{self, Ways};
 use crate::callers::CallGraph;
 use crate::error::Error;
-use crate::llvm::{Emit, Fork, FunctionExt, GlobalExt, Location, successors};
+use crate::llvm::{Emit, Fork, FunctionExt, GlobalExt, Location, forbid_peeling, successors};
 
 struct Site<'ctx> {
     /// The branch, or the select.
@@ -134,6 +134,8 @@ impl<'ctx> Branches<'ctx> {
         }
         for function in CallGraph::new(module).with_callers(self.holders.iter().copied()) {
             function.set_attribute("convergent", 0);
+            // In spite of that, LLVM would peel a last trip, which each lane reaches in its own time.
+            forbid_peeling(function);
         }
     }
 }

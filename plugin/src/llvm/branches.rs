@@ -75,6 +75,12 @@ impl Location {
     }
 }
 
+pub fn forbid_peeling(function: FunctionValue) {
+    assert!(function.has_body());
+    // SAFETY: the function has a body.
+    unsafe { shim::gpupgo_forbid_peeling(function.as_value_ref()) }
+}
+
 /// For each instruction of `function` in `users`, whether LLVM proves that the lanes that run it
 /// together agree on its first operand.
 pub fn have_uniform_operand<'ctx>(

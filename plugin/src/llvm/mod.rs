@@ -12,7 +12,7 @@ mod profiles;
 mod shim;
 mod values;
 
-pub use branches::{Fork, Location, have_uniform_operand};
+pub use branches::{Fork, Location, forbid_peeling, have_uniform_operand};
 pub use emit::{Emit, Variable};
 pub use entry::Outcome;
 pub use functions::{

@@ -64,6 +64,7 @@ unsafe extern "C" {
     /// Fails if the source has said how.
     pub fn gpupgo_loop_keep_rolled(this: *mut Loop) -> bool;
 
+    pub fn gpupgo_forbid_peeling(function: Value);
     pub fn gpupgo_case_value(switch: Value, case: u32) -> Value;
     /// Sets the flags of those users whose first operand is proved uniform.
     pub fn gpupgo_find_uniform(
