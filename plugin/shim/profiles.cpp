@@ -1,12 +1,10 @@
 // What LLVM has made of a profile. src/llvm/shim.rs says what each function does.
 
-#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/ProfDataUtils.h"
-#include "llvm/Transforms/Utils/LoopUtils.h"
 
 using namespace llvm;
 
@@ -56,14 +54,5 @@ Instruction *gpupgo_test_case_first(SwitchInst *Switch, unsigned Index) {
     Phi.setIncomingBlock(Phi.getBasicBlockIndex(Rest), Head);
   SwitchInstProfUpdateWrapper(*Switch).removeCase(Case);
   return Builder.CreateCondBr(Matches, Target, Rest);
-}
-
-unsigned gpupgo_loop_usual_trips(Loop *L) { return getLoopEstimatedTripCount(L).value_or(0); }
-
-bool gpupgo_loop_keep_rolled(Loop *L) {
-  if (hasUnrollTransformation(L) != TM_Unspecified)
-    return false;
-  L->setLoopAlreadyUnrolled();
-  return true;
 }
 }

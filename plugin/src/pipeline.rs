@@ -75,11 +75,7 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
             pass.includes(Pass::Define) && counts() && host::run(module),
         ));
     };
-    let mut outcome = changed_if(match pass {
-        Pass::Promote => profile_use::steer::loops(module),
-        Pass::Define => profile_use::steer::switches(module),
-        _ => false,
-    });
+    let mut outcome = changed_if(pass == Pass::Define && profile_use::steer::switches(module));
     if pass.includes(Pass::Lower) && lower::run(module, &*target, options)? {
         outcome = Outcome::Changed;
     }

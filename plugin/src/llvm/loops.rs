@@ -95,18 +95,6 @@ impl<'ctx> LoopRef<'_, 'ctx> {
         unsafe { BasicBlock::new(shim::gpupgo_loop_preheader(self.raw.as_ptr())) }
     }
 
-    /// How often the header runs for each entry, by the weights.
-    pub fn usual_trips(self) -> Option<u32> {
-        // SAFETY: the loop lives as long as its analysis.
-        Some(unsafe { shim::gpupgo_loop_usual_trips(self.raw.as_ptr()) }).filter(|&it| it > 0)
-    }
-
-    /// Forbids unrolling, unless the source has had its say. Returns whether it did.
-    pub fn keep_rolled(self) -> bool {
-        // SAFETY: the loop lives as long as its analysis.
-        unsafe { shim::gpupgo_loop_keep_rolled(self.raw.as_ptr()) }
-    }
-
     /// A bound on how often the header runs for each entry.
     pub fn most_trips(self) -> Option<u64> {
         // SAFETY: the loop lives as long as its analysis.

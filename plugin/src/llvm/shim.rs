@@ -59,10 +59,6 @@ unsafe extern "C" {
     pub fn gpupgo_set_weights(instruction: Value, weights: *const u32, count: usize);
     /// Moves the case into a conditional branch before the switch, and returns that.
     pub fn gpupgo_test_case_first(switch: Value, case: u32) -> Value;
-    /// 0 if its weights do not say.
-    pub fn gpupgo_loop_usual_trips(this: *mut Loop) -> u32;
-    /// Fails if the source has said how.
-    pub fn gpupgo_loop_keep_rolled(this: *mut Loop) -> bool;
 
     pub fn gpupgo_forbid_peeling(function: Value);
     pub fn gpupgo_case_value(switch: Value, case: u32) -> Value;

@@ -66,7 +66,7 @@ KERNEL(divergent_loops) {
   for (unsigned i = 0; i < t % 4; i++) WORK(1); // branch 4*3|4*2, 70+17*6+1, 3*3|3*2, 3*3|3*2, 4*3|4*2
   for (unsigned i = 0; i < t / 32; i++) WORK(2); // branch 1+2+3|2+3, 32+2*32+3*6, 0|1
   // The same, with a last trip that LLVM would like to peel.
-  for (unsigned i = 0, end = t % 4 + 1; i != end; i++) // branch 5*3|5*2, 140+17*6+1, 4*3|4*2
+  for (unsigned i = 0, end = t % 4 + 1; i != end; i++) // branch 5*3|5*2, 140+17*6+1, 3*3|3*2
     WORK(i == end - 1 ? 5 : 6);                        // branch 4*3|4*2, 70+17*6+1, 3*3|3*2
   // Lane t makes t trips, so a remainder loop would regroup the lanes.
   for (unsigned i = 0; i < t; i++) sum = sum * 5 + i; // branch 32+64+70|64+70, 35*71, 31+31+5|63+5
