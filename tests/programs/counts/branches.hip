@@ -112,8 +112,6 @@ KERNEL(jumps) {
 
 KERNEL(switches) {
   unsigned t = T;
-  // LLVM 22.1.0 miscompiles an address that each case works out anew (llvm/llvm-project#183792).
-  WORK(0);
   switch (t % 4) { // branch 3|2, 70, 3|2
   case 0: WORK(1); break;
   case 1: WORK(2);
