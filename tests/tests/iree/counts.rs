@@ -75,15 +75,9 @@ fn an_elementwise_operation_with_a_dynamic_shape() {
 fn a_reduction() {
     let scratch = Scratch::new("iree-reduction");
     for release in releases() {
-        // With no plugin too, IREE 3.11 adds undefined values where a last step is not whole.
-        let (rows, columns) = (
-            3,
-            if release == Release(3, 11) {
-                3 * 4096
-            } else {
-                9000
-            },
-        );
+        // These releases' own code adds undefined values where a last step is not whole.
+        let is_faulty = (Release(3, 9)..=Release(3, 11)).contains(&release);
+        let (rows, columns) = (3, if is_faulty { 3 * 4096 } else { 9000 });
         let profile = check(
             &scratch,
             release,
