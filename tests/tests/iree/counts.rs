@@ -78,12 +78,11 @@ fn a_reduction() {
         // These releases' own code adds undefined values where a last step is not whole.
         let is_faulty = (Release(3, 9)..=Release(3, 11)).contains(&release);
         let (rows, columns) = (3, if is_faulty { 3 * 4096 } else { 9000 });
-        let profile = check(
-            &scratch,
-            release,
-            "gfx942",
-            &programs::reduction(rows, columns),
-        );
+        let mut program = programs::reduction(rows, columns);
+        if release.stores_sums_from_every_lane() {
+            program.work[0].stores *= 1024;
+        }
+        let profile = check(&scratch, release, "gfx942", &program);
         // A workgroup takes a row, and each lane one element or four at a step. The first lane stores the sum.
         let repeats = |size: u64, each| rows * size * (columns.div_ceil(size * each) - 1);
         match release {

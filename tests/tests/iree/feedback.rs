@@ -59,12 +59,17 @@ fn counts_become_branch_weights() {
             code.contains(&format!(r#""function_entry_count", i64 {lanes}}}"#)),
             "{code}"
         );
-        // One lane for each row stores its sum.
+        // One lane for each row stores its sum. Failing that, no lane goes on to a second row.
+        let taken = if release.stores_sums_from_every_lane() {
+            0
+        } else {
+            rows
+        };
         let weights = |first, second| {
             code.contains(&format!(r#""branch_weights", i32 {first}, i32 {second}}}"#))
         };
         assert!(
-            weights(rows, lanes - rows) || weights(lanes - rows, rows),
+            weights(taken, lanes - taken) || weights(lanes - taken, taken),
             "{code}"
         );
         let tuned = release.run(&path("tuned.vmfb"), "gfx942", &program);

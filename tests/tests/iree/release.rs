@@ -40,6 +40,11 @@ impl Release {
         Path::new(&tools::setting(&format!("IREE_{}_{}", self.0, self.1))).join(name)
     }
 
+    /// In the others, one lane of a reduction's workgroup stores the sum.
+    pub fn stores_sums_from_every_lane(self) -> bool {
+        matches!(self, Self(3, 7 | 8))
+    }
+
     pub fn plugin_flag(self, plugin: &Path) -> String {
         let flag = if self <= OLD {
             "iree-hip-pass-plugin-path"
