@@ -242,7 +242,10 @@ fn side_use_flags(
         )
     };
     if !architecture.is_nvidia() {
-        return Ok(vec![by_driver, direct("")]);
+        // Clang 19 crashes on writing a call graph profile for AMDGPU, and so makes none.
+        let no_call_graph = version.map(|_| "-Wp,-no-integrated-as".into());
+        let flags = [Some(by_driver), Some(direct("")), no_call_graph];
+        return Ok(flags.into_iter().flatten().collect());
     }
     Ok(vec![direct(match profile.instrumentation {
         _ if !version.is_none_or(Version::needs_profile_kind) => "",

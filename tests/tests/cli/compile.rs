@@ -209,7 +209,7 @@ fn what_cannot_work_is_refused_with_its_cause() {
     let alone = Invocation::new(scratch.path("gpupgo"))
         .args(["flags", "--coverage"])
         .fail();
-    assert_says(&alone, &["libgpupgo.so", "make build"]);
+    assert_says(&alone, &["libgpupgo.so", "make install"]);
 }
 
 /// Under rdc the linker generates the code, and LLVM 22's would miscompile some of it.
