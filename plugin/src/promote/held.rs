@@ -105,7 +105,11 @@ impl<'ctx> Held<'ctx> {
         };
         let halves = |low, high, each: u32| {
             let first = self.fields.min(each);
-            let both = [part(low, first, 16), part(high, self.fields - first, 16)];
+            let bits = 32 / each;
+            let both = [
+                part(low, first, bits),
+                part(high, self.fields - first, bits),
+            ];
             both.into_iter().filter(|half| half.fields > 0).collect()
         };
         match self.kind {

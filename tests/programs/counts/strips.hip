@@ -84,6 +84,23 @@ __global__ void without_a_bound(unsigned *out, unsigned long long trips) {
   }
 }
 
+// One count needs 16 bits beside four of 8, and its sum over the wave needs more.
+__global__ void mixes_widths(unsigned *out, unsigned never, unsigned trips) {
+  volatile unsigned *own = &out[thread_index()];
+  for (unsigned i = 0; i < trips; ++i) {
+    if (i != never) *own = *own + 1;
+    if (i != never + 1) *own = *own + 2;
+    if (i != never + 2) *own = *own + 3;
+    if (i != never + 3) *own = *own + 4;
+#pragma unroll
+    for (unsigned j = 0; j < 16; ++j) {
+      if (j != never + i) {
+        *own = *own ^ j; // runs 64 * 200 * 16
+      }
+    }
+  }
+}
+
 int main() {
   const unsigned NEVER = 1u << 30, TRIPS[] = {254, 508, 700};
   for (unsigned trips : TRIPS) {
@@ -95,5 +112,6 @@ int main() {
     LAUNCH(misses_its_limit, 1, 32, NEVER, trips);
     LAUNCH(starts_beyond_its_limit, 1, 32, NEVER, trips);
   }
+  LAUNCH(mixes_widths, 1, 64, NEVER, 200);
   LAUNCH(without_a_bound, 1, 32, 66000);
 }
