@@ -139,12 +139,17 @@ impl Mode {
         }
         // Programs refer to the runtime only weakly, so --as-needed would drop it.
         flags.push("-Wl,--push-state,--no-as-needed,-lgpupgo_rt,--pop-state".into());
-        // With -fgpu-rdc or the new driver, the linker generates the GPU's code.
-        if compiler.is_some_and(Compiler::links_with_plugin) {
-            let plugin = joined("--load-pass-plugin=", libraries::find(libraries::PLUGIN)?);
-            flags.extend([AMDGPU_LINKER.into(), plugin]);
-        }
+        flags.extend(self.device_linker_flags(compiler)?);
         Ok(flags)
+    }
+
+    /// With -fgpu-rdc, LTO or the new driver, the linker generates the GPU's code.
+    pub fn device_linker_flags(&self, compiler: Option<&Compiler>) -> Result<Vec<OsString>> {
+        if self.is_use() || !compiler.is_some_and(Compiler::links_with_plugin) {
+            return Ok(Vec::new());
+        }
+        let plugin = joined("--load-pass-plugin=", libraries::find(libraries::PLUGIN)?);
+        Ok(vec![AMDGPU_LINKER.into(), plugin])
     }
 }
 

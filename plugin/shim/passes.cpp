@@ -1,7 +1,7 @@
 // Puts the passes into LLVM's pipelines. What they do is in Rust.
 
 #include "analyses.h"
-#include "structurizer.h"
+#include "backend.h"
 #include "versions.h"
 
 #include "llvm/ADT/PostOrderIterator.h"
@@ -169,6 +169,6 @@ void registerPasses(PassBuilder &PB) {
 
 // build.rs puts a hash of the shim into this name, so that passes of another release do not load.
 extern "C" void GPUPGO_DESCRIBE(PassPluginLibraryInfo *Info, const char *Version) {
-  guardStructurizer();
+  guardBackEnd();
   *Info = {LLVM_PLUGIN_API_VERSION, "gpupgo", Version, registerPasses};
 }

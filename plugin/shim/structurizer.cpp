@@ -4,18 +4,13 @@
 // two paths meet at that phi, some then get a wrong value (llvm/llvm-project#183792). Earlier passes
 // of the back end sink such instructions, so only a pass just before it can tell which they are.
 
-#include "structurizer.h"
+#include "backend.h"
 #include "versions.h"
 
-#if HOISTS_WRONGLY
+#if CAN_GUARD_BACK_END
 
 #include "llvm/Analysis/TargetTransformInfo.h"
-#include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/IR/IRBuilder.h"
-#include "llvm/InitializePasses.h"
-#include "llvm/PassInfo.h"
-#include "llvm/PassRegistry.h"
-#include "llvm/Target/RegisterTargetPassConfigCallback.h"
 
 using namespace llvm;
 
@@ -35,9 +30,7 @@ struct KeepInPlace : FunctionPass {
   }
 
   bool doInitialization(Module &M) override {
-    Counts = any_of(M.globals(), [](GlobalVariable &Global) {
-      return Global.getName().starts_with("__llvm_offload_prf_");
-    });
+    Counts = hasTable(M);
     return false;
   }
 
@@ -66,24 +59,8 @@ struct KeepInPlace : FunctionPass {
 
 char KeepInPlace::ID;
 
-void addKeepInPlace(TargetMachine &Machine, legacy::PassManagerBase &, TargetPassConfig *Config) {
-  if (!Machine.getTargetTriple().isAMDGCN())
-    return;
-  PassRegistry &Registry = *PassRegistry::getPassRegistry();
-  initializeUnifyLoopExitsLegacyPassPass(Registry);
-  const PassInfo *Previous = Registry.getPassInfo(StringRef("unify-loop-exits"));
-  Config->insertPass(Previous->getTypeInfo(), new KeepInPlace);
-}
-
 } // namespace
 
-void guardStructurizer() {
-  // Never destroyed, since LLVM's list of these may go first.
-  [[maybe_unused]] static auto *Registered = new RegisterTargetPassConfigCallback(addKeepInPlace);
-}
-
-#else
-
-void guardStructurizer() {}
+Pass *createKeepInPlace() { return new KeepInPlace; }
 
 #endif

@@ -35,9 +35,12 @@ Expander makeExpander(llvm::ScalarEvolution &Evolution) {
 // 19's code generator for AMDGPU crashes on an internal function that nothing calls.
 constexpr bool DeadFunctionsCrash = LLVM_VERSION_MAJOR < 20;
 
-// Whether structurizer.cpp is needed, and has the means.
-#if LLVM_VERSION_MAJOR == 22 && __has_include("llvm/Target/RegisterTargetPassConfigCallback.h")
-#define HOISTS_WRONGLY 1
+// From 21 on, a plugin can add passes to the back end.
+#if __has_include("llvm/Target/RegisterTargetPassConfigCallback.h")
+#define CAN_GUARD_BACK_END 1
 #else
-#define HOISTS_WRONGLY 0
+#define CAN_GUARD_BACK_END 0
 #endif
+
+// Whether structurizer.cpp is needed.
+constexpr bool HoistsWrongly = LLVM_VERSION_MAJOR == 22;

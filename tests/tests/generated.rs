@@ -23,6 +23,12 @@ fn at_o0() {
     verify(0..5, 0, Target::Gfx942);
 }
 
+/// LLVM's back end would lose a spilled lane mask in this one.
+#[test]
+fn at_o0_with_many_spills() {
+    verify(146..147, 0, Target::Gfx1100);
+}
+
 #[test]
 fn at_o1() {
     verify(5..15, 1, Target::Gfx1100Wave64);

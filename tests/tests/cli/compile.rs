@@ -212,24 +212,25 @@ fn what_cannot_work_is_refused_with_its_cause() {
     assert_says(&alone, &["libgpupgo.so", "make install"]);
 }
 
-/// Under rdc the linker generates the code, and LLVM 22's would miscompile some of it.
+/// With these options the linker generates the code, and LLVM's would miscompile some of it.
 #[test]
 fn a_linker_that_needs_the_plugin_gets_it() {
     let scratch = Scratch::new("cli-cc-linker");
-    let build = cc(&scratch, "--coverage")
-        .args([
-            "-fgpu-rdc",
-            "-Xoffload-linker",
-            "-mllvm=-debug-pass=Structure",
-        ])
-        .args(hip_flags())
-        .args(["cli/main.hip", "cli/other.hip"].map(tools::program))
-        .args(hip_library())
-        .args(["-o", "app"]);
-    let is_guarded = build
-        .succeed()
-        .stderr
-        .contains("gpupgo: keep free instructions");
-    assert_eq!(is_guarded, tools::llvm_major() == 22);
+    let is_guarded = |options: &[&str]| {
+        let build = cc(&scratch, "--coverage")
+            .args(["-Xoffload-linker", "-mllvm=-debug-pass=Structure"])
+            .args(hip_flags())
+            .args(["cli/main.hip", "cli/other.hip"].map(tools::program))
+            .args(options);
+        (build.succeed().stderr).contains("gpupgo: keep spilled lanes")
+    };
+    let library = hip_library();
+    let mut link = Vec::from_iter(library.iter().map(String::as_str));
+    link.extend(["-fgpu-rdc", "-o", "app"]);
+    assert_eq!(is_guarded(&link), tools::llvm_major() >= 21);
     assert_counts_by_itself(&scratch);
+    assert_eq!(
+        is_guarded(&["-foffload-lto", "-c"]),
+        tools::llvm_major() >= 21
+    );
 }
