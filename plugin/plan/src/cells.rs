@@ -49,6 +49,8 @@ pub struct Addition {
     pub(crate) most: u64,
     /// Each lane that enters the region runs it exactly once.
     pub(crate) always: bool,
+    /// It may run more than once in the region.
+    pub repeats: bool,
     /// It runs on every trip of a loop whose trips are not known beforehand.
     pub every_trip: bool,
     /// It is one of several that each trip makes unless it has left the loop by then.
@@ -152,7 +154,12 @@ pub(crate) fn merge_across_blocks(
         }
     }
     merger.describe_places(graph, region, &class, &exits, proofs);
-    merger.finish(Some(region.start()))
+    let mut cells = merger.finish(Some(region.start()));
+    for addition in cells.iter_mut().flat_map(|cell| &mut cell.additions) {
+        let mut loops = region.loops_around(graph, addition.block);
+        addition.repeats = !region.reducible || loops.next().is_some();
+    }
+    cells
 }
 
 impl Addition {
@@ -164,6 +171,7 @@ impl Addition {
             scale: 1,
             most,
             always: false,
+            repeats: false,
             every_trip: false,
             between_exits: false,
             at_one_exit: false,

@@ -62,7 +62,11 @@ impl<'ctx> Promoter<'_, 'ctx> {
             };
             emit.move_before(places.starts[ENTRY.0]);
             let initial = emit.opaque(zero, "=r,0");
-            let count = emit.variable("gpupgo.count", initial);
+            let start = match cell.additions.iter().any(|addition| addition.repeats) {
+                true => self.target.start_of_cycle(emit, initial, false),
+                false => initial,
+            };
+            let count = emit.variable("gpupgo.count", start);
             for addition in &cell.additions {
                 amount_in_register(emit, addition, places).add_to(emit, self.target, count);
             }

@@ -122,7 +122,8 @@ impl<'ctx> Promoter<'_, 'ctx> {
                 continue;
             }
             emit.move_before(start);
-            let left = emit.variable("gpupgo.clock", emit.i32(clock.period));
+            let whole = target.start_of_cycle(emit, emit.i32(clock.period), false);
+            let left = emit.variable("gpupgo.clock", whole);
             emit.move_before(places.starts[places.headers[id.0].0]);
             let fewer = emit.sub(emit.get(left), 1);
             emit.set(left, fewer);
@@ -145,9 +146,10 @@ impl<'ctx> Promoter<'_, 'ctx> {
     fn hold(&mut self, emit: &mut Emit<'_, 'ctx>, register: &Register) -> Held<'ctx> {
         let cells: SmallVec<[_; 5]> = register.cells.iter().map(|c| self.cells.add(c)).collect();
         let mut zero = zero(emit, register.kind);
-        let mut additions = register.cells.iter().flat_map(|cell| &cell.additions);
-        if !register.kind.is_bit() && additions.any(|addition| addition.every_trip) {
-            zero = self.target.zero_for_trips(emit, zero);
+        let additions = || register.cells.iter().flat_map(|cell| &cell.additions);
+        if !register.kind.is_bit() && additions().any(|addition| addition.repeats) {
+            let every_trip = additions().any(|addition| addition.every_trip);
+            zero = self.target.start_of_cycle(emit, zero, every_trip);
         }
         Held {
             kind: register.kind,

@@ -145,9 +145,18 @@ impl Target for Amdgpu {
         emit.opaque(value, "=v,0")
     }
 
-    // Otherwise the count would be a scalar, copied to a vector register on every trip.
-    fn zero_for_trips<'ctx>(&self, emit: &Emit<'_, 'ctx>, zero: IntValue<'ctx>) -> IntValue<'ctx> {
-        self.in_lane(emit, zero)
+    // A count of trips would be a scalar, copied to a vector register on every trip.
+    fn start_of_cycle<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        value: IntValue<'ctx>,
+        every_trip: bool,
+    ) -> IntValue<'ctx> {
+        if every_trip {
+            self.in_lane(emit, value)
+        } else {
+            value
+        }
     }
 
     fn active_lanes<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {

@@ -58,10 +58,13 @@ pub trait Target {
 
     /// The value in a lane's register, with nothing known about it.
     fn in_lane<'ctx>(&self, emit: &Emit<'_, 'ctx>, value: IntValue<'ctx>) -> IntValue<'ctx>;
-    /// The zero that a count of a loop's trips starts from, where lanes may leave at different times.
-    fn zero_for_trips<'ctx>(&self, _emit: &Emit<'_, 'ctx>, zero: IntValue<'ctx>) -> IntValue<'ctx> {
-        zero
-    }
+    /// `value`, as the first value of a count that a cycle changes, perhaps on every trip.
+    fn start_of_cycle<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        value: IntValue<'ctx>,
+        every_trip: bool,
+    ) -> IntValue<'ctx>;
     /// `count + (condition ? amount : 0)`.
     fn add_if<'ctx>(
         &self,

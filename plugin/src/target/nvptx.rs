@@ -120,6 +120,18 @@ impl Target for Nvptx {
         emit.opaque(value, if is_wide { "=l,0" } else { "=r,0" })
     }
 
+    // ptxas 13.0 may keep a count that starts alike in all threads in one register for the warp,
+    // even where they add to it on different trips. It cannot tell that this bit is 0.
+    fn start_of_cycle<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        value: IntValue<'ctx>,
+        _every_trip: bool,
+    ) -> IntValue<'ctx> {
+        let above = emit.intrinsic("llvm.nvvm.read.ptx.sreg.lanemask.gt", &[], &[]);
+        emit.add(value, emit.resize(emit.and(above, 1), value.get_type()))
+    }
+
     // One predicated instruction. From plain IR, ptxas makes an addition and two moves.
     fn add_if<'ctx>(
         &self,

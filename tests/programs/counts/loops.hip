@@ -81,6 +81,16 @@ __global__ void enters_in_the_middle(unsigned *out, unsigned count) {
   }
 }
 
+// An exit that is the same for all lanes, which half of them reach one trip later.
+__global__ void continues_unevenly(unsigned *out, unsigned count) {
+  volatile unsigned *own = &out[thread_index()];
+  for (unsigned i = 0;; ++i) {
+    if (threadIdx.x % 2 > i) continue;
+    *own = *own * 3 + 1; // runs 40
+    if (count > 2) break;
+  }
+}
+
 int main() {
   LAUNCH(zero_trips, 1, 40, 0);
   LAUNCH(whole_range_of_a_byte, 1, 40, 200);
@@ -90,5 +100,6 @@ int main() {
   LAUNCH(breaks_early, 1, 40, 12);
   LAUNCH(does_nothing, 1, 40, 300);
   LAUNCH(runs_long, 1, 40, 64 * 1100);
+  LAUNCH(continues_unevenly, 1, 40, 3);
   LAUNCH(enters_in_the_middle, 1, 40, 5);
 }
