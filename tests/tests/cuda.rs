@@ -95,7 +95,12 @@ fn the_runtime_leaves_lookups_as_they_were_and_loads_no_driver() {
         .args([kit.path("lookups"), tools::program("cuda/lookups.cpp")])
         .succeed();
     let plain = run_job(&kit, "lookups");
-    run_job(&kit, "gpupgo run -- lookups").assert_prints_as(&plain);
+    let mut ours = run_job(&kit, "gpupgo run -- lookups");
+    // Its one line of its own says why there is no profile.
+    let (line, rest) = ours.output.stderr.split_once('\n').expect("a line");
+    assert!(line.contains("nothing was measured") && line.contains("never started a GPU"));
+    ours.output.stderr = rest.to_owned();
+    ours.assert_prints_as(&plain);
 }
 
 #[test]
