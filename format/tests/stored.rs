@@ -4,6 +4,9 @@
 //! names, a bitmap and three slots. Its cells sum to 111, 222 and 5 * 2^32. The first two are
 //! direct, counter 2 is cell 0 plus three times cell 1, and counter 3 is twice cell 2.
 
+mod common;
+
+use common::{BASE, read_table};
 use gpupgo_format::module::{Image, Module};
 use gpupgo_format::profile::{Function, Profile};
 use gpupgo_format::table::Table;
@@ -15,19 +18,10 @@ use zerocopy::FromBytes;
 
 const TABLE: &[u8] = include_bytes!("fixtures/table-v1.bin");
 const PROFILE: &[u8] = include_bytes!("fixtures/profile-v1.profraw");
-const BASE: u64 = 0x7f00_0000_1000;
 
 const RECORDS: usize = 160;
 const TERMS: usize = 224;
 const NAMES: usize = 260;
-
-fn read_table(bytes: &[u8]) -> Result<Profile, Error> {
-    let image = Image { base: BASE, bytes };
-    let module = Module::read(&image, BASE)?;
-    let mut profile = Profile::new(module.kind());
-    module.add_to(&mut profile, &module.read_counts(&image)?)?;
-    Ok(profile)
-}
 
 fn with_table(change: impl FnOnce(&mut Table)) -> Vec<u8> {
     let mut bytes = TABLE.to_vec();

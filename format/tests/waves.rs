@@ -1,15 +1,14 @@
 //! Wave data as the first release stored it, which every later one must read, and its corruptions.
 //!
-//! `table-v1-branches.bin` is a module's memory from [`BASE`], which has counted what the file holds.
+//! `table-v1-branches.bin` is a module's memory from [`common::BASE`], which has counted what the file holds.
 
-use gpupgo_format::Error;
-use gpupgo_format::module::{Image, Module};
-use gpupgo_format::profile::Profile;
+mod common;
+
+use common::read_table;
 use gpupgo_format::waves::{self, Branch, BranchKind, Function, Placement, Waves};
 
 const FILE: &[u8] = include_bytes!("fixtures/profile-v1.profraw.waves");
 const TABLE: &[u8] = include_bytes!("fixtures/table-v1-branches.bin");
-const BASE: u64 = 0x7f00_0000_1000;
 
 /// Where the description starts in the file, and where the first function's wave size lies.
 const DESCRIPTION: usize = 32;
@@ -51,14 +50,6 @@ fn stored() -> Waves {
     let counters = [5 << 32, 160 << 32, 3, 5 << 32, 3];
     waves.add(library, &counters).unwrap();
     waves
-}
-
-fn read_table(bytes: &[u8]) -> Result<Profile, Error> {
-    let image = Image { base: BASE, bytes };
-    let module = Module::read(&image, BASE)?;
-    let mut profile = Profile::new(module.kind());
-    module.add_to(&mut profile, &module.read_counts(&image)?)?;
-    Ok(profile)
 }
 
 fn figures(waves: &Waves) -> Vec<Vec<u64>> {
