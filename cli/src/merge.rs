@@ -60,11 +60,8 @@ pub fn write(
             counted(profiles.len(), "profile")
         );
     }
-    for directory in directories {
-        let ran = binaries::read(&directory.join(binaries::DIRECTORY))?;
-        binaries::add(&output.join(binaries::DIRECTORY), &ran)
-            .with_context(|| format!("cannot list the binaries in {}", output.display()))?;
-    }
+    (binaries::List::read(directories)?.copy_to(output))
+        .with_context(|| format!("cannot list the binaries in {}", output.display()))?;
 
     for entry in fs_err::read_dir(output)? {
         let entry = entry?;

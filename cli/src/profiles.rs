@@ -110,6 +110,11 @@ pub fn find(directories: &[PathBuf]) -> Result<BTreeMap<Side, Vec<Profile>>> {
     let mut sides = BTreeMap::<_, Vec<_>>::new();
     let mut seen = BTreeSet::new();
     for directory in directories {
+        ensure!(
+            directory.try_exists().unwrap_or(true),
+            "{0} does not exist; `gpupgo run --out {0} -- PROGRAM` writes profiles there",
+            directory.display(),
+        );
         if !seen.insert(fs_err::canonicalize(directory)?) {
             continue;
         }

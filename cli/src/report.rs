@@ -1,7 +1,8 @@
 //! `gpupgo report`: from profiles and binaries to text, HTML, lcov or JSON.
 //!
-//! `binaries` finds the code, and `gather` puts each side's profile on it, through `llvm-cov`
-//! (`export`). `combine` sums the sides into one `coverage`, which each format then writes.
+//! `binaries` finds the code, and `gather` puts each side's profile on a `selection` of it,
+//! through `llvm-cov` (`export`). `combine` sums the sides into one `coverage`, which each format
+//! then writes.
 
 mod binaries;
 pub mod code_object;
@@ -17,8 +18,10 @@ mod json;
 mod kpack;
 mod lcov;
 mod mapping;
+mod mismatch;
 mod nvptx;
 mod paths;
+mod selection;
 mod source;
 mod text;
 mod vmfb;
@@ -150,6 +153,11 @@ impl Report {
 }
 
 pub fn write(arguments: &Arguments) -> Result<()> {
+    let is_dash = arguments.output.as_deref() == Some(Path::new("-"));
+    ensure!(
+        !(is_dash && arguments.format == Format::Html),
+        "an HTML report is a folder, and cannot go to standard output; give -o a path",
+    );
     let report = gather::report(arguments)?;
     let needs_lines = arguments.format == Format::Lcov || arguments.fail_under_lines.is_some();
     ensure!(
@@ -157,7 +165,7 @@ pub fn write(arguments: &Arguments) -> Result<()> {
         "lcov and --fail-under-lines need the counts of lines, and there are none; build with \
          `gpupgo cc --coverage`",
     );
-    let output = arguments.output.as_deref();
+    let output = arguments.output.as_deref().filter(|_| !is_dash);
     let written = match arguments.format {
         Format::Html => html::write(&report, output.unwrap_or(Path::new("gpupgo-report"))),
         Format::Lcov => stream(output, |out| lcov::write(&report.coverage, out)),

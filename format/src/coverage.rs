@@ -4,17 +4,18 @@
 //! directory. Each of its records in `__llvm_covfun` holds a hash of the list.
 
 mod records;
+mod strings;
 
-use std::io::Read;
 use std::ops::Range;
 
 use zerocopy::IntoBytes;
 use zerocopy::little_endian::U32;
 
 pub use self::records::{Branch, Record, records};
+pub use self::strings::{file_lists, function_names};
+use crate::Error;
 use crate::cursor::Cursor;
 use crate::names::{name_ref, push_uleb128};
-use crate::{Error, UNPACKED_LIMIT};
 
 /// Where a function's record holds the hash of its file names.
 const FILES_HASH: Range<usize> = 20..28;
@@ -53,7 +54,8 @@ impl Mapping {
     }
 }
 
-fn push_padded(section: &mut Vec<u8>, bytes: &[u8]) {
+/// Appends a module's list, or a function's record, to its section.
+pub fn push_padded(section: &mut Vec<u8>, bytes: &[u8]) {
     section.extend(bytes);
     section.resize(section.len().next_multiple_of(8), 0);
 }
@@ -61,17 +63,7 @@ fn push_padded(section: &mut Vec<u8>, bytes: &[u8]) {
 fn with_directory(list: &[u8], directory: &[u8]) -> Result<Vec<u8>, Error> {
     let mut list = Cursor(list);
     let count = list.uleb128("NumFilenames")?;
-    let plain_size = list.uleb128("UncompressedLen")?;
-    Error::check_limit("UncompressedLen", plain_size, UNPACKED_LIMIT)?;
-    let mut names = Vec::new();
-    match list.uleb128("CompressedLen")? {
-        0 => names.extend(list.take("UncompressedLen", plain_size, 1)?),
-        size => {
-            let decoder = flate2::read::ZlibDecoder::new(list.take("CompressedLen", size, 1)?);
-            (decoder.take(plain_size).read_to_end(&mut names))
-                .map_err(|cause| Error::invalid("Filenames", cause.to_string()))?;
-        }
-    }
+    let mut names = strings::unpack(&mut list)?;
     if let [0, others @ ..] = &names[..] {
         let mut first = Vec::new();
         push_uleb128(&mut first, directory.len() as u64);

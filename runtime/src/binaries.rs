@@ -15,11 +15,23 @@ use crate::objects;
 /// LLVM's host runtime sets this as it starts.
 const HOST_IS_COUNTED: &str = "__LLVM_PROFILE_RT_INIT_ONCE";
 
+/// Where the list is, if one is kept.
+pub fn list() -> Option<PathBuf> {
+    let list = env::var_os(binaries::VARIABLE);
+    list.filter(|list| !list.is_empty()).map(PathBuf::from)
+}
+
+/// Keeps instrumented code that may be in no file, or in none that [`record`] sees.
+pub fn record_module(code: &[u8]) {
+    let Some(list) = list() else { return };
+    if let Err(cause) = binaries::add_module(&list, code) {
+        info!("cannot add to {}: {cause}", list.display());
+    }
+}
+
 /// To be called while code that counts is loaded, as it may be gone by the exit.
 pub fn record() {
-    let Some(list) = env::var_os(binaries::VARIABLE).filter(|list| !list.is_empty()) else {
-        return;
-    };
+    let Some(list) = list() else { return };
     static RECORDED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
     let (maps, arguments) = (read("/proc/self/maps"), read("/proc/self/cmdline"));
     let mut paths: BTreeSet<_> = mapped(&maps).map(Path::to_owned).collect();
@@ -29,7 +41,7 @@ pub fn record() {
         paths.retain(|path| recorded.insert(path.clone()));
     }
     paths.retain(|path| path.is_file());
-    if let Err(cause) = binaries::add(list.as_ref(), &paths) {
+    if let Err(cause) = binaries::add(&list, &paths) {
         info!("cannot add to {}: {cause}", list.display());
     }
 }

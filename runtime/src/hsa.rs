@@ -1,6 +1,7 @@
 //! The back end for AMD GPUs: finds tables in HSA's loaded executables.
 
 pub mod api;
+mod excerpt;
 pub mod hooks;
 pub mod rebind;
 

@@ -70,6 +70,11 @@ impl<'a> Object<'a> {
             .any(|(start, header)| address.wrapping_sub(start) < header.p_memsz as usize)
     }
 
+    /// What its file gives as the address of what was loaded at `address`.
+    pub fn linked_address(&self, address: usize) -> u64 {
+        (address as u64).wrapping_sub(self.0.dlpi_addr)
+    }
+
     pub fn build_id(&self) -> Option<&'a [u8]> {
         self.note(b"GNU\0", NT_GNU_BUILD_ID)
     }
@@ -139,7 +144,8 @@ impl<'a> Object<'a> {
             .any(|name| name.starts_with(prefix.as_bytes()))
     }
 
-    fn path(&self) -> CString {
+    /// It is empty for the program.
+    pub fn path(&self) -> CString {
         // SAFETY: the loader gives every object a name, empty for the program.
         unsafe { CStr::from_ptr(self.0.dlpi_name) }.to_owned()
     }

@@ -127,6 +127,15 @@ fn a_report_finds_the_source_in_every_kind_of_file() {
 }
 
 #[test]
+fn a_report_needs_no_object_however_the_driver_got_the_code() {
+    let scratch = Scratch::new("cuda-report-loads");
+    let (kit, _) = mock_kit(&scratch);
+    let outcome = run_job(&kit, "gpupgo run --out raw -- driver images");
+    let report = gpupgo(&scratch).arg("report").arg(outcome.dir.join("raw"));
+    assert_reports_tally(&quietly(report), &outcome);
+}
+
+#[test]
 fn printed_flags_instrument_the_device() {
     let scratch = Scratch::new("cuda-flags");
     for mode in ["--coverage", "--generate"] {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
 use gpupgo_format::{binaries, bundle, fatbin, offload_binary, table};
@@ -79,12 +80,21 @@ impl Search {
     }
 
     fn add_those_that_ran(&mut self, directories: &[PathBuf]) -> Result<()> {
-        let mut files = BTreeSet::new();
-        for directory in directories {
-            files.extend(binaries::read(&directory.join(binaries::DIRECTORY))?);
+        let mut list = binaries::List::read(directories)?;
+        list.used.retain(|path, _| may_be_instrumented(path));
+        (list.used.keys()).try_for_each(|path| self.add_found(path))?;
+        (list.used).retain(|path, &mut listed| modified(path) > Some(listed));
+        if list.used.is_empty() {
+            return (list.modules.iter()).try_for_each(|path| self.add_found(path));
         }
-        files.retain(|path| may_be_instrumented(path));
-        files.iter().try_for_each(|path| self.add_found(path))
+        // The modules may hold what these were before.
+        let rebuilt: Vec<_> = list.used.keys().map(|path| path.display()).collect();
+        note(format!(
+            "{} changed after it ran, so the counts may be from another build; run again into an \
+             empty directory",
+            sample(&rebuilt),
+        ));
+        Ok(())
     }
 
     /// Nobody asked for this file, so it cannot fail the report.
@@ -117,6 +127,10 @@ impl Search {
         }
         Ok(self.objects)
     }
+}
+
+pub fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|data| data.modified()).ok()
 }
 
 fn has_device_code(objects: &[CodeObject]) -> bool {

@@ -9,26 +9,23 @@ use std::path::{Path, PathBuf};
 use gpupgo_format::coverage::Record;
 use gpupgo_format::names::name_ref;
 
-use super::code_object::CodeObject;
 use super::coverage::{Coverage, File, Site, Span, add_to};
 use super::export::{Export, Function, RegionKind};
 use super::functions;
+use super::mapping::Mapping;
 use super::paths::Paths;
 use crate::side::Side;
 
 pub struct Part<'a> {
     pub side: &'a Side,
-    pub objects: Vec<&'a CodeObject>,
+    pub mapping: Mapping,
     pub export: Export,
 }
 
 pub fn add(coverage: &mut Coverage, parts: Vec<Part>, paths: &Paths) {
-    let indexes: Vec<_> = parts
-        .iter()
-        .map(|part| Records::of(&part.objects))
-        .collect();
     let mut compiled = BTreeSet::new();
-    for (part, records) in parts.iter().zip(&indexes) {
+    for part in &parts {
+        let records = Records::of(&part.mapping);
         let functions = part.export.functions.iter();
         let real = functions.filter(|function| !records.is_placeholder(function));
         compiled.extend(real.filter_map(|function| {
@@ -37,7 +34,8 @@ pub fn add(coverage: &mut Coverage, parts: Vec<Part>, paths: &Paths) {
         }));
     }
 
-    for (part, records) in parts.into_iter().zip(&indexes) {
+    for part in parts {
+        let records = Records::of(&part.mapping);
         let files = part.export.files.iter();
         let shown: HashMap<_, _> = files
             .filter_map(|file| Some((&*file.filename, paths.shown(&file.filename)?)))
@@ -176,18 +174,14 @@ impl Sites {
 }
 
 /// One side's records, by the hash of their names.
-struct Records<'a>(HashMap<u64, Vec<&'a Record>>);
+struct Records<'a>(HashMap<u64, &'a Record>);
 
 impl<'a> Records<'a> {
-    fn of(objects: &[&'a CodeObject]) -> Self {
-        let mut records = HashMap::<_, Vec<_>>::new();
-        for record in objects.iter().flat_map(|object| &object.mapping.records) {
-            records.entry(record.name_ref).or_default().push(record);
-        }
-        Self(records)
+    fn of(mapping: &'a Mapping) -> Self {
+        Self(mapping.records.iter().map(|it| (it.name_ref, it)).collect())
     }
 
-    fn named(&self, function: &Function) -> &[&'a Record] {
+    fn named(&self, function: &Function) -> Option<&'a Record> {
         let find = |name: &str| self.0.get(&name_ref(name.as_bytes()));
         // `llvm-cov` takes a static function's file off its name, where the two are spelt alike.
         let with_file = || {
@@ -195,19 +189,18 @@ impl<'a> Records<'a> {
             let mut names = [':', ';'].into_iter();
             names.find_map(|separator| find(&format!("{file}{separator}{}", function.name)))
         };
-        find(&function.name).or_else(with_file).map_or(&[], |r| r)
+        find(&function.name).or_else(with_file).copied()
     }
 
     fn is_placeholder(&self, function: &Function) -> bool {
-        let records = self.named(function);
-        !records.is_empty() && records.iter().all(|record| record.is_placeholder)
+        self.named(function).is_some_and(|it| it.is_placeholder)
     }
 
     /// For each of the function's branches, whether it can go each way.
     fn possible_ways(&self, function: &Function) -> Vec<[bool; 2]> {
         let starts = function.branches.iter().map(|branch| branch.span.start);
         let starts = starts.map(|start| (start.line.into(), start.column.into()));
-        let same = self.named(function).iter().find(|record| {
+        let same = self.named(function).filter(|record| {
             let own = record.branches.iter();
             own.map(|branch| (branch.line, branch.column))
                 .eq(starts.clone())

@@ -1,4 +1,4 @@
-//! Puts one side's profile on its coverage mappings, through `llvm-cov export`.
+//! Puts one side's profile on its coverage mapping, through `llvm-cov export`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,10 +9,8 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::code_object::CodeObject;
 use super::coverage::{Position, Span, TestVector};
-use super::functions::Record;
-use super::mapping::Profiled;
+use super::mapping::Mapping;
 use crate::message::note;
 use crate::{llvm_tool, process};
 
@@ -173,28 +171,15 @@ impl File {
     }
 }
 
-pub fn read(merged: &Path, records: &[Record], objects: &[&CodeObject]) -> Result<Export> {
-    let mut profiled = Profiled::new();
-    for Record { key, .. } in records {
-        profiled.entry(key.name_ref).or_default().push(key.hash);
-    }
+pub fn read(merged: &Path, mapping: &Mapping) -> Result<Export> {
+    let object = merged.with_extension("o");
+    fs_err::write(&object, mapping.to_object()?)?;
+    // Otherwise llvm-cov takes the fresh copy for a build that is newer than the profile.
+    (fs_err::File::open(&object)?.file()).set_modified(UNIX_EPOCH)?;
     let mut command = Command::new(llvm_tool::COV.find(None)?);
     command.args(["export", "--skip-expansions", "--instr-profile"]);
-    command.arg(merged);
-    let scratch = tempfile::tempdir()?;
-    let mappings = objects.iter().map(|object| &object.mapping);
-    for (index, mapping) in mappings.filter(|m| !m.records.is_empty()).enumerate() {
-        let path = scratch.path().join(index.to_string());
-        fs_err::write(&path, mapping.to_object(&profiled)?)?;
-        // Otherwise llvm-cov takes the fresh copy for a build that is newer than the profile.
-        fs_err::File::open(&path)?.file().set_modified(UNIX_EPOCH)?;
-        command.arg("--object").arg(path);
-    }
-    let printed = process::capture(&mut command)?;
-    // It also calls a function mismatched that one file uses and another only sees. `gather` names
-    // the true mismatches.
-    let warnings = printed.warnings.lines();
-    for warning in warnings.filter(|line| !line.contains("mismatched data")) {
+    let printed = process::capture(command.arg(merged).arg(object))?;
+    for warning in printed.warnings.lines() {
         note(format!("llvm-cov: {warning}"));
     }
     let document: Document = serde_json::from_slice(&printed.output)

@@ -1,18 +1,31 @@
 //! Reads a merged profile's functions and counters, through `llvm-profdata`.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use gpupgo_format::names;
+use gpupgo_format::{coverage, names};
 
 use crate::{llvm_tool, process};
 
 /// What ties a function's counters to its code. The hash changes with the control flow.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
     pub name_ref: u64,
     pub hash: u64,
+}
+
+impl Key {
+    pub fn of(&coverage::Record { name_ref, hash, .. }: &coverage::Record) -> Self {
+        Self { name_ref, hash }
+    }
+}
+
+/// Another name for a function's counts.
+pub struct Alias {
+    pub key: Key,
+    pub name: Vec<u8>,
 }
 
 #[derive(Debug)]
@@ -33,34 +46,65 @@ impl Record {
     }
 }
 
+const UNREADABLE: &str = "llvm-profdata printed a profile that cannot be read";
+
 pub fn read(merged: &Path) -> Result<Vec<Record>> {
-    let mut command = Command::new(llvm_tool::PROFDATA.find(None)?);
-    let printed = process::capture(command.args(["merge", "--text", "-o", "-"]).arg(merged))?;
-    parse(&printed.output).context("llvm-profdata printed a profile that cannot be read")
+    parse(&as_text(merged)?).context(UNREADABLE)
 }
 
-/// Each record is a name, then comments and numbers: the hash, the number of counters, and these.
+/// Adds a copy of a record to `merged` for each alias.
+pub fn add_aliases(merged: &Path, aliases: &[Alias]) -> Result<()> {
+    let text = as_text(merged)?;
+    let lines = lines(&text);
+    let records = records(&lines).map(|lines| Some((parse_record(lines)?.key, lines)));
+    let records: HashMap<_, _> = records.collect::<Option<_>>().context(UNREADABLE)?;
+    let mut extended = text.clone();
+    for Alias { key, name } in aliases {
+        let copy = [&[&name[..]], &records[key][1..], &[b"\n"]].concat();
+        extended.extend(copy.join(&b'\n'));
+    }
+    let input = merged.with_extension("proftext");
+    fs_err::write(&input, extended)?;
+    let mut command = Command::new(llvm_tool::PROFDATA.find(None)?);
+    process::capture(command.arg("merge").arg(input).arg("-o").arg(merged)).map(drop)
+}
+
+fn as_text(merged: &Path) -> Result<Vec<u8>> {
+    let mut command = Command::new(llvm_tool::PROFDATA.find(None)?);
+    Ok(process::capture(command.args(["merge", "--text", "-o", "-"]).arg(merged))?.output)
+}
+
+fn lines(text: &[u8]) -> Vec<&[u8]> {
+    text.split(|&byte| byte == b'\n').collect()
+}
+
+/// The lines of each.
+fn records<'a>(lines: &'a [&'a [u8]]) -> impl Iterator<Item = &'a [&'a [u8]]> {
+    lines.split(|line| line.is_empty()).filter_map(|lines| {
+        let hash = lines.iter().position(|line| line == b"# Func Hash:")?;
+        Some(&lines[hash.checked_sub(1)?..])
+    })
+}
+
 fn parse(text: &[u8]) -> Option<Vec<Record>> {
-    let lines: Vec<_> = text.split(|&byte| byte == b'\n').collect();
-    let starts = (1..lines.len()).filter(|&at| lines[at] == b"# Func Hash:");
-    starts
-        .map(|start| {
-            let name = lines[start - 1];
-            let mut numbers = lines[start..]
-                .iter()
-                .filter(|line| !line.starts_with(b"#"))
-                .map(|line| str::from_utf8(line).ok()?.parse::<u64>().ok());
-            let (hash, count) = (numbers.next()??, numbers.next()??);
-            Some(Record {
-                key: Key {
-                    name_ref: names::name_ref(name),
-                    hash,
-                },
-                name: readable(&String::from_utf8_lossy(name)),
-                counters: numbers.take(count as usize).collect::<Option<_>>()?,
-            })
-        })
-        .collect()
+    records(&lines(text)).map(parse_record).collect()
+}
+
+/// A name, then comments and numbers: the hash, the number of counters, and these.
+fn parse_record(lines: &[&[u8]]) -> Option<Record> {
+    let (name, rest) = lines.split_first()?;
+    let mut numbers = (rest.iter())
+        .filter(|line| !line.starts_with(b"#"))
+        .map(|line| str::from_utf8(line).ok()?.parse::<u64>().ok());
+    let (hash, count) = (numbers.next()??, numbers.next()??);
+    Some(Record {
+        key: Key {
+            name_ref: names::name_ref(name),
+            hash,
+        },
+        name: readable(&String::from_utf8_lossy(name)),
+        counters: numbers.take(count as usize).collect::<Option<_>>()?,
+    })
 }
 
 /// A profile's name for a function with internal linkage starts with its file's.

@@ -1,17 +1,20 @@
 //! Matches profiles with code, and says what does not match. A count is never dropped in silence.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Result, bail, ensure};
 use gpupgo_format::waves::Waves;
 
 use super::code_object::CodeObject;
 use super::combine::{self, Part};
-use super::functions::{self, Key, Record};
+use super::functions::{self, Record};
+use super::paths::Paths;
 use super::source::Source;
-use super::{Arguments, Choice, Report, Unmapped, binaries, dispatches, divergence, export};
+use super::{
+    Arguments, Choice, Report, Unmapped, binaries, dispatches, divergence, export, mismatch,
+    selection,
+};
 use crate::merge;
 use crate::message::{counted, note, sample};
 use crate::profiles::{self, Instrumentation, Profile};
@@ -67,13 +70,20 @@ pub fn report(arguments: &Arguments) -> Result<Report> {
             }
             unmapped(&mut report, side, records);
         } else {
-            let changed = check_same_build(side, &records, &own, is_optional)?;
+            let changed = mismatch::check_same_build(side, &records, &own, is_optional)?;
             stale.extend(changed.into_iter().filter(|_| !own_waves.is_empty()));
-            parts.push(Part {
-                side,
-                export: export::read(&merged, &records, &own)?,
-                objects: own,
-            });
+            let selection = selection::select(&own, &records)?;
+            mismatch::note_namesakes(side, &records, &selection.files, &arguments.paths);
+            if !selection.aliases.is_empty() {
+                functions::add_aliases(&merged, &selection.aliases)?;
+            }
+            if !selection.mapping.records.is_empty() {
+                parts.push(Part {
+                    side,
+                    export: export::read(&merged, &selection.mapping)?,
+                    mapping: selection.mapping,
+                });
+            }
         }
     }
     ensure!(
@@ -94,7 +104,7 @@ pub fn report(arguments: &Arguments) -> Result<Report> {
     report.divergence = divergence::ranked(&waves, &stale, &arguments.paths);
     (report.unmapped)
         .sort_by_key(|function| Reverse((function.heat, function.record.highest_count())));
-    read_sources(&mut report, &objects);
+    read_sources(&mut report, &objects, &arguments.paths);
     Ok(report)
 }
 
@@ -169,81 +179,19 @@ fn unmapped(report: &mut Report, side: &Side, mut records: Vec<Record>) {
         }));
 }
 
-/// Names the counts that have no place in the report, and the code that has none, both of which
-/// `llvm-cov` would drop in silence. Returns the functions that changed since they ran.
-fn check_same_build(
-    side: &Side,
-    records: &[Record],
-    objects: &[&CodeObject],
-    is_optional: bool,
-) -> Result<Vec<Key>> {
-    let mapped = objects.iter().flat_map(|object| &object.mapping.records);
-    let mapped = mapped.filter(|record| !record.is_placeholder);
-    let keys: HashSet<_> = mapped
-        .map(|record| (record.name_ref, record.hash))
-        .collect();
-    let names: HashSet<_> = keys.iter().map(|&(name, _)| name).collect();
-    let counted_only: HashSet<_> = objects.iter().flat_map(|o| &o.record_words).collect();
-
-    let ran: Vec<_> = records.iter().filter(|record| record.ran()).collect();
-    let is_mapped = |record: &&Record| keys.contains(&(record.key.name_ref, record.key.hash));
-    if !is_optional && !ran.iter().any(is_mapped) {
-        let origins: BTreeSet<_> = objects.iter().map(|object| &object.origin).collect();
-        let origins: Vec<_> = origins.iter().map(|path| path.display()).collect();
-        bail!(
-            "the {side} profile is not of {}: nothing that ran ({}) is in it unchanged, so it is \
-             from another build; give the binary that ran, or run this one again into an empty \
-             directory",
-            sample(&origins),
-            listed(&ran),
-        );
-    }
-
-    let lost = ran.into_iter().filter(|record| !is_mapped(record));
-    let (changed, mut absent): (Vec<_>, Vec<_>) =
-        lost.partition(|record| names.contains(&record.key.name_ref));
-    absent.retain(|record| !counted_only.contains(&record.key.name_ref));
-
-    let profiled = records.iter().map(|r| (r.key.name_ref, r.key.hash));
-    let profiled: HashSet<_> = profiled.collect();
-    let mut twins: HashSet<_> = keys.difference(&profiled).map(|key| key.0).collect();
-    twins.retain(|name| changed.iter().all(|record| record.key.name_ref != *name));
-    let twins = records.iter().filter(|r| twins.remove(&r.key.name_ref));
-
-    let changed_keys = changed.iter().map(|record| record.key).collect();
-    for (records, what, advice) in [
-        (
-            changed,
-            "counts from another build are left out",
-            "run again into an empty directory",
-        ),
-        (
-            absent,
-            "counts that no binary maps to source are left out",
-            "give every library and module that ran with --object",
-        ),
-        (
-            twins.collect(),
-            "code is left out that has no profile, and the name of other code that has",
-            "run every program, into an empty directory",
-        ),
-    ] {
-        if !records.is_empty() {
-            note(format!("{side}: {what} ({}); {advice}", listed(&records)));
+fn read_sources(report: &mut Report, objects: &[CodeObject], names: &Paths) {
+    let (mut compiled, mut latest) = (HashMap::new(), None);
+    for object in objects {
+        let time = binaries::modified(&object.origin);
+        latest = latest.max(time);
+        for file in object.mapping.source_files() {
+            let first = compiled.entry(file).or_insert(time);
+            *first = time.min(*first);
         }
     }
-    Ok(changed_keys)
-}
-
-fn listed(records: &[&Record]) -> String {
-    let names: Vec<_> = records.iter().map(|record| &record.name).collect();
-    format!("{}: {}", counted(names.len(), "function"), sample(&names))
-}
-
-fn read_sources(report: &mut Report, objects: &[CodeObject]) {
-    let modified = |path: &Path| path.metadata().and_then(|data| data.modified()).ok();
-    let origins: BTreeSet<_> = objects.iter().map(|object| &object.origin).collect();
-    let built = origins.into_iter().filter_map(|path| modified(path)).max();
+    let built: HashMap<_, _> = (compiled.into_iter())
+        .filter_map(|(file, time)| Some((names.shown(file)?, time?)))
+        .collect();
 
     let branches = report.divergence.iter().map(|branch| &branch.file);
     let paths: BTreeSet<_> = report.coverage.files.keys().chain(branches).collect();
@@ -252,7 +200,9 @@ fn read_sources(report: &mut Report, objects: &[CodeObject]) {
         let bytes = path.is_file().then(|| fs_err::read(path).ok()).flatten();
         if bytes.is_none() {
             missing.push(path.display());
-        } else if built.is_some() && modified(path) > built {
+        } else if let Some(built) = built.get(path).copied().or(latest)
+            && binaries::modified(path) > Some(built)
+        {
             newer.push(path.display());
         }
         let source = bytes.map(Source::new).unwrap_or_default();

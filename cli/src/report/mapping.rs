@@ -1,8 +1,9 @@
 //! A binary's coverage mapping, apart from its code.
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use gpupgo_format::coverage::{self, Record};
 use object::{Object, ObjectSection, SectionKind, write};
 
@@ -10,28 +11,43 @@ const FILES: &str = "__llvm_covmap";
 const FUNCTIONS: &str = "__llvm_covfun";
 const NAMES: &str = "__llvm_prf_names";
 
-/// It marks a context-sensitive profile, and up to clang 21 is also part of the front end's hashes.
-const CONTEXT_BIT: u64 = 1 << 60;
-
-/// The hashes that a profile has for each name.
-pub type Profiled = HashMap<u64, Vec<u64>>;
-
 #[derive(Default)]
 pub struct Mapping {
-    files: Vec<u8>,
-    functions: Vec<u8>,
-    names: Vec<u8>,
+    pub files: Vec<u8>,
+    pub functions: Vec<u8>,
+    pub names: Vec<u8>,
+    /// What `functions` holds.
     pub records: Vec<Record>,
+    /// What `files` holds. It has every record's file.
+    file_lists: HashMap<u64, Vec<PathBuf>>,
 }
 
 impl Mapping {
     pub fn new(files: Vec<u8>, functions: Vec<u8>, names: Vec<u8>) -> Result<Self> {
+        const DAMAGED: &str = "its coverage mapping is damaged";
+        let records = coverage::records(&functions).context(DAMAGED)?;
+        let file_lists = coverage::file_lists(&files).context(DAMAGED)?;
+        let has = |(list, index)| (file_lists.get(&list)).is_some_and(|it| index < it.len() as u64);
+        ensure!(
+            records.iter().all(|record| has(record.file)),
+            "{DAMAGED}: a function has no file"
+        );
         Ok(Self {
-            records: coverage::records(&functions).context("its coverage mapping is damaged")?,
             files,
             functions,
             names,
+            records,
+            file_lists,
         })
+    }
+
+    pub fn file_of(&self, record: &Record) -> &Path {
+        let (list, index) = record.file;
+        &self.file_lists[&list][index as usize]
+    }
+
+    pub fn source_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.file_lists.values().flatten()
     }
 
     pub fn of<'a>(file: &impl Object<'a>) -> Result<Self> {
@@ -44,8 +60,7 @@ impl Mapping {
     }
 
     /// An object with nothing else in it. `llvm-cov` reads that, whatever held the mapping.
-    pub fn to_object(&self, profiled: &Profiled) -> Result<Vec<u8>> {
-        let functions = self.functions_for(profiled);
+    pub fn to_object(&self) -> Result<Vec<u8>> {
         let mut file = write::Object::new(
             object::BinaryFormat::Elf,
             object::Architecture::X86_64,
@@ -53,28 +68,13 @@ impl Mapping {
         );
         for (name, contents) in [
             (FILES, &self.files),
-            (FUNCTIONS, &functions),
+            (FUNCTIONS, &self.functions),
             (NAMES, &self.names),
         ] {
             let section = file.add_section(Vec::new(), name.into(), SectionKind::ReadOnlyData);
             file.append_section_data(section, contents, 8);
         }
         Ok(file.write()?)
-    }
-
-    /// `llvm-cov` leaves out a function whose hash is not the profile's. But if they differ in the
-    /// context bit, it shows the function as never run, so there they are made to agree.
-    fn functions_for(&self, profiled: &Profiled) -> Vec<u8> {
-        let mut functions = self.functions.clone();
-        for record in self.records.iter().filter(|record| !record.is_placeholder) {
-            let hashes = profiled.get(&record.name_ref).map_or(&[][..], |it| it);
-            let differs = |hash: &u64| (hash ^ record.hash) & CONTEXT_BIT != 0;
-            if !hashes.is_empty() && hashes.iter().all(differs) {
-                let changed = (record.hash ^ CONTEXT_BIT).to_le_bytes();
-                functions[record.hash_offset..][..8].copy_from_slice(&changed);
-            }
-        }
-        functions
     }
 }
 

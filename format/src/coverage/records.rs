@@ -4,6 +4,8 @@
 //! table's hash (8) and the mapping, padded to 8 bytes. A mapping is numbers in LEB128: its files,
 //! its expressions, and each file's regions.
 
+use std::ops::Range;
+
 use zerocopy::little_endian::{U32, U64};
 
 use crate::Error;
@@ -21,8 +23,10 @@ const DECISION_BRANCH: u64 = 6 << 3;
 pub struct Record {
     pub name_ref: u64,
     pub hash: u64,
-    /// Where in the section that lies.
-    pub hash_offset: usize,
+    /// Where it lies in the section, without padding.
+    pub bytes: Range<usize>,
+    /// The hash of its module's list of files, and its own file's index there.
+    pub file: (u64, u64),
     /// The compiler saw the function and made no code for it. Its one region covers the whole
     /// body, with comments and whatever the preprocessor skipped.
     pub is_placeholder: bool,
@@ -41,25 +45,25 @@ pub fn records(section: &[u8]) -> Result<Vec<Record>, Error> {
     let mut rest = Cursor(section);
     let mut records = Vec::new();
     while !rest.0.is_empty() {
+        let start = section.len() - rest.0.len();
         let name_ref = rest.value::<U64>("NameRef")?.get();
         let size = rest.value::<U32>("DataSize")?.get();
-        let hash_offset = section.len() - rest.0.len();
-        let [hash, _files] = rest.value::<[U64; 2]>("FuncHash")?.map(U64::get);
+        let [hash, files] = rest.value::<[U64; 2]>("FuncHash")?.map(U64::get);
         let mapping = Cursor(rest.take("CoverageMapping", size.into(), 1)?);
-        records.push(read_mapping(name_ref, hash, hash_offset, mapping)?);
-        let next = (section.len() - rest.0.len()).next_multiple_of(8);
-        rest = Cursor(section.get(next..).unwrap_or_default());
+        let end = section.len() - rest.0.len();
+        records.push(read_mapping([name_ref, hash, files], start..end, mapping)?);
+        rest = Cursor(section.get(end.next_multiple_of(8)..).unwrap_or_default());
     }
     Ok(records)
 }
 
 fn read_mapping(
-    name_ref: u64,
-    hash: u64,
-    hash_offset: usize,
+    [name_ref, hash, files]: [u64; 3],
+    bytes: Range<usize>,
     mut mapping: Cursor,
 ) -> Result<Record, Error> {
     let file_count = mapping.uleb128("NumFileMappings")?;
+    let file = (files, Cursor(mapping.0).uleb128("FilenameIndex")?);
     skip(&mut mapping, file_count)?;
     let expression_count = mapping.uleb128("NumExpressions")?;
     skip(&mut mapping, 2 * expression_count)?;
@@ -93,7 +97,8 @@ fn read_mapping(
     Ok(Record {
         name_ref,
         hash,
-        hash_offset,
+        bytes,
+        file,
         is_placeholder,
         branches,
     })
@@ -125,6 +130,7 @@ mod tests {
             panic!("there are two records");
         };
         assert!(unused.is_placeholder && !used.is_placeholder);
+        assert_eq!((used.bytes.clone(), used.file), (40..section.len(), (0, 1)));
         let branch = Branch {
             line: 5,
             column: 7,

@@ -1,4 +1,5 @@
 //! Names the tables in the code that the driver was given: a cubin, PTX or a fat binary.
+//! Instrumented code that is not cudart's is also kept for the report.
 
 use std::collections::BTreeSet;
 use std::ffi::{CStr, OsStr, c_char};
@@ -9,7 +10,7 @@ use gpupgo_format::table::SYMBOL_PREFIX;
 use gpupgo_format::{fatbin, host, nvptx};
 
 use crate::log::{error, info};
-use crate::objects;
+use crate::{binaries, objects};
 
 /// What cudart passes: this, a version, and the address of a fat binary.
 const WRAPPER_MAGIC: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
@@ -25,11 +26,22 @@ pub unsafe fn ids_in_file(path: *const c_char) -> BTreeSet<String> {
         error!("not gathering from {}: {cause}", path.display());
         Vec::new()
     });
-    if bytes.starts_with(&fatbin::MAGIC) {
-        ids_in_fat_binary(&bytes, true)
+    ids_in_module(&bytes)
+}
+
+fn ids_in_module(code: &[u8]) -> BTreeSet<String> {
+    if code.starts_with(&fatbin::MAGIC) {
+        recorded(code, ids_in_fat_binary(code, true))
     } else {
-        ids_in(&bytes).collect()
+        recorded(code, ids_in(code).collect())
     }
+}
+
+fn recorded(code: &[u8], ids: BTreeSet<String>) -> BTreeSet<String> {
+    if !ids.is_empty() {
+        binaries::record_module(code);
+    }
+    ids
 }
 
 /// The same for an image in memory, which comes with no size.
@@ -44,9 +56,12 @@ pub unsafe fn ids_in_memory(image: *const u8) -> BTreeSet<String> {
                 let inner = image.add(8).cast::<*const u8>().read_unaligned();
                 ids_in_fat_binary(fat_binary(inner), may_be_instrumented(inner.addr()))
             }
-            fatbin::MAGIC => ids_in_fat_binary(fat_binary(image), true),
-            [0x7f, b'E', b'L', b'F'] => string_tables(image).flat_map(ids_in).collect(),
-            _ => ids_in(CStr::from_ptr(image.cast()).to_bytes()).collect(),
+            fatbin::MAGIC => ids_in_module(fat_binary(image)),
+            [0x7f, b'E', b'L', b'F'] => {
+                let (cubin, string_tables) = cubin(image);
+                recorded(cubin, string_tables.flat_map(ids_in).collect())
+            }
+            _ => ids_in_module(CStr::from_ptr(image.cast()).to_bytes()),
         }
     }
 }
@@ -71,9 +86,11 @@ unsafe fn fat_binary<'a>(start: *const u8) -> &'a [u8] {
     }
 }
 
+/// The file up to the last of its headers, which follow the sections, and its string tables.
+///
 /// # Safety
 /// `elf` begins a sound 64-bit ELF file that lives for `'a`.
-unsafe fn string_tables<'a>(elf: *const u8) -> impl Iterator<Item = &'a [u8]> {
+unsafe fn cubin<'a>(elf: *const u8) -> (&'a [u8], impl Iterator<Item = &'a [u8]>) {
     const SHT_STRTAB: u32 = 3;
     // SAFETY: the headers describe parts of the file.
     unsafe {
@@ -84,12 +101,16 @@ unsafe fn string_tables<'a>(elf: *const u8) -> impl Iterator<Item = &'a [u8]> {
             0 if header.e_shoff != 0 => sections.read_unaligned().sh_size as usize,
             count => count.into(),
         };
-        (0..count)
+        let size = (header.e_shoff as usize + count * size_of::<libc::Elf64_Shdr>()).max(
+            header.e_phoff as usize + usize::from(header.e_phnum) * size_of::<libc::Elf64_Phdr>(),
+        );
+        let tables = (0..count)
             .map(move |index| sections.add(index).read_unaligned())
             .filter(|section| section.sh_type == SHT_STRTAB)
             .map(move |table| {
                 slice::from_raw_parts(elf.add(table.sh_offset as usize), table.sh_size as usize)
-            })
+            });
+        (slice::from_raw_parts(elf, size), tables)
     }
 }
 

@@ -1,17 +1,20 @@
 //! Reads counters before HSA frees them, whether its calls reach us by symbol or by its tool table.
 
 use std::mem::transmute;
+use std::panic::catch_unwind;
+use std::slice;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use super::Hsa;
 use super::api::{Handle, SUCCESS, Status};
-use crate::Error;
+use super::{Hsa, excerpt};
 use crate::backend::LoadedTable;
 use crate::log::info;
 use crate::process::{self, Process, Unload};
+use crate::{Error, binaries};
 
 type Destroy = extern "C" fn(Handle) -> Status;
 type ShutDown = extern "C" fn() -> Status;
+type CreateReader = unsafe extern "C" fn(*const u8, usize, *mut Handle) -> Status;
 
 /// The start of `HsaApiTable`.
 #[repr(C)]
@@ -30,9 +33,12 @@ struct CoreTable {
     shut_down: usize,
     others: [usize; 82],
     executable_destroy: usize,
+    more: [usize; 31],
+    reader_from_memory: usize,
 }
 
 const _: () = assert!(std::mem::offset_of!(CoreTable, executable_destroy) == 688);
+const _: () = assert!(std::mem::offset_of!(CoreTable, reader_from_memory) == 944);
 
 /// A table of a later major version may be laid out in another way.
 const LAST_KNOWN_VERSION: u32 = 2;
@@ -40,6 +46,7 @@ const LAST_KNOWN_VERSION: u32 = 2;
 static IN_TABLE: AtomicBool = AtomicBool::new(false);
 static NEXT_DESTROY: AtomicUsize = AtomicUsize::new(0);
 static NEXT_SHUT_DOWN: AtomicUsize = AtomicUsize::new(0);
+static NEXT_CREATE_READER: AtomicUsize = AtomicUsize::new(0);
 
 /// # Safety
 /// `next` is the address of an `hsa_executable_destroy`.
@@ -108,6 +115,23 @@ pub unsafe fn enter_table(process: &'static Process, table: *mut ApiTable) -> Re
         unsafe { shut_down(NEXT_SHUT_DOWN.load(Ordering::Relaxed)) }
     }
 
+    unsafe extern "C" fn on_create_reader(
+        code: *const u8,
+        size: usize,
+        out: *mut Handle,
+    ) -> Status {
+        let next = NEXT_CREATE_READER.load(Ordering::Relaxed);
+        // SAFETY: it was taken from the table, and gets the program's arguments.
+        let status = unsafe { transmute::<usize, CreateReader>(next)(code, size, out) };
+        if status == SUCCESS {
+            // SAFETY: HSA has accepted them, and the program keeps them while the reader lives.
+            let code = unsafe { slice::from_raw_parts(code, size) };
+            // A panic has been printed, and is not the program's.
+            let _ = catch_unwind(|| excerpt::record(code));
+        }
+        status
+    }
+
     // SAFETY: every version of both tables starts with these fields.
     let (core, version, size) = unsafe {
         let core = (*table).core;
@@ -125,6 +149,10 @@ pub unsafe fn enter_table(process: &'static Process, table: *mut ApiTable) -> Re
         NEXT_SHUT_DOWN.store(core.shut_down, Ordering::Relaxed);
         core.executable_destroy = on_destroy as Destroy as usize;
         core.shut_down = on_shut_down as ShutDown as usize;
+        if binaries::list().is_some() {
+            NEXT_CREATE_READER.store(core.reader_from_memory, Ordering::Relaxed);
+            core.reader_from_memory = on_create_reader as CreateReader as usize;
+        }
         // Found now, as a hook may run on a thread that cannot get the loader's lock.
         Hsa::started();
         process.gpu_started();

@@ -8,6 +8,7 @@ mod compile;
 mod hosts;
 mod merge;
 mod report;
+mod report_builds;
 mod report_formats;
 mod report_pages;
 mod run;

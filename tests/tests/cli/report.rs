@@ -4,10 +4,10 @@ use std::fs;
 
 use gpupgo_tests::{Build, Invocation, Mode, Output, Scratch, tools};
 
-use crate::{assert_says, gpupgo, quietly, sample};
+use crate::{assert_says, file_names, gpupgo, quietly, sample};
 
 /// The counts beside the sample's marked lines.
-fn marked(report: &str) -> Vec<(&str, u64)> {
+pub fn marked(report: &str) -> Vec<(&str, u64)> {
     let mut counts = Vec::new();
     for row in report.lines() {
         if let [_, count, source] = row.splitn(3, '|').collect::<Vec<_>>()[..]
@@ -67,6 +67,7 @@ fn architectures_are_summed_or_shown_alone_raw_or_merged() {
     assert_eq!(marked(&text), expected(3));
     assert!(text.contains("|     3 |   LAUNCH(every_fourth"), "{text}");
 
+    assert_eq!(quietly(gpupgo(&scratch, "report raw -o -")).stdout, text);
     gpupgo(&scratch, "merge raw -o merged").succeed();
     for objects in ["", "--object app --object ./app ", "--object . "] {
         let command = format!("report merged {objects}--format text -o new/report");
@@ -248,10 +249,12 @@ fn code_that_was_moved_to_a_kpack_archive_is_followed() {
 fn modules_and_libraries_that_are_gone_by_the_exit_need_no_object() {
     let scratch = Scratch::new("cli-report-unloaded");
     let part = |source: &str| Build::new([source]).bare().ours(Mode::Coverage);
-    part("report/loader.hip").link(&scratch.path("app"));
     part("report/loader.hip")
         .flag("-DMODULE")
         .code_object(&scratch.path("module.co"));
+    part("report/loader.hip")
+        .flag(format!("-I{}", scratch.dir().display()))
+        .link(&scratch.path("app"));
     part("cli/other.hip")
         .shared()
         .link(&scratch.path("libother.so"));
@@ -265,6 +268,20 @@ fn modules_and_libraries_that_are_gone_by_the_exit_need_no_object() {
     ];
     assert_eq!(marked(&text), expected);
     assert!(text.contains("1 | void launch_other()"), "{text}");
+
+    fs::remove_file(scratch.path("module.co")).unwrap();
+    for how in ["array", "heap"] {
+        let run = format!("run --sim gfx1100 --out {how} -- ./app {how}");
+        gpupgo(&scratch, &run).succeed();
+        // The code of the program and the library is not kept.
+        let kept = file_names(&scratch.path(&format!("{how}/.binaries")));
+        assert_eq!(kept.iter().filter(|it| it.ends_with(".module")).count(), 1);
+        gpupgo(&scratch, &format!("merge {how} -o {how}.merged")).succeed();
+        for directory in [how, &format!("{how}.merged")] {
+            let report = quietly(gpupgo(&scratch, "report").arg(directory));
+            assert_eq!(marked(&report.stdout), expected, "{directory}");
+        }
+    }
 }
 
 #[test]
@@ -296,6 +313,8 @@ fn a_report_with_nothing_to_show_is_an_error_that_names_the_cause() {
         assert_says(&output, phrases);
     };
     refuse(". --object app", &["no profiles"]);
+    refuse("absent", &["absent does not exist", "run --out absent"]);
+    refuse("raw --format html -o -", &["is a folder"]);
     refuse("raw --object absent", &["absent"]);
     refuse("raw --object /bin/sh", &["/bin/sh holds no GPU"]);
     scratch.write("script", "#!/bin/sh\n");

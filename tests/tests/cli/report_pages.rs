@@ -100,6 +100,10 @@ fn a_browser_shows_any_source_as_text_and_sorts_and_ranks() {
     );
     assert_eq!(seen["hottest"][1], SOURCE[6].trim());
     assert_eq!(seen["hottest"][2], (160 + 1).to_string());
+    // Lines 3 to 6 all have one count.
+    let hot = seen["hot"].as_array().unwrap();
+    let own = |line: &str| hot.iter().any(|it| it.as_str().unwrap().ends_with(line));
+    assert!(own(".hip:3") && !own(".hip:4"), "{seen}");
 
     let names = |order: usize| seen["sorted"][order].as_array().unwrap().clone();
     let own = |order| {

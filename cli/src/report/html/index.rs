@@ -106,32 +106,36 @@ fn branch_table(site: &Site, only_worst: bool) -> Markup {
     )
 }
 
-/// Of the device, if it is in the report. A lone brace says nothing, and is passed over.
+/// Of the device, if it is in the report. A lone brace or a directive says nothing, and is passed
+/// over, as are the other lines of a run that all have one count.
 fn hottest_lines(site: &Site) -> Markup {
     let report = site.report;
     let has_device = report.coverage.summary().device_lines.count > 0;
     let heat = |line: &Line| if has_device { line.device } else { line.host };
     let mut lines = Vec::new();
     for (path, file) in &report.coverage.files {
-        let counts = file
-            .lines
-            .iter()
-            .map(|(&number, line)| (heat(line), path, number));
-        lines.extend(counts.filter_map(|(count, path, number)| Some((count?, path, number))));
+        let mut previous = None;
+        for (&number, line) in &file.lines {
+            let text = report.sources[path].line(number);
+            let is_idle = matches!(text.trim(), "{" | "}") || text.trim().starts_with('#');
+            if let Some(count @ 1..) = heat(line)
+                && !is_idle
+                && previous.replace(count) != Some(count)
+            {
+                lines.push((count, path, number));
+            }
+        }
     }
     lines.sort_by_key(|&(count, ..)| Reverse(count));
     let highest = lines.first().map_or(1, |&(count, ..)| count);
-    let ran = lines.into_iter().take_while(|&(count, ..)| count > 0);
-    let texts = ran.map(|(count, path, at)| (count, path, at, report.sources[path].line(at)));
-    let shown = texts.filter(|(.., text)| !matches!(text.trim(), "{" | "}"));
     let unit = if has_device { "#Lanes" } else { "#Count" };
     table(
         &["Line", "Source", unit],
         html! {
-            @for (count, path, line, text) in shown.take(FEW) {
+            @for (count, path, line) in lines.into_iter().take(FEW) {
                 tr {
                     td { (site.link(path, line)) }
-                    (code(&text))
+                    (code(&report.sources[path].line(line)))
                     td.number data-value=(count) {
                         (super::grouped(count)) (bar(count as f64 / highest as f64, "heat"))
                     }

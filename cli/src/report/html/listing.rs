@@ -77,7 +77,7 @@ fn page(site: &Site, path: &Path, listing: &Listing) -> Markup {
         (tiles(&summary))
         @if summary.instantiations.count > 0 {
             details {
-                summary { "Functions: " (summary.instantiations.covered) " of " (summary.instantiations.count) " ran" }
+                summary { "Functions and instantiations: " (summary.instantiations.covered) " of " (summary.instantiations.count) " ran" }
                 (site.function_table(file.instantiations().map(|(line, _, f)| (path, line, f))))
             }
         }
@@ -109,12 +109,8 @@ fn page(site: &Site, path: &Path, listing: &Listing) -> Markup {
                         td.text {
                             @let ran = line.is_some_and(|line| line.count() > 0);
                             code { (marked(source.bytes(number), missed.get(&number).filter(|_| ran))) }
-                            @for branch in waves.iter().filter(|branch| branch.diverged > 0) {
-                                span.chip.diverged title={ "column " (branch.column) } {
-                                    (branch.diverged_text()) " of waves diverge"
-                                }
-                            }
                             @for remark in remarks.get(&number).into_iter().flatten() { (remark) }
+                            (diverged_chip(waves))
                         }
                     }
                 }
@@ -131,6 +127,20 @@ fn shade(line: Line, highest: u64) -> String {
     match line.count() {
         0 => "missed".to_owned(),
         _ => format!("heat{}", (share * (SHADES - 1.0)).round()),
+    }
+}
+
+/// One for the line, however many branches it has.
+fn diverged_chip(waves: &[Divergence]) -> Markup {
+    let mut diverged = waves.iter().filter(|branch| branch.diverged > 0);
+    html! {
+        @if let Some(worst) = diverged.next() {
+            span.chip.diverged title=[details(waves)] {
+                (worst.diverged_text()) " of waves diverge"
+                @let others = diverged.count();
+                @if others > 0 { ", and at " (others) " more" }
+            }
+        }
     }
 }
 
