@@ -8,14 +8,11 @@ use anyhow::Result;
 
 use crate::compiler::Compiler;
 use crate::compiler_line::CompilerLine;
-use crate::flags::{Mode, never_unused};
+use crate::flags::{Mode, device_linker_flags, never_unused};
 use crate::process;
 
 /// Programs that take the compiler as their first argument.
 const LAUNCHERS: &[&str] = &["ccache", "sccache", "distcc", "icecc"];
-
-/// With these, even a line that only compiles has the linker generate the GPU's code.
-const DEVICE_LINK_OPTIONS: [&[u8]; 2] = [b"--offload-new-driver", b"-foffload-lto"];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -40,11 +37,7 @@ pub fn launch(Arguments { mode, command }: &Arguments) -> Result<()> {
     let mut compiler = Command::new(program);
     compiler.args(leading);
     // Only --use and links depend on the version. A compiler that cannot say will fail by itself.
-    let links_device = options.iter().any(|word| {
-        let word = word.as_encoded_bytes();
-        DEVICE_LINK_OPTIONS.iter().any(|it| word.starts_with(it))
-    });
-    let asks = line.has_input() && (mode.is_use() || links_device) || line.links();
+    let asks = line.has_input() && (mode.is_use() || line.links_device) || line.links();
     let asked = asks.then(|| Compiler::ask(&command[..=leading.len()]).ok());
     let asked = asked.flatten();
     if line.has_input() {
@@ -60,8 +53,8 @@ pub fn launch(Arguments { mode, command }: &Arguments) -> Result<()> {
     compiler.args(options);
     if line.links() {
         compiler.args(never_unused(mode.linker_flags(asked.as_ref())?));
-    } else if links_device {
-        compiler.args(never_unused(mode.device_linker_flags(asked.as_ref())?));
+    } else if line.links_device {
+        compiler.args(never_unused(device_linker_flags(asked.as_ref())?));
     }
     process::replace_with(compiler.args(inputs))
 }

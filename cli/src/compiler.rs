@@ -72,8 +72,7 @@ impl Compiler {
             let mut imports = file.imports().ok()?.flatten();
             Some(imports.any(|import| import.library().starts_with(b"libLLVM")))
         };
-        self.version.has_guarded_back_end()
-            && self.sibling("ld.lld").and_then(shares_llvm) == Some(true)
+        self.sibling("ld.lld").and_then(shares_llvm) == Some(true)
     }
 
     /// The command that builds its passes.

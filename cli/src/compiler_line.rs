@@ -41,6 +41,9 @@ const FRONT_END: &[&str] = &[
     "-fprofile-list=",
 ];
 
+/// How options start with which even a line that only compiles has the linker generate a GPU's code.
+const DEVICE_LINK: &[&str] = &["--offload-new-driver", "-foffload-lto"];
+
 /// Options whose value is the next word, which is therefore neither an option nor an input.
 const SEPARATE_VALUE: &[&str] = &[
     "-o",
@@ -76,6 +79,8 @@ pub struct CompilerLine {
     words: Vec<String>,
     /// Whether it joins objects into one, with `-r`.
     pub links_partly: bool,
+    /// Whether the linker generates its GPU code, whether or not it makes a program.
+    pub links_device: bool,
     /// Whether it overrides a flag of ours, with `-fno-profile-generate` or the like.
     pub switches_counters_off: bool,
     /// Its options about counting that the driver may not pass on.
@@ -105,6 +110,9 @@ impl CompilerLine {
                 }
                 _ if FRONT_END.iter().any(|start| word.starts_with(start)) => {
                     line.front_end_options.push(word.to_owned());
+                }
+                _ if DEVICE_LINK.iter().any(|start| word.starts_with(start)) => {
+                    line.links_device = true;
                 }
                 _ if NO_LINK.contains(&word) => line.stops_early = true,
                 _ if word == "-Xlinker" => line.inputs.extend(words.next().map(str::to_owned)),

@@ -178,7 +178,18 @@ fn try_compiler(findings: &mut Findings, name: Option<&OsStr>) -> Result<()> {
         && findings.check("--generate", trial.counted_kernel(&Mode::GENERATE))
         && findings.check("linking", trial.program());
     advise("HIP", trial.hip_headers());
+    advise("back end", guards(&trial.compiler));
     Ok(())
+}
+
+fn guards(compiler: &Compiler) -> Result<String> {
+    let faults = "LLVM's known faults (docs/hosts.md)";
+    ensure!(
+        compiler.links_with_plugin(),
+        "no ld.lld beside the compiler shares its libLLVM, so with -fgpu-rdc, LTO or the new driver \
+         nothing guards it against {faults}; compare results with a plain build"
+    );
+    Ok(format!("the plugin guards it against {faults}"))
 }
 
 struct Trial {

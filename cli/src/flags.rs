@@ -126,8 +126,8 @@ impl Mode {
     }
 
     pub fn linker_flags(&self, compiler: Option<&Compiler>) -> Result<Vec<OsString>> {
-        if self.profiles.is_some() {
-            return Ok(Vec::new());
+        if self.is_use() {
+            return device_linker_flags(compiler);
         }
         let mut directory = libraries::find(libraries::RUNTIME)?;
         directory.pop();
@@ -139,18 +139,18 @@ impl Mode {
         }
         // Programs refer to the runtime only weakly, so --as-needed would drop it.
         flags.push("-Wl,--push-state,--no-as-needed,-lgpupgo_rt,--pop-state".into());
-        flags.extend(self.device_linker_flags(compiler)?);
+        flags.extend(device_linker_flags(compiler)?);
         Ok(flags)
     }
+}
 
-    /// With -fgpu-rdc, LTO or the new driver, the linker generates the GPU's code.
-    pub fn device_linker_flags(&self, compiler: Option<&Compiler>) -> Result<Vec<OsString>> {
-        if self.is_use() || !compiler.is_some_and(Compiler::links_with_plugin) {
-            return Ok(Vec::new());
-        }
-        let plugin = joined("--load-pass-plugin=", libraries::find(libraries::PLUGIN)?);
-        Ok(vec![AMDGPU_LINKER.into(), plugin])
+/// With -fgpu-rdc, LTO or the new driver, the linker generates the GPU's code.
+pub fn device_linker_flags(compiler: Option<&Compiler>) -> Result<Vec<OsString>> {
+    if !compiler.is_some_and(|it| it.links_with_plugin() && it.passes().is_ok()) {
+        return Ok(Vec::new());
     }
+    let plugin = joined("--load-pass-plugin=", libraries::find(libraries::PLUGIN)?);
+    Ok(vec![AMDGPU_LINKER.into(), plugin])
 }
 
 /// A function has one name on every side but different counts, so each gets its own profile.

@@ -69,11 +69,6 @@ impl Version {
         self.major >= 21
     }
 
-    /// Whether the plugin adds passes to its AMDGPU back end (`plugin/shim/backend.h`).
-    pub fn has_guarded_back_end(self) -> bool {
-        self.major >= 21
-    }
-
     /// Whether the front end must be told a profile's kind. Before, it had no option for that.
     pub fn needs_profile_kind(self) -> bool {
         self.major >= 22

@@ -1,4 +1,5 @@
 ; With a coverage mapping, a kernel that is local to its file gets the file's name before its own.
+; A second record keeps the plain name.
 ; RUN: %opt %gfx942 -passes=gpupgo-lower %s | FileCheck %s
 
 source_filename = "dir/a.hip"
@@ -22,7 +23,7 @@ source_filename = "dir/a.hip"
 ; CHECK: @mapping4 = {{.*}} <{ i64 -1986727897143938500, i32 9 }>
 @mapping4 = constant <{ i64, i32 }> <{ i64 -1986727897143938500, i32 9 }>, section "__llvm_covfun"
 
-; CHECK: @__gpupgo_names_{{.*}}a.hip:_ZL1kv\01a.hip:_ZN2nsL1kEv\01a.hip:_ZN12_GLOBAL__N_11kEv\01_Z1kv\01_ZN2ns1kEv\01_ZL8unmappedv"
+; CHECK: @__gpupgo_names_{{.*}}a.hip:_ZL1kv\01a.hip:_ZN2nsL1kEv\01a.hip:_ZN12_GLOBAL__N_11kEv\01_Z1kv\01_ZN2ns1kEv\01_ZL8unmappedv\01_ZL1kv\01_ZN2nsL1kEv\01_ZN12_GLOBAL__N_11kEv"
 define amdgpu_kernel void @all() {
   call void @llvm.instrprof.increment(ptr @__profn__ZL1kv, i64 7, i32 1, i32 0)
   call void @llvm.instrprof.increment(ptr @__profn__ZN2nsL1kEv, i64 7, i32 1, i32 0)

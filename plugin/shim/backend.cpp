@@ -1,44 +1,46 @@
-// Puts our passes into the AMDGPU back end.
+// Puts our passes into the GPUs' back ends.
 
 #include "backend.h"
 #include "versions.h"
 
-#if CAN_GUARD_BACK_END
-
-#include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/InitializePasses.h"
 #include "llvm/PassInfo.h"
 #include "llvm/PassRegistry.h"
-#include "llvm/Target/RegisterTargetPassConfigCallback.h"
+#include "llvm/Target/TargetMachine.h"
 
 using namespace llvm;
 
-static void addGuards(TargetMachine &Machine, legacy::PassManagerBase &, TargetPassConfig *Config) {
-  if (!Machine.getTargetTriple().isAMDGCN())
+extern "C" bool gpupgo_is_table(const char *Name, size_t Length);
+
+static void addPasses(TargetPassConfig &Config) {
+  const Triple &Target = Config.getTM<TargetMachine>().getTargetTriple();
+  if (!Target.isAMDGCN() && !Target.isNVPTX())
     return;
   PassRegistry &Registry = *PassRegistry::getPassRegistry();
+  initializeScalarizeMaskedMemIntrinLegacyPassPass(Registry);
+  initializeStructurizeCFGLegacyPassPass(Registry);
   initializeUnifyLoopExitsLegacyPassPass(Registry);
+  // The previous pass must be one that runs only once.
   auto InsertAfter = [&](StringRef Previous, Pass *Ours) {
-    Config->insertPass(Registry.getPassInfo(Previous)->getTypeInfo(), Ours);
+    Config.insertPass(Registry.getPassInfo(Previous)->getTypeInfo(), Ours);
   };
+  InsertAfter("scalarize-masked-mem-intrin", createTrimProfile());
+  if (!Target.isAMDGCN())
+    return;
   if (HoistsWrongly)
     InsertAfter("unify-loop-exits", createKeepInPlace());
+  if (BreaksWrongly)
+    InsertAfter("structurizecfg", createTestInOwnLoop());
+#if LOSES_SPILLS
   InsertAfter("si-lower-sgpr-spills", createHoistSpillLanes());
-}
-
-bool hasTable(const Module &M) {
-  return any_of(M.globals(), [](const GlobalVariable &Global) {
-    return Global.getName().starts_with("__llvm_offload_prf_");
-  });
-}
-
-void guardBackEnd() {
-  // Never destroyed, since LLVM's list of these may go first.
-  [[maybe_unused]] static auto *Registered = new RegisterTargetPassConfigCallback(addGuards);
-}
-
-#else
-
-void guardBackEnd() {}
-
 #endif
+}
+
+bool needsGuards(const Module &M) {
+  return M.getProfileSummary(false) || any_of(M.globals(), [](const GlobalVariable &Global) {
+           StringRef Name = Global.getName();
+           return !Name.empty() && gpupgo_is_table(Name.data(), Name.size());
+         });
+}
+
+void guardBackEnd() { whenBuildingCodeGenerator(addPasses); }

@@ -5,6 +5,8 @@
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/ProfDataUtils.h"
+#include "llvm/ProfileData/InstrProfReader.h"
+#include "llvm/Support/VirtualFileSystem.h"
 
 using namespace llvm;
 
@@ -20,12 +22,26 @@ void gpupgo_remark(Instruction *I, const char *Name, const char *Message) {
 
 bool gpupgo_has_profile(Function *F) { return F->hasProfileData(); }
 
-// Copies of an inline function differ between files as a matter of course.
 bool gpupgo_has_stale_profile(Function *F) {
   MDNode *Notes = F->getMetadata(LLVMContext::MD_annotation);
   auto IsMismatch = [](const MDOperand &Note) { return Note.equalsStr("instr_prof_hash_mismatch"); };
-  return Notes && !F->hasComdat() && !F->isWeakForLinker() && !F->hasAvailableExternallyLinkage() &&
-         any_of(Notes->operands(), IsMismatch);
+  return Notes && any_of(Notes->operands(), IsMismatch);
+}
+
+bool gpupgo_has_summary(Module *M) { return M->getProfileSummary(false); }
+
+size_t gpupgo_count_known(const char *Profile, Function **Functions, size_t Count) {
+  auto Reader = expectedToOptional(IndexedInstrProfReader::create(Profile, *vfs::getRealFileSystem()));
+  return !Reader ? 0 : count_if(ArrayRef(Functions, Count), [&](Function *F) {
+    MDNode *Local = getPGOFuncNameMetadata(*F);
+    StringRef Name = Local ? cast<MDString>(Local->getOperand(0))->getString() : F->getName();
+    // The front end does not keep the hash. A lookup sees only those that share one of its bits.
+    return any_of(std::array{0ull, ~0ull}, [&](uint64_t Hash) {
+      std::vector<uint64_t> Counts;
+      auto [Cause, _] = InstrProfError::take((*Reader)->getFunctionCounts(Name, Hash, Counts));
+      return Cause != instrprof_error::unknown_function;
+    });
+  });
 }
 
 bool gpupgo_get_weights(Instruction *I, uint32_t *Weights, size_t Count) {

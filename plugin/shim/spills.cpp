@@ -7,7 +7,7 @@
 #include "backend.h"
 #include "versions.h"
 
-#if CAN_GUARD_BACK_END
+#if LOSES_SPILLS
 
 #include "llvm/CodeGen/LiveIntervals.h"
 #include "llvm/CodeGen/MachineDominators.h"
@@ -20,7 +20,7 @@ namespace {
 
 struct HoistSpillLanes : MachineFunctionPass {
   static char ID;
-  bool Counts = false;
+  bool IsNeeded = false;
 
   HoistSpillLanes() : MachineFunctionPass(ID) {}
 
@@ -32,12 +32,12 @@ struct HoistSpillLanes : MachineFunctionPass {
   }
 
   bool doInitialization(Module &M) override {
-    Counts = hasTable(M);
+    IsNeeded = needsGuards(M);
     return false;
   }
 
   bool runOnMachineFunction(MachineFunction &F) override {
-    if (!Counts)
+    if (!IsNeeded)
       return false;
     SmallVector<MachineInstr *> Declarations;
     for (MachineBasicBlock &Block : F)

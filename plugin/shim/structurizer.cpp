@@ -5,9 +5,6 @@
 // of the back end sink such instructions, so only a pass just before it can tell which they are.
 
 #include "backend.h"
-#include "versions.h"
-
-#if CAN_GUARD_BACK_END
 
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/IRBuilder.h"
@@ -18,7 +15,7 @@ namespace {
 
 struct KeepInPlace : FunctionPass {
   static char ID;
-  bool Counts = false;
+  bool IsNeeded = false;
 
   KeepInPlace() : FunctionPass(ID) {}
 
@@ -30,13 +27,13 @@ struct KeepInPlace : FunctionPass {
   }
 
   bool doInitialization(Module &M) override {
-    Counts = hasTable(M);
+    IsNeeded = needsGuards(M);
     return false;
   }
 
   // A freeze is free too, but is not hoisted above its operand.
   bool runOnFunction(Function &F) override {
-    if (!Counts)
+    if (!IsNeeded)
       return false;
     const TargetTransformInfo &Costs = getAnalysis<TargetTransformInfoWrapperPass>().getTTI(F);
     bool Changed = false;
@@ -62,5 +59,3 @@ char KeepInPlace::ID;
 } // namespace
 
 Pass *createKeepInPlace() { return new KeepInPlace; }
-
-#endif

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Pass.h"
@@ -35,12 +36,12 @@ Expander makeExpander(llvm::ScalarEvolution &Evolution) {
 // 19's code generator for AMDGPU crashes on an internal function that nothing calls.
 constexpr bool DeadFunctionsCrash = LLVM_VERSION_MAJOR < 20;
 
-// From 21 on, a plugin can add passes to the back end.
-#if __has_include("llvm/Target/RegisterTargetPassConfigCallback.h")
-#define CAN_GUARD_BACK_END 1
-#else
-#define CAN_GUARD_BACK_END 0
-#endif
+// Has `Add` called for each code generator that this process builds from now on, early enough to
+// insert passes into it.
+void whenBuildingCodeGenerator(void (*Add)(llvm::TargetPassConfig &));
 
-// Whether structurizer.cpp is needed.
+// Which of the AMDGPU back end's faults it has: those of structurizer.cpp, nested_loops.cpp and
+// spills.cpp. The last needs headers that 19 may lack.
 constexpr bool HoistsWrongly = LLVM_VERSION_MAJOR == 22;
+constexpr bool BreaksWrongly = LLVM_VERSION_MAJOR * 10 + LLVM_VERSION_MINOR < 201;
+#define LOSES_SPILLS (LLVM_VERSION_MAJOR >= 20)

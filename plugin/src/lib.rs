@@ -6,6 +6,7 @@
 
 #![deny(unsafe_code)]
 
+mod block_sizes;
 mod branches;
 mod callers;
 mod define;

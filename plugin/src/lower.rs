@@ -72,7 +72,7 @@ fn lower(module: &Module, target: &dyn Target, options: Options) -> Result<bool,
     }
     found.declare_value_sites(module)?;
     found.size_bitmaps(module)?;
-    found.qualify_names(module);
+    found.qualify_names(module)?;
     let listed = unused_names.and_then(GlobalValue::get_initializer);
     for name in listed.map_or_else(Vec::new, constant_elements) {
         found.names.extend(name_of(module, name));
@@ -124,6 +124,8 @@ struct Found<'ctx> {
     records: Vec<Record>,
     /// For a name's variable, the index of its record and of its first counter.
     functions: HashMap<GlobalValue<'ctx>, (usize, u32)>,
+    /// For a function that has a second record, how far that one's counters lie past the first's.
+    twins: HashMap<GlobalValue<'ctx>, u32>,
     counter_count: u32,
     names: Vec<(GlobalValue<'ctx>, Vec<u8>)>,
     increments: Vec<Increment<'ctx>>,
@@ -173,14 +175,12 @@ impl<'ctx> Found<'ctx> {
             None => {
                 let (variable, name) = name_of(module, call.argument(0))
                     .ok_or_else(|| bad(call, "does not name its function by a constant string"))?;
-                let place = (self.records.len(), self.counter_count);
-                self.counter_count =
-                    (self.counter_count.checked_add(count as u32)).ok_or(Error::TooManyCounters)?;
-                self.records.push(Record {
+                let record = Record {
                     function_hash: hash.into(),
                     counter_count: (count as u32).into(),
                     ..Record::default()
-                });
+                };
+                let place = (self.records.len(), self.add_record(record)?);
                 self.names.push((variable, name));
                 self.functions.insert(variable, place);
                 place
@@ -254,12 +254,33 @@ impl<'ctx> Found<'ctx> {
     }
 
     /// So far, each name belongs to the record of the same index.
-    fn qualify_names(&mut self, module: &Module<'ctx>) {
+    fn qualify_names(&mut self, module: &Module<'ctx>) -> Result<(), Error> {
         let mappings = Mappings::of(module);
-        for (record, (_, name)) in self.records.iter_mut().zip(&mut self.names) {
-            *name = mappings.qualify(std::mem::take(name));
-            record.name_ref = names::name_ref(name).into();
+        for index in 0..self.records.len() {
+            let (variable, plain) = self.names[index].clone();
+            let qualified = mappings.qualify(plain.clone());
+            let mut record = self.records[index];
+            self.records[index].name_ref = names::name_ref(&qualified).into();
+            if qualified != plain {
+                record.name_ref = names::name_ref(&plain).into();
+                record.bitmap_size.set(0);
+                let first = self.add_record(record)?;
+                self.names[index].1 = qualified;
+                self.names.push((variable, plain));
+                self.twins
+                    .insert(variable, first - self.functions[&variable].1);
+            }
         }
+        Ok(())
+    }
+
+    /// Returns its first counter.
+    fn add_record(&mut self, record: Record) -> Result<u32, Error> {
+        let first = self.counter_count;
+        let end = first.checked_add(record.counter_count.get());
+        self.counter_count = end.ok_or(Error::TooManyCounters)?;
+        self.records.push(record);
+        Ok(first)
     }
 
     /// Only functions that LLVM counts have theirs counted, which leaves out system headers.
@@ -309,9 +330,13 @@ impl<'ctx> Found<'ctx> {
         let helper = Helper::Instrument.declare(module)?;
         for increment in &self.increments {
             let emit = Emit::before(module, increment.call.0);
-            let cell = cells.at(u64::from(increment.counter) * CELL_BYTES);
             let step = increment.step.unwrap_or_else(|| emit.i64(1));
-            helper::instrument(&emit, helper, cell, step);
+            let name = module.locate(increment.call.argument(0).into_pointer_value());
+            let twin = name.and_then(|(variable, _)| self.twins.get(&variable));
+            for offset in [&0].into_iter().chain(twin) {
+                let cell = cells.at(u64::from(increment.counter + offset) * CELL_BYTES);
+                helper::instrument(&emit, helper, cell, step);
+            }
             emit.finish();
         }
         Ok(())

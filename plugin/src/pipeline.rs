@@ -7,7 +7,7 @@ use inkwell::module::Module;
 
 use crate::error::Error;
 use crate::llvm::Outcome;
-use crate::{branches, define, host, lower, profile_use, promote, target};
+use crate::{block_sizes, branches, define, host, lower, profile_use, promote, target};
 
 /// What an optimising pipeline runs once the helpers are inlined.
 pub const CLEANUP: &CStr = c"function(early-cse,simplifycfg),globaldce";
@@ -63,8 +63,14 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
         }
     };
     let target = target::of(module)?;
+    if pass == Pass::Lower {
+        profile_use::after_front_end(module, target.as_deref());
+    }
     let pass = match pass {
-        Pass::Use => return profile_use::run(module, target.as_deref()).map(changed_if),
+        Pass::Use => {
+            let reweighed = profile_use::run(module, target.as_deref())?;
+            return Ok(changed_if(block_sizes::fold(module) || reweighed));
+        }
         Pass::LowerEarly if branches::are_requested(module, options) => Pass::Lower,
         Pass::LowerEarly => return Ok(Outcome::Unchanged),
         other => other,
@@ -77,6 +83,7 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
     };
     let mut outcome = changed_if(pass == Pass::Define && profile_use::steer::switches(module));
     if pass.includes(Pass::Lower) && lower::run(module, &*target, options)? {
+        block_sizes::fold(module);
         outcome = Outcome::Changed;
     }
     if pass != Pass::Lower && branches::expand(module, &*target)? {

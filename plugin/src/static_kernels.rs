@@ -2,7 +2,8 @@
 //!
 //! Clang puts the file before the profile name of a static function. A static kernel has to be
 //! found by the runtime, so it is external, and gets no such prefix. Two with the same control flow
-//! would be one record, and `llvm-cov` would show their sum on both.
+//! would be one record, and `llvm-cov` would show their sum on both. `-fprofile-use` still looks for
+//! the plain name, so the function keeps a record of that name too.
 
 use std::collections::HashMap;
 
@@ -33,8 +34,7 @@ impl<'m, 'ctx> Mappings<'m, 'ctx> {
         Self { module, by_name }
     }
 
-    /// The name that the function's record must have. Without a mapping it stays as it is, which
-    /// is what `-fprofile-use` looks for.
+    /// The name that the function's record must have. Without a mapping it stays as it is.
     pub fn qualify(&self, name: Vec<u8>) -> Vec<u8> {
         let mapping = is_local(&name).then(|| self.by_name.get(&name_ref(&name)));
         let Some((mapping, old)) = mapping

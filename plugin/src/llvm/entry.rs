@@ -4,11 +4,14 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use gpupgo_format::table::SYMBOL_PREFIX;
 use inkwell::module::Module;
-use llvm_sys::prelude::LLVMModuleRef;
+use inkwell::values::FunctionValue;
+use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 
 use super::shim;
 use crate::pipeline::{self, Pass};
+use crate::profile_use::steer;
 
 /// What a pass did to the module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,6 +35,18 @@ unsafe extern "C" fn llvmGetPassPluginInfo(info: *mut c_void) -> *mut c_void {
 #[unsafe(no_mangle)]
 extern "C" fn gpupgo_cleanup_pipeline() -> *const c_char {
     pipeline::CLEANUP.as_ptr()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn gpupgo_is_table(name: *const u8, length: usize) -> bool {
+    // SAFETY: the shim passes a name, which is not null, with its length.
+    unsafe { std::slice::from_raw_parts(name, length) }.starts_with(SYMBOL_PREFIX.as_bytes())
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn gpupgo_rare_share(function: LLVMValueRef) -> f64 {
+    // SAFETY: the shim passes a live function.
+    unsafe { FunctionValue::new(function) }.map_or(0.0, steer::rare_share)
 }
 
 #[unsafe(no_mangle)]

@@ -9,7 +9,10 @@ use super::{has_uses, shim};
 pub trait ModuleExt<'ctx> {
     fn triple(&self) -> String;
     fn add_constructor(&self, function: FunctionValue<'ctx>, priority: u16);
-    /// The variable that `pointer` is a constant offset from, and that offset in bytes.
+    fn integer_flag(&self, name: &str) -> Option<u64>;
+    /// What `pointer` is a constant offset from, and that offset in bytes.
+    fn strip_offset(&self, pointer: PointerValue<'ctx>) -> (PointerValue<'ctx>, i64);
+    /// The same, if that is a variable.
     fn locate(&self, pointer: PointerValue<'ctx>) -> Option<(GlobalValue<'ctx>, i64)>;
     /// A value that the integer never exceeds, as an unsigned number.
     fn upper_bound(&self, integer: IntValue<'ctx>) -> u64;
@@ -25,12 +28,38 @@ impl<'ctx> ModuleExt<'ctx> for Module<'ctx> {
         unsafe { shim::gpupgo_add_constructor(function.as_value_ref(), priority.into()) }
     }
 
-    fn locate(&self, pointer: PointerValue<'ctx>) -> Option<(GlobalValue<'ctx>, i64)> {
-        let mut offset = 0;
-        // SAFETY: the pointer is live, and its base is wrapped only if it is a variable.
+    fn integer_flag(&self, name: &str) -> Option<u64> {
+        let flag = self.get_flag(name)?;
+        let mut value = std::ptr::null_mut();
+        // SAFETY: the flag is live. LLVM counts a wrapped constant as a node of one operand, and
+        // that is read only if it is an integer.
         unsafe {
-            let base =
-                shim::gpupgo_strip_offset(self.as_mut_ptr(), pointer.as_value_ref(), &mut offset);
+            if LLVMIsAValueAsMetadata(flag.as_value_ref()).is_null() {
+                return None;
+            }
+            LLVMGetMDNodeOperands(flag.as_value_ref(), &mut value);
+            (!LLVMIsAConstantInt(value).is_null()).then(|| LLVMConstIntGetZExtValue(value))
+        }
+    }
+
+    fn strip_offset(&self, pointer: PointerValue<'ctx>) -> (PointerValue<'ctx>, i64) {
+        let (raw, mut offset) = (pointer.as_value_ref(), 0);
+        // SAFETY: the pointer is live, and so is its base, which is a pointer too.
+        let base = unsafe {
+            PointerValue::new(shim::gpupgo_strip_offset(
+                self.as_mut_ptr(),
+                raw,
+                &mut offset,
+            ))
+        };
+        (base, offset)
+    }
+
+    fn locate(&self, pointer: PointerValue<'ctx>) -> Option<(GlobalValue<'ctx>, i64)> {
+        let (base, offset) = self.strip_offset(pointer);
+        let base = base.as_value_ref();
+        // SAFETY: the base is live, and is wrapped only if it is a variable.
+        unsafe {
             (!LLVMIsAGlobalVariable(base).is_null()).then(|| (GlobalValue::new(base), offset))
         }
     }

@@ -1,6 +1,7 @@
 //! What LLVM has made of a profile, and how to tell the user of it.
 
 use std::ffi::{CStr, CString};
+use std::path::Path;
 
 use inkwell::module::Module;
 use inkwell::values::{AsValueRef, FunctionValue, InstructionValue};
@@ -33,6 +34,20 @@ pub fn has_profile(function: FunctionValue) -> bool {
 pub fn has_stale_profile(function: FunctionValue) -> bool {
     // SAFETY: the function is live.
     unsafe { shim::gpupgo_has_stale_profile(function.as_value_ref()) }
+}
+
+/// Whether a profile has been read for it.
+pub fn has_summary(module: &Module) -> bool {
+    // SAFETY: the module is live.
+    unsafe { shim::gpupgo_has_summary(module.as_mut_ptr()) }
+}
+
+/// How many of the `functions` a front end's `profile` has, with whatever control flow.
+pub fn count_known(profile: &Path, functions: &[FunctionValue]) -> usize {
+    let profile = c_string(&profile.to_string_lossy());
+    let raw = Vec::from_iter(functions.iter().map(AsValueRef::as_value_ref));
+    // SAFETY: this is a C string, the functions are live, and the array comes with its length.
+    unsafe { shim::gpupgo_count_known(profile.as_ptr(), raw.as_ptr(), raw.len()) }
 }
 
 /// With no weights, removes those that it has.

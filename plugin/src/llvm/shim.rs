@@ -54,6 +54,9 @@ unsafe extern "C" {
     pub fn gpupgo_remark(at: Value, name: *const c_char, message: *const c_char);
     pub fn gpupgo_has_profile(function: Value) -> bool;
     pub fn gpupgo_has_stale_profile(function: Value) -> bool;
+    pub fn gpupgo_has_summary(module: Module) -> bool;
+    /// How many of the functions the indexed profile has under the front end's names.
+    pub fn gpupgo_count_known(profile: *const c_char, all: *const Value, count: usize) -> usize;
     /// Fails unless it has just so many.
     pub fn gpupgo_get_weights(terminator: Value, weights: *mut u32, count: usize) -> bool;
     pub fn gpupgo_set_weights(instruction: Value, weights: *const u32, count: usize);

@@ -5,6 +5,7 @@
 //! and orders of testing, so no input can make the code wrong.
 
 mod exits;
+mod stale;
 pub mod steer;
 mod weights;
 
@@ -16,7 +17,7 @@ use gpupgo_format::waves::{self, Placement, Waves};
 use inkwell::module::Module;
 
 use crate::error::Error;
-use crate::llvm::{FunctionExt, has_profile, has_stale_profile, warn_of_profile};
+use crate::llvm::{FunctionExt, has_profile, has_summary};
 use crate::target::Target;
 
 /// The attribute in which the command line names the folder of merged profiles.
@@ -30,27 +31,31 @@ pub fn folder(module: &Module) -> Option<PathBuf> {
     Some(functions.find_map(|it| it.string_attribute(FOLDER))?.into())
 }
 
-/// The host has no `target`.
-pub fn run(module: &Module, target: Option<&dyn Target>) -> Result<bool, Error> {
-    let defined = || module.get_functions().filter(|&it| it.has_body());
+/// This side's file in that folder. The host has no `target`.
+fn profile(module: &Module, target: Option<&dyn Target>) -> Option<PathBuf> {
+    let mut defined = module.get_functions().filter(|&it| it.has_body());
     let side = match target {
-        Some(_) => defined().find_map(|it| it.string_attribute("target-cpu")),
-        None => Some("host".into()),
+        Some(_) => defined.find_map(|it| it.string_attribute("target-cpu"))?,
+        None => "host".into(),
     };
-    let (Some(folder), Some(side)) = (folder(module), side) else {
+    Some(folder(module)?.join(format!("{side}.profdata")))
+}
+
+/// Belongs at the start of the pipeline, when only the front end can have read a profile.
+pub fn after_front_end(module: &Module, target: Option<&dyn Target>) {
+    if has_summary(module)
+        && let Some(profile) = profile(module, target)
+    {
+        stale::check_source(module, &profile);
+    }
+}
+
+/// Belongs straight after the pass that reads a profile.
+pub fn run(module: &Module, target: Option<&dyn Target>) -> Result<bool, Error> {
+    let Some(profile) = profile(module, target) else {
         return Ok(false);
     };
-    let profile = folder.join(format!("{side}.profdata"));
-    let stale = defined().filter(|&it| has_stale_profile(it)).count();
-    if stale > 0 {
-        let known = stale + defined().filter(|&it| has_profile(it)).count();
-        let file = module.get_source_file_name().to_string_lossy();
-        let message = format!(
-            "the profile is stale: it no longer matches {stale} of its {known} functions in {file}; \
-             train again, at the same -O level"
-        );
-        warn_of_profile(module, &profile.to_string_lossy(), &message);
-    }
+    stale::check_ir(module, target, &profile);
     let Some(target) = target else {
         return Ok(false);
     };
@@ -63,7 +68,8 @@ pub fn run(module: &Module, target: Option<&dyn Target>) -> Result<bool, Error> 
         }
     }
     let mut changed = false;
-    for function in defined().filter(|&it| has_profile(it)) {
+    let functions = module.get_functions();
+    for function in functions.filter(|&it| it.has_body() && has_profile(it)) {
         let name = function.get_name().to_bytes();
         let local = [module.get_source_file_name().to_bytes(), name].join(&b';');
         let candidates = by_name.get(&local[..]).or_else(|| by_name.get(name));

@@ -3,12 +3,26 @@
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 
-use super::BY_WAVES;
 use super::weights::scaled;
+use super::{BY_WAVES, FOLDER};
 use crate::llvm::{Fork, FunctionExt, has_profile, remark, set_weights};
 
 /// A case that this share of the waves runs is worth a test of its own.
 const USUAL_CASE: f64 = 0.6;
+
+/// Code that fewer of the waves run is rare.
+const RARE: f64 = 0.05;
+const LARGEST_WAVE: f64 = 64.0;
+
+/// The share of a branch's weight below which a way is rare for waves. Without `--use`, none is.
+pub fn rare_share(function: FunctionValue) -> f64 {
+    match [FOLDER, BY_WAVES].map(|name| function.string_attribute(name).is_some()) {
+        [false, _] => 0.0,
+        [true, true] => RARE,
+        // Each lane that goes there may be in another wave.
+        [true, false] => RARE / LARGEST_WAVE,
+    }
+}
 
 fn by_waves<'ctx>(module: &Module<'ctx>) -> impl Iterator<Item = FunctionValue<'ctx>> {
     let is_weighed =

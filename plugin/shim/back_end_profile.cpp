@@ -1,0 +1,62 @@
+// Leaves a GPU's back end only that part of a profile which it gains from.
+
+#include "backend.h"
+
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/ProfDataUtils.h"
+
+#include <numeric>
+
+using namespace llvm;
+
+// The share of a branch's weight below which waves seldom go that way, or 0 without --use.
+extern "C" double gpupgo_rare_share(Function *);
+
+namespace {
+
+bool hasRareCode(Function &F, double RareShare) {
+  DominatorTree Dominators(F);
+  LoopInfo Loops(Dominators);
+  for (BasicBlock &Block : F) {
+    SmallVector<uint32_t> Weights;
+    if (!extractBranchWeights(*Block.getTerminator(), Weights))
+      continue;
+    double Total = std::accumulate(Weights.begin(), Weights.end(), 0.0);
+    Loop *Around = Loops.getLoopFor(&Block);
+    // A loop's exit and a block where ways meet run however rare the edge to them is.
+    for (auto [Way, Weight] : zip(successors(&Block), Weights))
+      if (Weight < RareShare * Total && Way->getUniquePredecessor() &&
+          (!Around || Around->contains(Way)) && !isa<UnreachableInst>(Way->getTerminator()))
+        return true;
+  }
+  return false;
+}
+
+struct TrimProfile : FunctionPass {
+  static char ID;
+
+  TrimProfile() : FunctionPass(ID) {}
+
+  StringRef getPassName() const override { return "gpupgo: trim the profile"; }
+
+  bool runOnFunction(Function &F) override {
+    double RareShare = gpupgo_rare_share(&F);
+    if (!RareShare || !F.hasProfileData())
+      return false;
+    // An entry count has blocks laid out for a CPU's instruction cache, at the price of more jumps.
+    F.setMetadata(LLVMContext::MD_prof, nullptr);
+    // With nowhere rare to move spills to, other weights only have registers allocated differently,
+    // and as often worse as better.
+    if (!hasRareCode(F, RareShare))
+      for (BasicBlock &Block : F)
+        Block.getTerminator()->setMetadata(LLVMContext::MD_prof, nullptr);
+    return true;
+  }
+};
+
+char TrimProfile::ID;
+
+} // namespace
+
+Pass *createTrimProfile() { return new TrimProfile; }
