@@ -78,7 +78,8 @@ WITH_LLVM = $(TOOLS) export LLVM_BIN="$$LLVM$*_BIN" FILECHECK="$$LLVM$*_FILECHEC
 E2E = cargo test --release --package gpupgo-tests --no-fail-fast
 BRIEF := language_coverage_o3 waves_coverage_o0 loops_coverage_o1 \
 	exits_coverage_o0 hosts::a_profile_goes_back_into_the_compiler_that_made_it
-WITH_CLANG := cli compiling counts divergence examples fast_path generated profile_use runtime steps
+WITH_CLANG := cli compiling counts divergence examples fast_path generated profile_use runtime steps \
+	wave_use
 
 test-hosts: test-lit test-e2e test-llvm19 test-llvm20 test-llvm21 test-newer test-openmp \
 	test-iree-all

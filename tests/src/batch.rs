@@ -11,6 +11,7 @@ use crate::process::Invocation;
 use crate::run::Outcome;
 use crate::scratch::{Scratch, recreate_dir};
 use crate::tools;
+use crate::trained::{OTHER_INPUT, Trained};
 
 /// For the front end's mode alone, where increments in the source are no surprise.
 pub(crate) const WITH_STEPS: &str = "-DWITH_STEPS";
@@ -73,13 +74,30 @@ pub struct Tally {
 impl Batch {
     /// Builds, runs and checks.
     pub fn verify(&self) -> Tally {
-        let Range { start, end } = self.seeds;
-        let target = self.target.name();
-        let scratch = Scratch::new(&format!("generated-{start}-{end}-O{}-{target}", self.level));
+        let scratch = self.scratch("generated");
         self.build(scratch.dir()).run().check(self.target.arch())
     }
 
-    pub fn build(&self, dir: &Path) -> Builds<PathBuf, Program> {
+    /// Trains in this `mode` of `gpupgo cc`, and builds with the profile. That build must print what
+    /// the CPU does, on the training's input and on another.
+    pub fn verify_use(&self, mode: &str, flags: &[&str]) {
+        let scratch = self.scratch("generated-use");
+        let (cpu, recipe) = self.prepare(scratch.dir());
+        let on_cpu = Invocation::new(cpu).current_dir(scratch.dir());
+        let trained = Trained::new(scratch, &recipe.flags(flags), mode);
+        trained.runs[0].assert_prints_as(&on_cpu.clone().env(OTHER_INPUT, "1").succeed());
+        let optimised = trained.assert_same_results();
+        (optimised.run().succeed()).assert_prints_as(&on_cpu.succeed());
+    }
+
+    fn scratch(&self, purpose: &str) -> Scratch {
+        let Range { start, end } = self.seeds;
+        let target = self.target.name();
+        Scratch::new(&format!("{purpose}-{start}-{end}-O{}-{target}", self.level))
+    }
+
+    /// The CPU's build, and the recipe of a plain one for the GPU.
+    fn prepare(&self, dir: &Path) -> (PathBuf, Build) {
         let source = dir.join("subjects.hip");
         fs::write(&source, generator::program(self.seeds.clone())).expect("writable directory");
         let cpu = dir.join("cpu");
@@ -87,7 +105,11 @@ impl Batch {
 
         let wave64 = (self.target == Target::Gfx1100Wave64).then_some("-mwavefrontsize64");
         let recipe = Build::new([source]).bare().opt(self.level);
-        let recipe = recipe.arch(self.target.arch()).flags(wave64);
+        (cpu, recipe.arch(self.target.arch()).flags(wave64))
+    }
+
+    pub fn build(&self, dir: &Path) -> Builds<PathBuf, Program> {
+        let (cpu, recipe) = self.prepare(dir);
         let stock = recipe.clone().stock(Mode::Generate);
         let stock = stock.link(&dir.join("stock"));
         let mut ours = Vec::new();

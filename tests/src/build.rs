@@ -51,6 +51,9 @@ pub struct Build {
     flags: Vec<String>,
     link_args: Vec<String>,
     options: Option<String>,
+    /// The mode of `gpupgo cc`, if that launches the compiler.
+    cc_mode: Vec<String>,
+    is_quiet: bool,
 }
 
 impl Build {
@@ -64,6 +67,8 @@ impl Build {
             flags: Vec::new(),
             link_args: Vec::new(),
             options: None,
+            cc_mode: Vec::new(),
+            is_quiet: false,
         }
     }
 
@@ -144,6 +149,34 @@ impl Build {
         self
     }
 
+    /// Gives the GPU's code a profile, with no plugin.
+    pub fn stock_use(self, profile: &Path) -> Self {
+        // Clang 19 crashes on writing a call graph profile, and makes none for an assembler.
+        let no_call_graph = ["-Xarch_device", "-Wp,-no-integrated-as"];
+        self.flags(["-Xarch_device", &format!("-fprofile-use={}", text(profile))])
+            .flags(no_call_graph.iter().filter(|_| tools::llvm_major() < 20))
+    }
+
+    /// Compiles through `gpupgo cc`, with these words for its mode.
+    pub fn through_cc(mut self, mode: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        self.cc_mode = mode.into_iter().map(text).collect();
+        self
+    }
+
+    /// Makes it a failure to print anything while building.
+    pub fn quiet(mut self) -> Self {
+        self.is_quiet = true;
+        self
+    }
+
+    /// The recipe of one of its sources.
+    pub fn only(&self, source: &Path) -> Self {
+        let mut one = self.clone();
+        one.sources = vec![source.to_owned()];
+        // Under rdc a static kernel's name holds this identifier, by default a hash of all flags.
+        one.flag(format!("-cuid={}", file_name(source)))
+    }
+
     pub fn sources(&self) -> &[PathBuf] {
         &self.sources
     }
@@ -154,7 +187,13 @@ impl Build {
 
     /// The compiler with its flags and sources, for a test that adds its own action and output.
     pub fn compiler(&self) -> Invocation {
-        let mut clang = Invocation::new(tools::llvm("clang++"))
+        let clang = if self.cc_mode.is_empty() {
+            Invocation::new(tools::llvm("clang++"))
+        } else {
+            let cc = Invocation::new(tools::product("gpupgo")).arg("cc");
+            cc.args(&self.cc_mode).arg("--").arg(tools::llvm("clang++"))
+        };
+        let mut clang = clang
             .arg(format!("-O{}", self.level))
             .args(self.arches.iter().map(|a| format!("--offload-arch={a}")))
             .arg(format!("--rocm-path={}", text(tools::rocm())))
@@ -187,7 +226,7 @@ impl Build {
 
     /// Builds an executable or a shared library.
     pub fn link(&self, output: &Path) -> Program {
-        self.linker(output).succeed();
+        self.perform(self.linker(output));
         self.program_at(output)
     }
 
@@ -195,12 +234,8 @@ impl Build {
     pub fn link_from_objects(&self, output: &Path) -> Program {
         let mut objects = Vec::new();
         for (index, source) in self.sources.iter().enumerate() {
-            let mut one = self.clone();
-            one.sources = vec![source.clone()];
-            // Under rdc a static kernel's name holds this identifier, by default a hash of all flags.
-            let object = one
-                .flag(format!("-cuid={}", file_name(source)))
-                .object(&output.with_added_extension(format!("{index}.o")));
+            let object = output.with_added_extension(format!("{index}.o"));
+            self.only(source).object(&object);
             if matches!(self.instrumentation, Instrumentation::Stock(_)) {
                 rename_stock_names(&object, index);
             }
@@ -223,7 +258,7 @@ impl Build {
 
     /// Compiles the one source to an object file, to be given to [`Build::link_arg`].
     pub fn object(&self, output: &Path) -> PathBuf {
-        self.compiler().args(["-c", "-o"]).arg(output).succeed();
+        self.perform(self.compiler().args(["-c", "-o"]).arg(output));
         output.to_owned()
     }
 
@@ -234,6 +269,11 @@ impl Build {
             .arg(output)
             .succeed();
         output.to_owned()
+    }
+
+    fn perform(&self, step: Invocation) {
+        let output = step.succeed();
+        assert!(!self.is_quiet || output.stderr.is_empty(), "{output}");
     }
 
     /// Before 21, the driver keeps its profile flags from the GPU's front end.
@@ -256,16 +296,7 @@ impl Build {
     fn instrumentation_flags(&self) -> Vec<String> {
         let (mode, lowering) = match self.instrumentation {
             Instrumentation::Plain => return Vec::new(),
-            Instrumentation::Stock(mode) => (
-                mode,
-                vec![
-                    "-fprofile-update=atomic".to_owned(),
-                    // The device has no library for value profiling.
-                    "-mllvm=-disable-vp".to_owned(),
-                    "-include".to_owned(),
-                    "stock_counters.h".to_owned(),
-                ],
-            ),
+            Instrumentation::Stock(mode) => (mode, stock_flags()),
             Instrumentation::Ours(mode) => {
                 let plugin = text(tools::product("libgpupgo.so"));
                 (mode, vec![format!("-fpass-plugin={plugin}")])
@@ -283,6 +314,22 @@ impl Build {
             .chain(lowering)
             .collect()
     }
+}
+
+fn stock_flags() -> Vec<String> {
+    let mut flags = vec![
+        "-fprofile-update=atomic",
+        // The device has no library for value profiling.
+        "-mllvm=-disable-vp",
+        "-include",
+        "stock_counters.h",
+    ];
+    // This pass splits the entry block above its allocas. They are then dynamic, and 19 gives such
+    // a one the address of the next callee's frame.
+    if tools::llvm_major() < 20 {
+        flags.push("-mllvm=-amdgpu-atomic-optimizer-strategy=None");
+    }
+    flags.iter().map(text).collect()
 }
 
 /// Stock clang exports `__llvm_prf_nm` from every GPU module, so no two link under rdc. Nothing

@@ -27,6 +27,7 @@ mod run;
 mod scratch;
 mod stats;
 pub mod tools;
+mod trained;
 mod waves;
 
 pub use batch::{Batch, Builds, Tally, Target};
@@ -38,6 +39,7 @@ pub use profile::{Profile, Record};
 pub use run::{Outcome, Run};
 pub use scratch::Scratch;
 pub use stats::{KernelStats, Stats};
+pub use trained::{OTHER_INPUT, Trained};
 pub use waves::{Branch, WaveData};
 
 /// The simulated GPUs: one with waves of 32 lanes, one with 64.

@@ -86,14 +86,15 @@ impl Profile {
         assert_eq!(self.flags, oracle.flags, "{}", self.path.display());
         let mut differences = Vec::new();
         for expected in &theirs {
-            match ours.iter().find(|record| record.is_of(expected)) {
-                Some(record) => differences.extend(record.differences(expected)),
-                None => differences.push(format!("missing: {expected:?}")),
+            let is_named_so = |it: &Record| it.name == expected.name && it.is_of(expected);
+            if !ours.iter().any(is_named_so) {
+                differences.push(format!("missing: {expected:?}"));
             }
         }
         for record in &ours {
-            if !theirs.iter().any(|expected| record.is_of(expected)) {
-                differences.push(format!("unexpected: {record:?}"));
+            match theirs.iter().find(|expected| record.is_of(expected)) {
+                Some(expected) => differences.extend(record.differences(expected)),
+                None => differences.push(format!("unexpected: {record:?}")),
             }
         }
         assert!(
@@ -109,7 +110,7 @@ impl Profile {
 }
 
 impl Record {
-    /// Under coverage the plugin puts the file before a static kernel's name, and clang does not.
+    /// Under coverage the plugin gives a static kernel a second record, with the file before its name.
     fn is_of(&self, other: &Self) -> bool {
         let without_file = self.name.split_once(':').map(|(_, name)| name);
         (self.name == other.name || without_file == Some(&other.name))

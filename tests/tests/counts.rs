@@ -4,7 +4,7 @@
 //! each level, driver and wave, with rdc and without; the others take the builds that matter to them.
 
 use gpupgo_tests::Mode::{Coverage, FrontEnd, Generate};
-use gpupgo_tests::{ARCHES, Build, Comparison, Scratch};
+use gpupgo_tests::{ARCHES, Build, Comparison, Scratch, tools};
 
 macro_rules! cases {
     ($($name:ident: $mode:expr, $recipe:expr;)*) => {$(
@@ -77,8 +77,6 @@ cases! {
     loops_with_atomic_update: Generate, program("loops").flag("-fprofile-update=atomic");
     loops_with_entry_counters: Generate, program("loops")
         .flags(["-mllvm=-pgo-instrument-entry", "-DSTOCK_VERSION_FLAGS=1ull<<58"]);
-    loops_with_loop_entry_counters: Generate, program("loops")
-        .flags(["-mllvm=-pgo-instrument-loop-entries", "-DSTOCK_VERSION_FLAGS=1ull<<55"]);
 
     strips_generate: Generate, program("strips").opt(3).options("registers=2").arch("gfx942");
     strips_coverage: Coverage, program("strips").options("registers=2");
@@ -98,16 +96,41 @@ cases! {
     resources_coverage: Coverage, program("resources");
 }
 
+/// Whether the compiler has a flag that came with LLVM `since`. An older one must refuse it.
+fn compiler_has(flag: &str, since: u32) -> bool {
+    let has = tools::llvm_major() >= since;
+    if !has {
+        let compile = program("loops").flag(flag).compiler();
+        let refusal = compile.args(["-c", "-o", "/dev/null"]).fail();
+        assert!(refusal.stderr.contains("nknown"), "{refusal}");
+    }
+    has
+}
+
+#[test]
+fn loops_with_loop_entry_counters() {
+    let flags = [
+        "-mllvm=-pgo-instrument-loop-entries",
+        "-DSTOCK_VERSION_FLAGS=1ull<<55",
+    ];
+    if compiler_has(flags[0], 20) {
+        Comparison::new(Generate, program("loops").flags(flags)).verify("counts-loop-entries");
+    }
+}
+
 /// These flags change how the host counts or stores, and stock clang is no oracle under them.
 #[test]
 fn the_device_is_exact_whatever_the_host_does() {
     let scratch = Scratch::new("counts-host-schemes");
-    for flag in [
-        "-fprofile-continuous",
-        "-mllvm=-sampled-instrumentation",
-        "-mllvm=-conditional-counter-update",
-        "-mllvm=-profile-correlate=binary",
+    for (flag, since) in [
+        ("-fprofile-continuous", 21),
+        ("-mllvm=-sampled-instrumentation", 19),
+        ("-mllvm=-conditional-counter-update", 20),
+        ("-mllvm=-profile-correlate=binary", 18),
     ] {
+        if !compiler_has(flag, since) {
+            continue;
+        }
         let recipe = program("loops").ours(Coverage).flag(flag);
         let ours = recipe.link(&scratch.path("ours"));
         let outcome = ours.run().env("LLVM_PROFILE_FILE", "a.profraw").succeed();

@@ -39,6 +39,7 @@ fn at_o2() {
     verify(15..35, 2, Target::Gfx1100);
 }
 
+/// LLVM 19's back end would have seed 39 loop for ever.
 #[test]
 fn at_o3() {
     verify(35..55, 3, Target::Gfx942);

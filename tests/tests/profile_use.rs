@@ -1,6 +1,9 @@
 //! A device profile goes back into the compiler.
 
-use gpupgo_tests::{Build, Mode, Scratch};
+use gpupgo_tests::{ARCHES, Build, Mode, Scratch, Trained};
+
+/// They have indirect calls and a variable `memcpy`, whose value sites must be declared.
+const SOURCES: [&str; 2] = ["counts/language.hip", "counts/language_other.hip"];
 
 /// The count that the compiler attached to the entry of a function of `module`.
 fn entry_count(module: &str, function: &str) -> Option<u64> {
@@ -12,51 +15,84 @@ fn entry_count(module: &str, function: &str) -> Option<u64> {
     count.trim_end_matches('}').parse().ok()
 }
 
-/// The program has indirect calls and a variable `memcpy`, whose value sites must be declared.
-fn verify_round_trip(mode: Mode, level: u8, arch: &str) {
-    let scratch = Scratch::new(&format!("profile-use-{mode:?}-{level}"));
-    let recipe = |sources: &[&str]| Build::new(sources).bare().opt(level).arch(arch);
-    let sources = ["counts/language.hip", "counts/language_other.hip"];
-    let counting = recipe(&sources).ours(mode).link(&scratch.path("counting"));
-    let counted = counting.run().succeed();
-    let flags = [
-        "-Xarch_device",
-        &format!("-fprofile-use={}", counted.profile(arch).path.display()),
-        "-Wprofile-instr-missing",
-        "-Wprofile-instr-out-of-date",
-        "-Wprofile-instr-unprofiled",
-    ];
+fn assert_entry_counts(module: &str) {
+    for kernel in ["calls_indirectly", "copies_bytes", "namesake_kernel"] {
+        assert_eq!(entry_count(module, kernel), Some(70), "{kernel}");
+    }
+    assert_eq!(entry_count(module, "never_launched"), Some(0));
+}
 
-    let optimised = recipe(&sources).flags(flags);
-    let path = scratch.path("optimised");
-    let linked = optimised.linker(&path).succeed();
-    assert!(linked.stderr.is_empty(), "{linked}");
-    let rerun = optimised.program_at(&path).run().succeed();
+#[test]
+fn stock_clang_takes_it_without_the_plugin() {
+    let scratch = Scratch::new("profile-use-stock");
+    let recipe = Build::new(SOURCES).bare().quiet();
+    let counting = recipe.clone().ours(Mode::Generate);
+    let counted = counting.link(&scratch.path("counting")).run().succeed();
+    let recipe = recipe.stock_use(&counted.profile("gfx1100").path);
+    let rerun = recipe.link(&scratch.path("optimised")).run().succeed();
     rerun.assert_prints_as(&counted);
 
-    let module = recipe(&sources[..1])
-        .flags(flags)
-        .compiler()
-        .args(["--offload-device-only", "-emit-llvm", "-S", "-o", "-"])
-        .succeed()
-        .stdout;
-    for kernel in ["calls_indirectly", "copies_bytes", "namesake_kernel"] {
-        assert_eq!(entry_count(&module, kernel), Some(70), "{kernel}");
+    let first = recipe.only(&recipe.sources()[0]).compiler();
+    let words = ["--offload-device-only", "-emit-llvm", "-S", "-o", "-"];
+    assert_entry_counts(&first.args(words).succeed().stdout);
+}
+
+fn verify_round_trip(name: &str, mode: &str, recipe: fn(Build) -> Build) {
+    let recipe = recipe(Build::new(SOURCES).bare().arches(&ARCHES));
+    let trained = Trained::new(Scratch::new(&format!("profile-use-{name}")), &recipe, mode);
+    trained.assert_same_results();
+    for arch in ARCHES {
+        assert_entry_counts(&trained.device_ir(arch, "-Werror").stdout);
     }
-    assert_eq!(entry_count(&module, "never_launched"), Some(0));
 }
 
 #[test]
-fn generate_at_o2() {
-    verify_round_trip(Mode::Generate, 2, "gfx1100");
+fn generate() {
+    verify_round_trip("generate", "--generate", |it| it.opt(3));
 }
 
 #[test]
-fn generate_at_o3() {
-    verify_round_trip(Mode::Generate, 3, "gfx942");
+fn generate_with_waves_under_rdc() {
+    verify_round_trip("generate-rdc", "--generate --divergence", Build::rdc);
 }
 
 #[test]
 fn front_end() {
-    verify_round_trip(Mode::FrontEnd, 2, "gfx942");
+    verify_round_trip("front-end", "--coverage", |it| it);
+}
+
+#[test]
+fn front_end_under_rdc() {
+    verify_round_trip("front-end-rdc", "--coverage", |it| it.opt(3).rdc());
+}
+
+/// One of the three kernels is a template, which LLVM by itself lets go stale in silence.
+#[test]
+fn a_stale_profile_is_named_with_its_count_of_functions() {
+    for mode in ["--generate", "--coverage"] {
+        let recipe = Build::new(["use/edited.hip"]).bare();
+        let trained = Trained::new(Scratch::new("profile-use-stale"), &recipe, mode);
+        assert_eq!(trained.device_ir("gfx1100", "-DEDITS=0").stderr, "");
+        for edits in 1..=2 {
+            let built = trained.device_ir("gfx1100", &format!("-DEDITS={edits}"));
+            let warning = format!(
+                "gfx1100.profdata: the profile is stale: it no longer matches {edits} of its 3 functions"
+            );
+            assert!(built.status.success(), "{built}");
+            assert!(built.stderr.contains(&warning), "{built}");
+        }
+    }
+}
+
+/// With HIP's headers, `gridDim` and `blockDim` share a load once they are inlined.
+#[test]
+fn a_profile_does_not_make_block_sizes_dearer() {
+    let scratch = Scratch::new("profile-use-sizes");
+    let recipe = Build::new(["use/strides.hip"]).opt(3);
+    let plain = recipe.link(&scratch.path("plain")).run().succeed();
+    let trained = Trained::new(scratch, &recipe, "--generate");
+    let optimised = trained.assert_same_results().run().succeed();
+    optimised.assert_prints_as(&plain);
+    let [plain, optimised] = [plain, optimised].map(|it| it.stats().kernel("strides").instructions);
+    assert!(optimised <= plain, "{optimised} > {plain}");
 }

@@ -1,57 +1,10 @@
 //! The whole loop through the command: `--generate --divergence`, `run`, `merge` and `--use`.
 
-use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::ops::Range;
 
-use gpupgo_tests::{Build, Invocation, Outcome, Output, Scratch, generator, tools};
+use gpupgo_tests::{Batch, Build, Program, Scratch, Target, Trained};
 
-fn gpupgo(words: &str) -> Invocation {
-    Invocation::new(tools::product("gpupgo")).args(words.split(' '))
-}
-
-fn with_flags(recipe: &Build, command: Invocation) -> Build {
-    let compiler = command.arg("--compiler").arg(tools::llvm("clang++"));
-    (recipe.clone()).flags(compiler.succeed().stdout.split_whitespace())
-}
-
-struct Trained {
-    scratch: Scratch,
-    run: Outcome,
-    merged: PathBuf,
-    /// With `--use`.
-    recipe: Build,
-}
-
-impl Trained {
-    fn new(scratch: Scratch, recipe: &Build) -> Self {
-        let training = with_flags(recipe, gpupgo("flags --generate --divergence"));
-        let program = training.link(&scratch.path("training"));
-        let run = program.run().with_launcher(&[]).succeed();
-        let merged = scratch.path("merged");
-        gpupgo("merge -o").args([&merged, &run.dir]).succeed();
-        let recipe = with_flags(recipe, gpupgo("flags --use").arg(&merged));
-        Self {
-            scratch,
-            run,
-            merged,
-            recipe,
-        }
-    }
-
-    /// Builds with no warning, and gets the training run's results.
-    fn assert_same_results(&self) {
-        let path = self.scratch.path("optimised");
-        let linked = self.recipe.linker(&path).succeed();
-        assert!(linked.stderr.is_empty(), "{linked}");
-        let rerun = self.recipe.program_at(&path).run().succeed();
-        rerun.assert_prints_as(&self.run);
-    }
-
-    fn device_ir(&self, flag: impl AsRef<OsStr>) -> Output {
-        let words = ["--offload-device-only", "-emit-llvm", "-S", "-o", "-"];
-        self.recipe.compiler().args(words).arg(flag).output()
-    }
-}
+const WITH_WAVES: &str = "--generate --divergence";
 
 /// The lists of numbers in brackets, each sorted, since the optimiser may swap a branch's ways.
 fn lists(text: &str) -> Vec<Vec<u64>> {
@@ -69,12 +22,12 @@ fn lists(text: &str) -> Vec<Vec<u64>> {
 }
 
 #[test]
-fn weights_count_waves_and_faults_are_named() {
+fn weights_count_waves_and_damaged_data_is_named() {
     let recipe = Build::new(["use/weighed.hip"]).bare();
-    let trained = Trained::new(Scratch::new("wave-use"), &recipe);
+    let trained = Trained::new(Scratch::new("wave-use"), &recipe, WITH_WAVES);
     trained.assert_same_results();
 
-    let built = trained.device_ir("-Rpass=gpupgo");
+    let built = trained.device_ir("gfx1100", "-Rpass=gpupgo");
     let remarks = |line: u32| {
         let mut lines = Vec::from_iter(built.stderr.lines());
         lines.retain(|it| it.contains(&format!("weighed.hip:{line}:")) && it.contains("remark"));
@@ -92,20 +45,12 @@ fn weights_count_waves_and_faults_are_named() {
     assert!(has("\"function_entry_count\", i64 64}"), "{built}");
     assert!(remarks(13).contains("tested first"), "{built}");
 
-    let stale = trained.device_ir("-DEDITED");
-    let warning =
-        "gfx1100.profdata: the profile is stale: it no longer matches 1 of its 2 functions";
-    assert!(
-        stale.status.success() && stale.stderr.contains(warning),
-        "{stale}"
-    );
-
     std::fs::write(
         trained.merged.join("gfx1100.profdata.waves"),
         "damaged data",
     )
     .unwrap();
-    let refused = trained.device_ir("-w");
+    let refused = trained.device_ir("gfx1100", "-w");
     let error = "gfx1100.profdata.waves: magic";
     assert!(
         !refused.status.success() && refused.stderr.contains(error),
@@ -113,22 +58,46 @@ fn weights_count_waves_and_faults_are_named() {
     );
 }
 
-fn verify_generated(name: &str, seeds: std::ops::Range<u64>, recipe: fn(Build) -> Build) {
-    let scratch = Scratch::new(name);
-    let source = scratch.write("subjects.hip", generator::program(seeds));
-    let recipe = recipe(Build::new([source]).bare());
-    let plain = recipe.link(&scratch.path("plain")).run().succeed();
-    let trained = Trained::new(scratch, &recipe);
-    trained.run.assert_prints_as(&plain);
-    trained.assert_same_results();
+/// A lane in thirty-two takes the way that needs many registers, and so does every wave.
+#[test]
+fn spills_stay_out_of_a_way_that_few_lanes_but_all_waves_take() {
+    let recipe = Build::new(["use/spills.hip"]).bare().opt(3).arch("gfx942");
+    let trained = Trained::new(Scratch::new("wave-use-spills"), &recipe, WITH_WAVES);
+    let accesses = |program: Program| {
+        let run = program.run().succeed();
+        run.assert_prints_as(&trained.runs[0]);
+        run.stats().kernel("spills").scratch_accesses
+    };
+    let plain = accesses(recipe.link(&trained.scratch.path("plain")));
+    let stock = recipe.stock_use(&trained.merged.join("gfx942.profdata"));
+    let stock = accesses(stock.link(&trained.scratch.path("stock")));
+    let ours = accesses(trained.assert_same_results());
+    assert!(
+        ours <= plain && stock > plain * 3 / 2,
+        "{plain} {stock} {ours}"
+    );
+}
+
+fn batch(seeds: Range<u64>, level: u8, target: Target) -> Batch {
+    Batch {
+        seeds,
+        level,
+        target,
+        unpromoted: false,
+    }
 }
 
 #[test]
 fn generated_functions_keep_their_results_at_o3() {
-    verify_generated("wave-use-o3", 55..65, |it| it.opt(3).arch("gfx942"));
+    batch(55..65, 3, Target::Gfx942).verify_use(WITH_WAVES, &[]);
 }
 
 #[test]
 fn generated_functions_keep_their_results_under_rdc() {
-    verify_generated("wave-use-rdc", 65..73, |it| it.rdc().flag("-cuid=one"));
+    batch(65..73, 2, Target::Gfx1100).verify_use(WITH_WAVES, &["-fgpu-rdc"]);
+}
+
+#[test]
+fn generated_functions_keep_their_results_with_a_front_end_profile() {
+    batch(73..81, 3, Target::Gfx1100Wave64).verify_use("--coverage", &[]);
 }

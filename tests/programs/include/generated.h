@@ -47,6 +47,8 @@ template <Subject subject> __global__ void kernel(Launch launch) {
 template <Subject subject>
 void launch(unsigned long long seed, dim3 grid, dim3 block, unsigned uniform, unsigned idle) {
   unsigned threads = volume(grid) * volume(block);
+  // A profile must not change what other input gives.
+  if (getenv("OTHER_INPUT")) uniform = (uniform * 7 + 3) % 1000, idle += threads / 2;
   Results results(threads);
   Launch launch{results.device, volume(block), threads > idle ? threads - idle : 1, uniform, 0};
 #if defined(__HIP__) || defined(__CUDA__)

@@ -81,11 +81,8 @@ inline int writer_count;
 __attribute__((constructor)) static void enlist() { writers[writer_count++] = write_profile; }
 
 extern "C" int __real_main(int argc, char **argv);
-extern "C" int set_limit(int limit, size_t value) asm("hipDeviceSetLimit");
 
 extern "C" __attribute__((weak)) int __wrap_main(int argc, char **argv) {
-  // Clang 19's counting outgrows the stack that HIP gives a kernel with indirect calls.
-  if (__clang_major__ < 20) GPU_CHECK(set_limit(/* hipLimitStackSize */ 0, 8192));
   int status = __real_main(argc, argv);
   for (int i = 0; i < writer_count; ++i) writers[i]();
   return status;

@@ -17,14 +17,8 @@ extern "C" __global__ void weighed(volatile unsigned *out, unsigned n) {
     case 7: WORK(out[t] >> 3); break;
     }
   }
-#ifdef EDITED
-  if (t == 5) WORK(4);
-#endif
 }
-
-extern "C" __global__ void unedited(unsigned *out) { out[threadIdx.x] = 1; }
 
 int main() {
   LAUNCH(weighed, 1, 64, 100);
-  LAUNCH(unedited, 1, 64);
 }

@@ -16,6 +16,7 @@ Checks the functions of these seeds against stock clang, in both modes.
   --opt LEVEL      0 to 3 (default: each in turn, mostly 2 and 3)
   --target NAME    gfx1100, gfx942 or gfx1100-wave64 (default: each in turn)
   --promoted-only  leave out the builds with no-promote
+  --use            instead, train in each mode in turn and check the results of `cc --use`
   --print          print the program and stop";
 
 /// The lengths share no factor, so every level meets every target.
@@ -28,6 +29,13 @@ const TARGETS: [Target; 5] = [
     Target::Gfx1100,
 ];
 
+const TRAININGS: [(&str, &[&str]); 4] = [
+    ("--generate --divergence", &[]),
+    ("--coverage", &[]),
+    ("--generate --divergence", &["-fgpu-rdc"]),
+    ("--generate", &[]),
+];
+
 #[derive(Default)]
 struct Arguments {
     seeds: Range<u64>,
@@ -35,6 +43,7 @@ struct Arguments {
     level: Option<u8>,
     target: Option<Target>,
     promoted_only: bool,
+    uses_profile: bool,
     print: bool,
 }
 
@@ -51,6 +60,7 @@ impl Arguments {
                 Long("opt") => arguments.level = Some(parser.value()?.parse()?),
                 Long("target") => arguments.target = Some(parser.value()?.parse_with(target)?),
                 Long("promoted-only") => arguments.promoted_only = true,
+                Long("use") => arguments.uses_profile = true,
                 Long("print") => arguments.print = true,
                 Value(text) => arguments.seeds = text.parse_with(generator::parse_seeds)?,
                 _ => return Err(argument.unexpected()),
@@ -84,6 +94,19 @@ fn target(name: &str) -> Result<Target, &'static str> {
     found.ok_or("not a target")
 }
 
+fn check_use(arguments: &Arguments) -> ExitCode {
+    let mut has_failed = false;
+    for batch in arguments.batches() {
+        let turn = (batch.seeds.start / arguments.batch_size) as usize;
+        let (mode, flags) = TRAININGS[turn % TRAININGS.len()];
+        let agrees = panic::catch_unwind(|| batch.verify_use(mode, flags)).is_ok();
+        let verdict = if agrees { "ok" } else { "FAILED" };
+        println!("{verdict:7} {batch} --use: {mode} {}", flags.concat());
+        has_failed |= !agrees;
+    }
+    ExitCode::from(u8::from(has_failed))
+}
+
 fn main() -> ExitCode {
     let arguments = match Arguments::parse() {
         Ok(arguments) => arguments,
@@ -95,6 +118,10 @@ fn main() -> ExitCode {
     if arguments.print {
         print!("{}", generator::program(arguments.seeds));
         return ExitCode::SUCCESS;
+    }
+
+    if arguments.uses_profile {
+        return check_use(&arguments);
     }
 
     let mut total = Tally::default();

@@ -222,15 +222,12 @@ fn a_linker_that_needs_the_plugin_gets_it() {
             .args(hip_flags())
             .args(["cli/main.hip", "cli/other.hip"].map(tools::program))
             .args(options);
-        (build.succeed().stderr).contains("gpupgo: keep spilled lanes")
+        (build.succeed().stderr).contains("gpupgo: trim the profile")
     };
     let library = hip_library();
     let mut link = Vec::from_iter(library.iter().map(String::as_str));
     link.extend(["-fgpu-rdc", "-o", "app"]);
-    assert_eq!(is_guarded(&link), tools::llvm_major() >= 21);
+    assert!(is_guarded(&link));
     assert_counts_by_itself(&scratch);
-    assert_eq!(
-        is_guarded(&["-foffload-lto", "-c"]),
-        tools::llvm_major() >= 21
-    );
+    assert!(is_guarded(&["-foffload-lto", "-c"]));
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use gpupgo_tests::{Outcome, Run};
+use gpupgo_tests::{Outcome, Run, tools};
 
 use crate::programs::*;
 
@@ -43,7 +43,15 @@ fn patterns_expand_as_on_the_host() {
         &["-Wl,--build-id=0x00c0ffee00", text(&FIRST), HIP],
     );
     let run = run_with(&program, "launch first", &[]).env("LLVM_PROFILE_FILE", "%b.profraw");
-    assert_eq!(assert_beside_host(&quietly(run)), "00c0ffee00.profraw");
+    let outcome = quietly(run);
+    assert_file(&outcome, "gfx1100.00c0ffee00.profraw", 1);
+    // LLVM 19's runtime does not know this pattern, and leaves it in the host's name.
+    let host = if tools::llvm_major() < 20 {
+        "%b"
+    } else {
+        "00c0ffee00"
+    };
+    assert!(outcome.dir.join(format!("{host}.profraw")).exists());
 }
 
 #[test]

@@ -29,7 +29,13 @@ fn each_cause_is_named() {
     assert_explains(loading("load {} run loaded", &module), "without counters");
     let stock = plain.flags(["-Xclang", "-fprofile-instrument=clang"]);
     let module = stock.code_object(&path("stock.co"));
-    assert_explains(loading("load {} run loaded", &module), "but no plugin");
+    // LLVM 19's counters have no symbol that HSA shows.
+    let reason = if tools::llvm_major() < 20 {
+        "without counters"
+    } else {
+        "but no plugin"
+    };
+    assert_explains(loading("load {} run loaded", &module), reason);
 }
 
 #[test]
