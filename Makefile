@@ -13,7 +13,8 @@ TOOLS = while IFS= read -r setting; do export "$$setting"; done < $(SETTINGS) &&
 # The tests, the demo and the docs all look for the products here.
 export CARGO_TARGET_DIR := $(CURDIR)/target
 
-SHELL_SCRIPTS := .ci/run examples/demo.sh examples/demo-iree.sh tests/install.sh tests/programs/run_kit.sh
+SHELL_SCRIPTS := .ci/run examples/demo.sh examples/demo-iree.sh tests/install.sh \
+	tests/use_installed.sh tests/programs/run_kit.sh
 
 .PHONY: build demo test lint lint-rust lint-python lint-shell test-rust test-unit test-e2e \
 	test-lit test-openmp setup setup-checkers setup-cuda setup-mpi setup-reports
@@ -32,7 +33,7 @@ lint: lint-python lint-shell lint-rust
 
 lint-rust: setup
 	cargo fmt --all --check
-	rustfmt --edition 2024 --check fuzz/fuzz_targets/*.rs
+	rustfmt --edition 2024 --check fuzz/fuzz_targets/*.rs fuzz/src/*.rs
 	@$(TOOLS) cargo clippy --release --workspace --all-targets -- --deny warnings
 
 lint-python: setup-checkers
@@ -133,7 +134,7 @@ dist: build
 	tar -C target/dist --owner=0 --group=0 -czf target/dist/$(DIST).tar.gz $(DIST)
 	rm -r target/dist/$(DIST)
 
-test-install: build setup-reports
+test-install: build setup-iree setup-llvm19 setup-reports
 	@$(TOOLS) tests/install.sh
 
 # docs/iree.md describes these.
@@ -154,7 +155,7 @@ test-iree-all: build
 .PHONY: test-gpu test-gpu-build test-gpu-run test-gpu-check
 GPU_TESTS := target/gpu-tests
 RESULTS ?= $(GPU_TESTS)/results
-CHECK_GPU = cargo run --release --quiet --package gpupgo-tests --bin check-gpu --
+CHECK_GPU = cargo run --release --quiet --package gpupgo-tests --example check-gpu --
 
 test-gpu: test-gpu-build test-gpu-run test-gpu-check
 
@@ -170,18 +171,21 @@ test-gpu-check:
 	@$(TOOLS) $(CHECK_GPU) check $(GPU_TESTS) $(RESULTS)
 
 # bench/README.md describes these, and BENCH_FLAGS.
-.PHONY: bench bench-sim bench-scale bench-use
-BENCH = target/release/gpupgo-bench
+.PHONY: build-bench bench bench-sim bench-scale bench-use
+BENCH = target/release/examples/gpupgo-bench
 
-bench: build $(if $(wildcard /dev/nvidiactl),setup-cuda)
+build-bench: build
+	@$(TOOLS) cargo build --release --example gpupgo-bench
+
+bench: build-bench $(if $(wildcard /dev/nvidiactl),setup-cuda)
 	@$(TOOLS) $(BENCH) all $(BENCH_FLAGS)
 
-bench-sim: build
+bench-sim: build-bench
 	@$(TOOLS) $(BENCH) all --no-gpu $(BENCH_FLAGS)
 
-bench-use: build $(if $(wildcard /dev/nvidiactl),setup-cuda)
+bench-use: build-bench $(if $(wildcard /dev/nvidiactl),setup-cuda)
 	@$(TOOLS) $(BENCH) --dir target/bench-use use all $(BENCH_FLAGS)
 
-bench-scale: build
+bench-scale: build-bench
 	@$(TOOLS) $(BENCH) compile-time && $(BENCH) library
 	@$(TOOLS) cargo bench --package gpupgo-rt --package gpupgo

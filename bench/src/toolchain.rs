@@ -40,9 +40,11 @@ pub fn setting(name: &str) -> Result<PathBuf> {
     Ok(value.into())
 }
 
-/// A file that `make build` leaves beside this program.
+/// A file that `make build` leaves in the directory above this program's.
 pub fn product(name: &str) -> Result<PathBuf> {
-    let path = env::current_exe()?.with_file_name(name);
+    let mut path = env::current_exe()?;
+    path.pop();
+    path.set_file_name(name);
     ensure!(
         path.exists(),
         "{} is missing; run `make build`",

@@ -1,17 +1,22 @@
 //! Drives the benchmark as its users do, at the simulator's sizes. Nothing here depends on speed.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_gpupgo-bench");
 const KERNELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels");
+
+fn built(name: &str) -> PathBuf {
+    let test = std::env::current_exe().unwrap();
+    test.parent().unwrap().with_file_name(name)
+}
 
 /// The program, to run in `dir` and to keep its files there.
 fn bench(dir: &Path, words: &str) -> Command {
-    let mut command = Command::new(PROGRAM);
+    // `cargo test` builds it, unless it is given one target.
+    let mut command = Command::new(built("examples/gpupgo-bench"));
     command.current_dir(dir).arg("--dir=.");
     command.args(words.split(' '));
     command
@@ -68,7 +73,7 @@ fn every_kernel_is_right_and_counted(dir: &Path) {
 }
 
 fn each_round_is_timed(dir: &Path) {
-    let simulator = Path::new(PROGRAM).with_file_name("libgpupgo_sim_preload.so");
+    let simulator = built("libgpupgo_sim_preload.so");
     let mut run = bench(dir, "run --small --kernels activation -o times.json");
     run.env("LD_PRELOAD", simulator);
     run.env("GPUPGO_SIM_GPUS", "gfx1100");

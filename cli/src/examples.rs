@@ -53,3 +53,8 @@ Examples:
 pub const CMAKE_DIR: &str = "\
 Example:
   cmake -B build -Dgpupgo_DIR=\"$(gpupgo cmake-dir)\"";
+
+pub const PLUGIN_PATH: &str = "\
+Examples:
+  opt -load-pass-plugin=\"$(gpupgo plugin-path)\" -passes=gpupgo kernel.ll -S
+  iree-compile --load=\"$(gpupgo plugin-path)\" ...";

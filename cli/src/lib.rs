@@ -58,6 +58,9 @@ enum Command {
     /// Print the directory of the CMake package
     #[command(after_help = examples::CMAKE_DIR)]
     CmakeDir,
+    /// Print the path of the plugin, for opt or IREE
+    #[command(after_help = examples::PLUGIN_PATH)]
+    PluginPath,
 }
 
 pub fn main() -> ExitCode {
@@ -71,6 +74,7 @@ pub fn main() -> ExitCode {
         Command::Doctor(arguments) => doctor::examine(&arguments),
         Command::BuildPlugin(arguments) => build_plugin::build(&arguments),
         Command::CmakeDir => print_cmake_dir(),
+        Command::PluginPath => print_plugin_path(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -93,6 +97,11 @@ fn print_completions(shell: Shell) -> anyhow::Result<()> {
 fn print_cmake_dir() -> anyhow::Result<()> {
     let mut path = libraries::find(libraries::CMAKE_PACKAGE)?;
     path.pop();
+    Ok(writeln!(io::stdout(), "{}", path.display())?)
+}
+
+fn print_plugin_path() -> anyhow::Result<()> {
+    let path = libraries::find(libraries::PLUGIN)?;
     Ok(writeln!(io::stdout(), "{}", path.display())?)
 }
 

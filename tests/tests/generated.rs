@@ -12,7 +12,7 @@ fn verify(seeds: Range<u64>, level: u8, target: Target) {
         target,
         unpromoted: true,
     };
-    println!("to repeat: cargo run -p gpupgo-tests -- {batch}");
+    println!("to repeat: cargo run --example check-generated -- {batch}");
     let tally = batch.verify();
     assert!(tally.functions >= subjects, "{tally:?}");
     assert!(tally.nonzero_counters * 2 > tally.counters, "{tally:?}");

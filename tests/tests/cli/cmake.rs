@@ -117,6 +117,7 @@ fn help_has_examples_and_bash_completes() {
         "report",
         "completions",
         "cmake-dir",
+        "plugin-path",
     ] {
         let help = quietly(gpupgo(&scratch, command).arg("--help")).stdout;
         let (_, examples) = help.split_once("\nExample").unwrap();
@@ -124,6 +125,9 @@ fn help_has_examples_and_bash_completes() {
     }
     let directory = quietly(gpupgo(&scratch, "cmake-dir")).stdout;
     assert!(file_names(directory.trim().as_ref()).contains(&"gpupgoConfig.cmake".to_owned()));
+    let plugin = quietly(gpupgo(&scratch, "plugin-path")).stdout;
+    let built = tools::product("libgpupgo.so").canonicalize().unwrap();
+    assert_eq!(plugin.trim(), built.to_str().unwrap());
 
     scratch.write(
         "completions",

@@ -72,7 +72,7 @@ struct All {
     no_gpu: bool,
 }
 
-fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     match perform(Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -148,7 +148,7 @@ fn main() -> ExitCode {
         failures.len()
     );
     for batch in &failures {
-        println!("to repeat: cargo run -p gpupgo-tests -- {batch}");
+        println!("to repeat: cargo run --example check-generated -- {batch}");
     }
     ExitCode::from(u8::from(!failures.is_empty()))
 }

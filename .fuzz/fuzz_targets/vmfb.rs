@@ -1,0 +1,5 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    gpupgo_fuzz::read_with_magic(bytes, 8, b"IREE");
+});
