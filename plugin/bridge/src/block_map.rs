@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use gpupgo_format::blocks::{self, BlockMap};
 
 use crate::text::tokens::{self, Kind, first, quote, unquote};
-use crate::text::{self, Function, Instruction, Module};
+use crate::text::{self, Block, Function, Instruction, Module};
 
 const INCREMENT: &str = "@llvm.instrprof.increment";
 
@@ -44,7 +44,8 @@ fn describe(
         .collect();
     let mut described = Vec::new();
     for block in &function.blocks {
-        let work = block.instructions.iter().filter(|this| is_work(this));
+        let is_for_counting = only_counts(block);
+        let work = (block.instructions.iter()).filter(|this| !is_for_counting && is_work(this));
         let mut lines = BTreeMap::new();
         for (path, line) in work
             .clone()
@@ -81,11 +82,14 @@ fn describe(
     })
 }
 
-/// An increment with a step counts a select, and not its block.
+/// LLVM gives an edge such a block to hold its counter.
+fn only_counts(block: &Block) -> bool {
+    matches!(block.instructions[..], [first, last]
+        if counter(&first).is_some() && last.operation.starts_with("br label "))
+}
+
 fn counter(instruction: &Instruction) -> Option<usize> {
-    let (_, arguments) = instruction
-        .call_of(INCREMENT)
-        .filter(|(name, _)| *name == INCREMENT)?;
+    let (_, arguments) = instruction.call_of(INCREMENT)?;
     Some(text::integer(arguments.get(3)?)? as usize)
 }
 

@@ -9,6 +9,9 @@ pub enum Error {
     /// Something that the bridge assumes of its host does not hold.
     #[error("{0}")]
     Host(String),
+    /// The host's module is still as it was.
+    #[error("IREE refuses the instrumented module: {0}")]
+    Refused(String),
     #[error("cannot read this line of LLVM IR: {0}")]
     Unreadable(String),
     #[error("the passes {0}, so their result cannot be used; please report this")]
@@ -63,6 +66,6 @@ impl Error {
 
     /// Whether another release of IREE would not have this error.
     pub fn blames_host(&self) -> bool {
-        matches!(self, Self::Host(_) | Self::Unreadable(_))
+        matches!(self, Self::Host(_) | Self::Refused(_) | Self::Unreadable(_))
     }
 }

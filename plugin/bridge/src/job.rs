@@ -8,7 +8,7 @@ use crate::error::Error;
 use crate::host::{self, HostModule};
 use crate::stand_in::{Processor, StandIn};
 use crate::text::Module;
-use crate::{block_map, splice, tools};
+use crate::{block_map, selects, splice, tools};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Job {
@@ -16,6 +16,16 @@ pub enum Job {
     Count(String),
     /// With the directory of the profile.
     Use(PathBuf),
+}
+
+/// A place in the host's pipeline.
+#[derive(Clone, Copy)]
+pub enum Point {
+    /// Where the counters of a profile with no [mark](selects::is_marked) were placed.
+    BeforeUnrolling,
+    /// The optimiser has made the plain build's code, so no counter can change its choices. How
+    /// far it unrolls a loop decides which products are fused with sums, and so the result.
+    Last,
 }
 
 impl Job {
@@ -48,6 +58,16 @@ impl Job {
         Ok(directory.map_or(Self::Count(others), |directory| Self::Use(directory.into())))
     }
 
+    pub fn point(&self) -> Result<Point, Error> {
+        if let Self::Use(directory) = self
+            && let Some(processor) = tools::first_processor(directory)?
+            && !selects::is_marked(&tools::profile_as_text(directory, &processor)?)
+        {
+            return Ok(Point::BeforeUnrolling);
+        }
+        Ok(Point::Last)
+    }
+
     /// The host's own passes that run before and after [`Self::run`].
     ///
     /// Linking the result in replaces the functions, so no analysis of them may be left, and the
@@ -56,14 +76,20 @@ impl Job {
         match self {
             Self::Count(_) => [
                 "pgo-instr-gen,function(instnamer),invalidate<all>",
-                "globaldce,recompute-globalsaa",
+                "globaldce",
             ],
-            Self::Use(_) => ["function(instnamer)", "require<profile-summary>"],
+            Self::Use(_) => [
+                "function(instnamer),invalidate<all>",
+                "globaldce,require<profile-summary>",
+            ],
         }
     }
 
     pub fn run(&self, module: &HostModule) -> Result<(), Error> {
-        let text = module.print()?;
+        let text = match self {
+            Self::Count(_) => selects::uncount(&module.print()?),
+            Self::Use(_) => module.print()?,
+        };
         let outline = Module::parse(&text)?;
         let Some(function) = outline
             .functions
@@ -74,31 +100,51 @@ impl Job {
         };
         let processor = module.processor(function.name)?;
         match self {
-            Self::Count(options) => {
-                let plugin = host::own_path()?.with_file_name("libgpupgo.so");
-                let passes = |text: &str| tools::run_passes(&plugin, options, text);
-                module.replace(&count(&outline, &processor, passes)?)
-            }
-            Self::Use(directory) => use_profile(module, directory, &processor),
+            Self::Count(options) => count(module, &outline, &processor, options),
+            Self::Use(directory) => use_profile(module, &outline, directory, &processor),
         }
     }
 }
 
-/// The text of the module once `passes` has worked on it.
-pub fn count(
-    module: &Module,
+fn count(
+    module: &HostModule,
+    outline: &Module,
     processor: &Processor,
-    passes: impl FnOnce(&str) -> Result<String, Error>,
-) -> Result<String, Error> {
-    let stand_in = StandIn::of(module, processor)?;
-    let edited = passes(&stand_in.text)?;
-    Ok(splice::splice(module, &stand_in, &Module::parse(&edited)?)? + &block_map::variable(module))
+    options: &str,
+) -> Result<(), Error> {
+    let plugin = host::own_path()?.with_file_name("libgpupgo.so");
+    let stand_in = StandIn::of(outline, processor)?;
+    let attempt = |parameters| {
+        let edited = tools::run_passes(&plugin, parameters, options, &stand_in.text)?;
+        let spliced = splice::splice(outline, &stand_in, &Module::parse(&edited)?)?;
+        module.replace(&(spliced + &block_map::variable(outline)))
+    };
+    // Only promotion reshapes loops. The other passes just add instructions and split blocks.
+    match attempt("") {
+        Err(error @ (Error::Changed(_) | Error::Refused(_))) => {
+            attempt("<no-promote>")?;
+            host::warn(&format!(
+                "counts stay in memory, which is exact but slower. With registers, {error}"
+            ));
+            Ok(())
+        }
+        result => result,
+    }
 }
 
-fn use_profile(module: &HostModule, directory: &Path, processor: &Processor) -> Result<(), Error> {
-    let profile = tools::profile_for_host(directory, &processor.name)?;
-    module.use_profile(profile.path())?;
+fn use_profile(
+    module: &HostModule,
+    outline: &Module,
+    directory: &Path,
+    processor: &Processor,
+) -> Result<(), Error> {
+    let profile = tools::profile_as_text(directory, &processor.name)?;
+    let padded = selects::pad(&profile, outline);
+    module.use_profile(tools::profile_for_host(padded.as_ref().unwrap_or(&profile))?.path())?;
     let text = module.print()?;
+    if let Some(unweighed) = padded.and_then(|_| selects::unweigh(&text)) {
+        module.replace(&unweighed)?;
+    }
     let outline = Module::parse(&text)?;
     let kernels = outline
         .functions

@@ -17,6 +17,7 @@ mod error;
 #[allow(unsafe_code)]
 mod host;
 mod job;
+mod selects;
 mod splice;
 mod stand_in;
 #[cfg(test)]

@@ -63,7 +63,7 @@ pub fn splice(host: &Module, stand_in: &StandIn, edited: &Module) -> Result<Stri
 }
 
 /// The result is linked into the host's module, which would then have these twice.
-fn is_appended(line: &str) -> bool {
+pub fn is_appended(line: &str) -> bool {
     line.starts_with("module asm")
         || text::definition(line).is_some_and(|(_, rest)| rest.starts_with("appending "))
 }

@@ -2,6 +2,7 @@
 
 use crate::block_map::block_map;
 use crate::job::Job;
+use crate::selects;
 use crate::stand_in::{Processor, StandIn};
 use crate::text::Module;
 use crate::text::tokens::{quote, split, unquote};
@@ -97,6 +98,48 @@ fn the_block_map_has_the_flow_and_the_lines() {
     ];
     assert_eq!(Vec::from_iter(blocks), expected);
     assert_eq!(function.blocks[1].lines[0].line, 7);
+}
+
+#[test]
+fn a_block_that_only_holds_a_counter_does_no_work() {
+    let edge = "edge:\n  call void @llvm.instrprof.increment(ptr @__profn_k, i64 -2, i32 2, i32 1)\n  \
+        br label %loop\n\nexit:";
+    let map = block_map(&Module::parse(&LATER.replace("exit:", edge)).unwrap());
+    let block = &map.functions[0].blocks[2];
+    assert_eq!((block.counter, block.instructions), (Some(1), 0));
+}
+
+const SELECTS: &str = "define internal void @f() {
+entry:
+  call void @llvm.instrprof.increment(ptr @n, i64 7, i32 2, i32 0)
+  call void @llvm.instrprof.value.profile(ptr @n, i64 7, i64 %size, i32 1, i32 0)
+  %own = zext i1 %c to i64
+  %step = zext i1 %c to i64
+  call void @llvm.instrprof.increment.step(ptr @n, i64 7, i32 2, i32 1, i64 %step)
+  %one = select nsz i1 %c, float %a, float %b
+  %all = select <2 x i1> %d, <2 x i1> %d, <2 x i1> %e
+  ret void
+}
+";
+
+#[test]
+fn a_record_loses_its_selects_and_gets_them_back_as_zeros() {
+    let hash = 7u64 + (1 << 61);
+    let lines = Vec::from_iter(SELECTS.lines());
+    let expected = ([&lines[..5], &lines[7..]].concat().join("\n") + "\n")
+        .replace("i64 7, i32 2", "i64 7, i32 1")
+        .replace("i64 7", &format!("i64 {hash}"));
+    assert_eq!(selects::uncount(SELECTS), expected);
+
+    let profile = |hash, count, values| {
+        format!(
+            ":ir\nfile;f\n# Func Hash:\n{hash}\n# Num Counters:\n{count}\n# Counter Values:\n\
+             {values}\n# Num Value Kinds:\n1\n\n"
+        )
+    };
+    let (module, whole) = (Module::parse(SELECTS).unwrap(), profile(7, 2, "5\n0"));
+    assert_eq!(selects::pad(&whole, &module), None);
+    assert_eq!(selects::pad(&profile(hash, 1, "5"), &module), Some(whole));
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Runs the programs of LLVM 22. In processes of their own, they cannot meet the host's LLVM.
 
+use std::collections::BTreeSet;
 use std::env;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Seek, Write};
 use std::os::unix::fs::FileExt;
@@ -58,18 +60,26 @@ fn file_with(bytes: &[u8]) -> Result<NamedTempFile, Error> {
     write().map_err(Error::io("cannot write a temporary file"))
 }
 
-/// Has `opt` run the passes of `plugin` on a module's text.
-pub fn run_passes(plugin: &Path, options: &str, text: &str) -> Result<String, Error> {
+/// Has `opt` run the passes of `plugin` on a module's text. `parameters` override `options`.
+pub fn run_passes(
+    plugin: &Path,
+    parameters: &str,
+    options: &str,
+    text: &str,
+) -> Result<String, Error> {
     run(Command::new(find("opt", "LLVM_OPT")?)
         .arg("-load-pass-plugin")
         .arg(plugin)
-        .args(["-S", "-passes=gpupgo,globaldce,function(instnamer)"])
+        .arg("-S")
+        .arg(format!(
+            "-passes=gpupgo{parameters},globaldce,function(instnamer)"
+        ))
         .env(options::VARIABLE, options)
         .stdin(file_with(text.as_bytes())?.into_file()))
 }
 
-/// The processor's profile, in an indexed format that every IREE reads.
-pub fn profile_for_host(directory: &Path, processor: &str) -> Result<NamedTempFile, Error> {
+/// The processor's profile, in LLVM's text format.
+pub fn profile_as_text(directory: &Path, processor: &str) -> Result<String, Error> {
     let merged = directory.join(format!("{processor}.profdata"));
     let inputs = if merged.is_file() {
         vec![merged]
@@ -86,12 +96,22 @@ pub fn profile_for_host(directory: &Path, processor: &str) -> Result<NamedTempFi
     // With a weight first, a comma in a path is not taken for the end of one.
     let lines =
         (inputs.iter()).map(|path| [b"1,", path.as_os_str().as_encoded_bytes(), b"\n"].concat());
-    let (list, output) = (file_with(&Vec::from_iter(lines).concat())?, file_with(&[])?);
-    run(Command::new(find("llvm-profdata", "LLVM_PROFDATA")?)
-        .args(["merge", "--input-files"])
-        .arg(list.path())
-        .arg("-o")
-        .arg(output.path()))?;
+    let list = file_with(&Vec::from_iter(lines).concat())?;
+    run(merge()?
+        .args(["--text", "-o", "-", "--input-files"])
+        .arg(list.path()))
+}
+
+fn merge() -> Result<Command, Error> {
+    let mut command = Command::new(find("llvm-profdata", "LLVM_PROFDATA")?);
+    command.arg("merge");
+    Ok(command)
+}
+
+/// A profile's text in an indexed format that every IREE reads.
+pub fn profile_for_host(text: &str) -> Result<NamedTempFile, Error> {
+    let (input, output) = (file_with(text.as_bytes())?, file_with(&[])?);
+    run(merge()?.arg(input.path()).arg("-o").arg(output.path()))?;
     mark_as_older(output.path()).map_err(Error::io("cannot use the merged profile"))?;
     Ok(output)
 }
@@ -109,17 +129,29 @@ fn mark_as_older(profile: &Path) -> std::io::Result<()> {
     Ok(())
 }
 
-fn raw_profiles(directory: &Path, processor: &str) -> Result<Vec<PathBuf>, Error> {
+/// The files in a directory, in the order of their names.
+fn file_names(directory: &Path) -> Result<BTreeSet<OsString>, Error> {
     let list = || {
-        let mut found = Vec::new();
-        for entry in directory.read_dir()? {
-            let entry = entry?;
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if name.starts_with(&format!("{processor}.")) && name.ends_with(".profraw") {
-                found.push(entry.path());
-            }
-        }
-        Ok(found)
+        (directory.read_dir()?.map(|entry| Ok(entry?.file_name()))).collect::<std::io::Result<_>>()
     };
     list().map_err(Error::io(format!("cannot read {}", directory.display())))
+}
+
+/// One of the processors that the directory has a profile for.
+pub fn first_processor(directory: &Path) -> Result<Option<String>, Error> {
+    Ok(file_names(directory)?.iter().find_map(|name| {
+        let name = name.to_string_lossy();
+        let (processor, rest) = name.split_once('.')?;
+        let is_profile = rest == "profdata" || name.ends_with(".profraw");
+        (processor.starts_with("gfx") && is_profile).then(|| processor.to_owned())
+    }))
+}
+
+fn raw_profiles(directory: &Path, processor: &str) -> Result<Vec<PathBuf>, Error> {
+    let is_wanted = |name: &OsString| {
+        let name = name.to_string_lossy();
+        name.starts_with(&format!("{processor}.")) && name.ends_with(".profraw")
+    };
+    let wanted = file_names(directory)?.into_iter().filter(is_wanted);
+    Ok(wanted.map(|name| directory.join(name)).collect())
 }

@@ -69,7 +69,7 @@ loop:
   %after = getelementptr float, ptr addrspace(5) %copy, i32 1
   %next = add i32 %trip, 1
   %again = icmp ult i32 %trip, %last
-  br i1 %again, label %loop, label %finish
+  br i1 %again, label %loop, label %finish, !llvm.loop !0
 finish:
   %product = call float @product(float %read, float %y) noinline
   %sum = fadd float %product, %x
@@ -79,3 +79,5 @@ finish:
 done:
   ret void
 }
+
+!0 = distinct !{!0, !{!"llvm.loop.unroll.disable"}}

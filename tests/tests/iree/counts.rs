@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use gpupgo_tests::{Invocation, Profile, Scratch, tools};
 
@@ -64,7 +65,7 @@ fn an_elementwise_operation_with_a_dynamic_shape() {
             // No loop goes round again. Idle lanes and busy ones part, and all enter and leave.
             NEW => assert_eq!(
                 sorted_counts(&profile),
-                [0, lanes - length, length, lanes, lanes, lanes]
+                [0, lanes - length, length, lanes, lanes]
             ),
             _ => {}
         }
@@ -165,5 +166,44 @@ fn calls_switches_and_memory_cross_the_bridge() {
         // Of five indices, one returns early, two go by `next` and two do not.
         assert_eq!(counts("odd name"), BTreeSet::from([1000, 200, 400, 800]));
         assert_eq!(counts("product"), BTreeSet::from([1000]));
+    }
+}
+
+#[test]
+fn counts_stay_in_memory_if_promotion_copies_or_loses_the_hosts_code() {
+    let scratch = Scratch::new("iree-fallback");
+    let (program, module) = (programs::reduction(3, 200), scratch.path("module.vmfb"));
+    OLD.with_plugin(&program.source, "gfx942", &module)
+        .succeed();
+    let usual = OLD.run(&module, "gfx942", &program).profile("gfx942");
+    let faults = [
+        ("copied", "/call void (i32, ...) @gpupgo.host/p"),
+        ("removed", "/call void (i32, ...) @gpupgo.host/d"),
+        (
+            "refuses",
+            "s/= call i32 @llvm.amdgcn.workgroup.id.y/= call i31 @y/",
+        ),
+    ];
+    for (word, edit) in faults {
+        let script = format!(
+            "#!/bin/sh\ncase $* in *no-promote*) edit= ;; *) edit='{edit}' ;; esac\n\
+             '{}' \"$@\" | sed \"$edit\"\n",
+            tools::llvm("opt").display(),
+        );
+        let (opt, module) = (
+            scratch.write(word, script),
+            scratch.path(&format!("{word}.vmfb")),
+        );
+        fs::set_permissions(&opt, fs::Permissions::from_mode(0o755)).unwrap();
+        let compile = OLD.with_plugin(&program.source, "gfx942", &module);
+        let warning = compile.env("LLVM_OPT", opt).succeed().stderr;
+        assert!(
+            warning.contains("stay in memory") && warning.contains(word),
+            "{word}: {warning}"
+        );
+        usual.assert_matches(
+            &OLD.run(&module, "gfx942", &program).profile("gfx942"),
+            |_| true,
+        );
     }
 }

@@ -8,8 +8,17 @@ use gpupgo_tests::{Invocation, Scratch, tools};
 use crate::programs;
 use crate::release::{NEW, OLD, releases};
 
-fn options(profiles: &Path) -> String {
+pub fn options(profiles: &Path) -> String {
     format!("use={}", profiles.display())
+}
+
+/// The LLVM IR among the intermediate files that IREE wrote.
+pub fn optimised_code(directory: &Path) -> String {
+    let files = (fs::read_dir(directory).unwrap()).map(|entry| entry.unwrap().path());
+    let optimised = files.filter(|file| file.to_string_lossy().ends_with(".optimized.ll"));
+    optimised
+        .map(|file| fs::read_to_string(file).unwrap())
+        .collect()
 }
 
 #[test]
@@ -46,13 +55,7 @@ fn counts_become_branch_weights() {
             ))
             .succeed();
         assert_eq!(compiled.stderr, "");
-        let files = fs::read_dir(path("code"))
-            .unwrap()
-            .map(|entry| entry.unwrap().path());
-        let optimised = files.filter(|file| file.to_string_lossy().ends_with(".optimized.ll"));
-        let code: String = optimised
-            .map(|file| fs::read_to_string(file).unwrap())
-            .collect();
+        let code = optimised_code(&path("code"));
         assert!(!code.contains("__llvm_offload_prf"), "{code}");
         let lanes = waves * 64;
         assert!(

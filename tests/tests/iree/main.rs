@@ -3,6 +3,8 @@
 mod counts;
 mod errors;
 mod feedback;
+mod maths;
+mod overhead;
 mod programs;
 mod release;
 mod report;

@@ -5,7 +5,7 @@ use std::{env, fmt, fs};
 
 use gpupgo_tests::{Invocation, Outcome, Run, tools};
 
-use crate::programs::Program;
+use crate::programs::{Input, Program};
 
 /// The last with `--iree-hip-pass-plugin-path`, and the newest.
 pub const OLD: Release = Release(3, 5);
@@ -70,8 +70,8 @@ impl Release {
         (self.plain(source, arch, output)).arg(self.plugin_flag(&tools::product("libgpupgo.so")))
     }
 
-    /// Runs a module in a new directory beside it, and checks its result against the CPU's.
-    pub fn run(self, module: &Path, arch: &str, program: &Program) -> Outcome {
+    /// Runs a module in a new directory beside it, and returns its result too.
+    pub fn compute(self, module: &Path, arch: &str, inputs: &[Input]) -> (Outcome, Vec<f32>) {
         let dir = module.with_extension("run");
         fs::create_dir(&dir).unwrap();
         let mut run = (Run::new(&self.tool("iree-run-module"))
@@ -80,7 +80,7 @@ impl Release {
         .env("LD_LIBRARY_PATH", tools::rocm().join("lib"))
         .args(["--device=hip", "--function=main", "--output=@result.bin"])
         .arg(format!("--module={}", module.display()));
-        for (index, input) in program.inputs.iter().enumerate() {
+        for (index, input) in inputs.iter().enumerate() {
             fs::write(dir.join(format!("{index}.bin")), &input.bytes).unwrap();
             run = run.arg(format!("--input={}=@{index}.bin", input.ty));
         }
@@ -93,6 +93,12 @@ impl Release {
                 .iter()
                 .map(|&bytes| f32::from_le_bytes(bytes)),
         );
+        (outcome, result)
+    }
+
+    /// Runs a module, and checks its result against the CPU's.
+    pub fn run(self, module: &Path, arch: &str, program: &Program) -> Outcome {
+        let (outcome, result) = self.compute(module, arch, &program.inputs);
         let right = Vec::from_iter(program.result.iter().map(|&value| value as f32));
         assert!(
             result == right,

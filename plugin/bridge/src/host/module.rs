@@ -141,11 +141,11 @@ impl HostModule {
             ) != 0
             {
                 let message = CStr::from_ptr(message).to_string_lossy();
-                return Err(Error::Host(format!(
-                    "it cannot read the instrumented module: {message}"
-                )));
+                return Err(Error::Refused(message.into_owned()));
             }
-            self.verify(parsed)?;
+            if let Some(faults) = self.faults(parsed)? {
+                return Err(Error::Refused(faults));
+            }
             let no_callback = [0; 4];
             if self.host.function::<Link>(Symbol::Link)?(
                 self.module,
@@ -155,11 +155,15 @@ impl HostModule {
             ) {
                 return Err(Error::Host("it cannot link the instrumented module".into()));
             }
-            self.verify(self.module)
+            self.faults(self.module)?.map_or(Ok(()), |faults| {
+                Err(Error::Host(format!(
+                    "it finds faults in the linked module:\n{faults}"
+                )))
+            })
         }
     }
 
-    unsafe fn verify(&self, module: Object) -> Result<(), Error> {
+    unsafe fn faults(&self, module: Object) -> Result<Option<String>, Error> {
         type Verify = unsafe extern "C" fn(Object, Object, *mut bool) -> bool;
         // SAFETY: that is verifyModule's type.
         let verify = unsafe { self.host.function::<Verify>(Symbol::Verify)? };
@@ -168,12 +172,7 @@ impl HostModule {
             // SAFETY: the caller's module and the stream are live.
             is_broken = unsafe { verify(module, stream, null_mut()) };
         })?;
-        if is_broken {
-            return Err(Error::Host(format!(
-                "it finds faults in the instrumented module:\n{faults}"
-            )));
-        }
-        Ok(())
+        Ok(is_broken.then_some(faults))
     }
 
     /// Runs the host's `pgo-instr-use`. By name, it would take its file from a global option.

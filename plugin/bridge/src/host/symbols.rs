@@ -45,6 +45,8 @@ symbols! {
     Features = "_ZNK4llvm19AMDGPUTargetMachine16getFeatureStringERKNS_8FunctionE";
     InvokeEarly = "_ZN4llvm11PassBuilder31invokeOptimizerEarlyEPCallbacksE", pass_manager!(),
         "NS_17OptimizationLevelENS_18ThinOrFullLTOPhaseE";
+    InvokeLast = "_ZN4llvm11PassBuilder30invokeOptimizerLastEPCallbacksE", pass_manager!(),
+        "NS_17OptimizationLevelENS_18ThinOrFullLTOPhaseE";
     ParsePipeline = "_ZN4llvm11PassBuilder17parsePassPipelineE", pass_manager!(), "NS_9StringRefE";
     PassVtable = "_ZTV", invalidate_all!(), "E";
     PassRun = "_Z", invalidate_all!(), "3runERS2_RS5_";

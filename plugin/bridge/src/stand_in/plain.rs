@@ -35,7 +35,15 @@ const KEYWORDS: [&str; 21] = [
 ];
 
 /// Those that scalar evolution understands.
-const INTRINSICS: [&str; 5] = ["assume", "smax.", "smin.", "umax.", "umin."];
+const INTRINSICS: [&str; 7] = [
+    "assume",
+    "smax.",
+    "smin.",
+    "uadd.sat.",
+    "umax.",
+    "umin.",
+    "usub.sat.",
+];
 
 pub fn is_integer_type(text: &str) -> bool {
     (text.strip_prefix('i')).is_some_and(|bits| bits.parse::<u32>().is_ok())

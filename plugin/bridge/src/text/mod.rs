@@ -152,7 +152,7 @@ impl Block<'_> {
 }
 
 impl<'a> Instruction<'a> {
-    fn parse(line: &'a str) -> Self {
+    pub fn parse(line: &'a str) -> Self {
         let (result, rest) = match definition(line) {
             Some((name, rest)) => (Some(name), rest),
             None => (None, line),
