@@ -25,4 +25,5 @@ func.func @main(%x: tensor<32x256xf16>, %w1: tensor<256x64xf16>, %w2: tensor<64x
   %scores = linalg.matmul ins(%hidden, %w2 : tensor<32x64xf16>, tensor<64x16xf16>)
                           outs(%narrow_zeros : tensor<32x16xf32>) -> tensor<32x16xf32>
   return %scores : tensor<32x16xf32>
-}
+// With no location of the function's, IREE gives each dispatch that of its operation.
+} loc(unknown)

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
+use gpupgo_format::blocks;
 
 use crate::compiler::Compiler;
 use crate::compiler_line::CompilerLine;
@@ -130,6 +131,10 @@ fn gpu_code(file: &Path) -> Result<String> {
     }
     if kinds.is_empty() {
         let cause = match (contents.has_plain_kernels, contents.has_bitcode) {
+            (true, _) if contents.is_from_iree => &format!(
+                "its kernels were built without the plugin; {}",
+                blocks::REMEDY
+            ),
             (true, _) => "its kernels were built without the plugin; build with `gpupgo cc`",
             (_, true) => "its GPU code is still bitcode; give what it is linked into",
             _ => "it holds no kernel; give the program, library or module that does",

@@ -140,7 +140,7 @@ pub fn find(directories: &[PathBuf]) -> Result<BTreeMap<Side, Vec<Profile>>> {
     ensure!(
         !sides.is_empty(),
         "no profiles were found; build with `gpupgo cc --coverage` or `--generate`, \
-         then run with `gpupgo run --out DIR`",
+         or with IREE and the plugin, then run with `gpupgo run --out DIR`",
     );
     for (side, profiles) in &sides {
         check_alike(side, profiles)?;

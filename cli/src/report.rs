@@ -162,8 +162,12 @@ pub fn write(arguments: &Arguments) -> Result<()> {
     let needs_lines = arguments.format == Format::Lcov || arguments.fail_under_lines.is_some();
     ensure!(
         !needs_lines || !report.coverage.files.is_empty(),
-        "lcov and --fail-under-lines need the counts of lines, and there are none; build with \
-         `gpupgo cc --coverage`",
+        "lcov and --fail-under-lines need the counts of lines, and there are none; {}",
+        if report.has_dispatches() {
+            "give IREE a program that has source locations"
+        } else {
+            "build with `gpupgo cc --coverage`"
+        },
     );
     let output = arguments.output.as_deref().filter(|_| !is_dash);
     let written = match arguments.format {

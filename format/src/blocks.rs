@@ -8,6 +8,10 @@ use serde::{Deserialize, Serialize};
 /// The section that holds the map, as JSON.
 pub const SECTION: &str = "__gpupgo_blocks";
 
+/// What to tell one whose IREE module has no counters.
+pub const REMEDY: &str = "give iree-compile `--load=$(gpupgo plugin-path)`, which up to IREE 3.5 \
+    is `--iree-hip-pass-plugin-path=`, and no `use=` in GPUPGO_OPTIONS";
+
 /// It rises only for a change that an older reader would misread. Readers skip unknown fields.
 const VERSION: u32 = 1;
 

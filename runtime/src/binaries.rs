@@ -67,6 +67,15 @@ pub fn record_host() {
     }
 }
 
+/// Whether the process has IREE's runtime from its wheel, or was given a module of IREE's.
+pub fn include_iree() -> bool {
+    let (maps, arguments) = (read("/proc/self/maps"), read("/proc/self/cmdline"));
+    mapped(&maps).any(|path| {
+        path.parent()
+            .is_some_and(|dir| dir.ends_with("iree/_runtime_libs"))
+    }) || named(&arguments).any(|path| path.extension() == Some("vmfb".as_ref()))
+}
+
 fn read(path: &str) -> Vec<u8> {
     fs::read(path).unwrap_or_default()
 }

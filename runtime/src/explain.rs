@@ -3,10 +3,11 @@
 use std::env;
 use std::sync::atomic::{AtomicU8, Ordering};
 
+use gpupgo_format::blocks;
 use gpupgo_format::host::RUN_VARIABLE;
 
 use crate::log::{self, error};
-use crate::sys;
+use crate::{binaries, sys};
 
 /// How far the process got towards a count.
 #[derive(Clone, Copy)]
@@ -39,6 +40,8 @@ pub fn if_nothing_was_measured() {
     }
     let reason = if has_reached(Progress::TableLoaded) {
         "its instrumented GPU code was loaded, but none of it ran"
+    } else if has_reached(Progress::GpuStarted) && binaries::include_iree() {
+        &format!("it loaded no dispatch with counters; {}", blocks::REMEDY)
     } else if has_reached(Progress::StockCountersLoaded) {
         "its kernels were built with LLVM's profile flags but no plugin; build with `gpupgo cc`"
     } else if has_reached(Progress::KernelLoaded) {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
-use gpupgo_format::{binaries, bundle, fatbin, offload_binary, table};
+use gpupgo_format::{binaries, blocks, bundle, fatbin, offload_binary, table};
 use object::{Object, ObjectSection, ReadCache};
 
 use super::code_object::{self, CodeObject, Contents, HOST_RECORDS};
@@ -34,6 +34,8 @@ struct Search {
     seen: BTreeSet<PathBuf>,
     objects: Vec<CodeObject>,
     without_plugin: Vec<String>,
+    /// Those of them that IREE made.
+    plain_modules: usize,
 }
 
 impl Search {
@@ -46,8 +48,13 @@ impl Search {
                  program or shared library that it was linked into",
             );
         }
+        let has_code = !contents.objects.is_empty() || contents.has_plain_kernels;
         ensure!(
-            !contents.objects.is_empty() || contents.has_plain_kernels,
+            has_code || !contents.is_from_iree,
+            "{name} holds no AMDGPU code; give a module built with --iree-hal-target-device=hip",
+        );
+        ensure!(
+            has_code,
             "{name} holds no GPU code and no counters; give the program, library or module that \
              has the kernels, built with `gpupgo cc --coverage`",
         );
@@ -111,15 +118,20 @@ impl Search {
     fn keep(&mut self, path: &Path, contents: Contents) {
         if contents.has_plain_kernels && !has_device_code(&contents.objects) {
             self.without_plugin.push(path.display().to_string());
+            self.plain_modules += usize::from(contents.is_from_iree);
         }
         self.objects.extend(contents.objects);
     }
 
     fn finish(self) -> Result<Vec<CodeObject>> {
         if !self.without_plugin.is_empty() {
+            let advice = if self.plain_modules == self.without_plugin.len() {
+                format!("; {}", blocks::REMEDY)
+            } else {
+                ", or -fprofile-list left them all out; build with `gpupgo cc --coverage`".into()
+            };
             let message = format!(
-                "the kernels in {} were built without the plugin, or -fprofile-list left them all \
-                 out; build with `gpupgo cc --coverage`",
+                "the kernels in {} were built without the plugin{advice}",
                 sample(&self.without_plugin),
             );
             ensure!(has_device_code(&self.objects), message);

@@ -39,6 +39,8 @@ pub struct Contents {
     pub has_plain_kernels: bool,
     /// Some GPU code is yet to be linked, as under -fgpu-rdc.
     pub has_bitcode: bool,
+    /// The file is, or has, a module of IREE's.
+    pub is_from_iree: bool,
     /// How many containers are open. A thin archive can name itself.
     depth: u32,
 }
@@ -118,6 +120,7 @@ impl Contents {
     }
 
     fn add_vmfb(&mut self, origin: &Path, module: &[u8]) -> Result<()> {
+        self.is_from_iree = true;
         let (first, places) = (self.objects.len(), vmfb::places(module));
         self.add_images(origin, vmfb::images(module)?)?;
         for Dispatches { map, places: own } in self.objects[first..]

@@ -28,6 +28,12 @@ pub struct Heat {
     pub lanes: u64,
 }
 
+impl Report {
+    pub(super) fn has_dispatches(&self) -> bool {
+        self.unmapped.iter().any(|function| function.heat.is_some())
+    }
+}
+
 pub fn are_in(objects: &[&CodeObject]) -> bool {
     (objects.iter()).any(|object| !object.dispatches.map.functions.is_empty())
 }

@@ -98,6 +98,10 @@ pub fn report(arguments: &Arguments) -> Result<Report> {
         "--ignore-filename-regex leaves out every source file",
     );
     ensure!(
+        !(arguments.divergence && waves.is_empty() && report.has_dispatches()),
+        "--divergence is not supported under IREE",
+    );
+    ensure!(
         !(arguments.divergence && waves.is_empty()),
         "the profiles have no wave data; build with `gpupgo cc --divergence`, and run again",
     );
@@ -155,7 +159,13 @@ fn why_no_source(
     objects: &[&CodeObject],
     arguments: &Arguments,
 ) -> Option<&'static str> {
-    if profiles[0].instrumentation == Instrumentation::Ir {
+    let is_ir = profiles[0].instrumentation == Instrumentation::Ir;
+    if is_ir && objects.is_empty() {
+        Some(
+            "its counters are of the optimiser's blocks; build with --coverage, or under IREE give \
+             the .vmfb with --object",
+        )
+    } else if is_ir {
         Some("its counters are of the optimiser's blocks; build with --coverage")
     } else if objects.is_empty() && arguments.objects.is_empty() {
         Some("the binaries that ran are not known, or have moved; give them with --object")

@@ -53,8 +53,10 @@ pub fn places(module: &[u8]) -> HashMap<String, Place> {
 
     let place = |export: Cursor| {
         let location = export.child(DEBUG_INFO)?.child(LOCATION)?;
+        // IREE's own kernels, such as those that fill a buffer, have no file.
+        let file = location.child(FILE)?.text().filter(|&file| file != "-")?;
         let place = Place {
-            file: location.child(FILE)?.text()?.into(),
+            file: file.into(),
             line: location.field(LINE)?.number()?,
         };
         Some((export.child(KERNEL_NAME)?.text()?.to_owned(), place))

@@ -103,3 +103,34 @@ fn a_compilation_with_nothing_to_count_says_so() {
     let output = compile.arg("--compile-to=flow").succeed();
     assert!(output.stderr.contains("gpupgo did nothing"), "{output}");
 }
+
+#[test]
+fn advice_is_for_iree_and_not_for_clang() {
+    let scratch = Scratch::new("iree-advice");
+    let program = programs::elementwise(10);
+    let [plain, bare, empty] = ["plain.vmfb", "bare.vmfb", "empty.vmfb"].map(|n| scratch.path(n));
+    OLD.plain(&program.source, "gfx942", &plain).succeed();
+    (OLD.with_plugin(&program.source, "gfx942", &bare))
+        .arg("--iree-preprocessing-pass-pipeline=builtin.module(strip-debuginfo)")
+        .succeed();
+    let nothing = scratch.write("empty.mlir", "func.func @main() { return }");
+    OLD.plain(&nothing, "gfx942", &empty).succeed();
+
+    let gpupgo = |command| Invocation::new(tools::product("gpupgo")).arg(command);
+    let profiles = OLD.run(&bare, "gfx942", &program).dir;
+    let report = |module| gpupgo("report").arg(&profiles).arg("--object").arg(module);
+    let cases = [
+        (OLD.run(&plain, "gfx942", &program).output, "--load="),
+        (gpupgo("doctor").arg(&plain).fail(), "--load="),
+        (report(&plain).fail(), "--load="),
+        (report(&empty).fail(), "--iree-hal-target-device=hip"),
+        (report(&bare).arg("--format=lcov").fail(), "locations"),
+        (report(&bare).arg("--divergence").fail(), "under IREE"),
+        (gpupgo("report").arg(&profiles).succeed(), "the .vmfb"),
+    ];
+    for (output, advice) in cases {
+        let text = output.stdout.clone() + &output.stderr;
+        assert!(text.contains(advice), "no {advice} in {output}");
+        assert!(!text.contains("gpupgo cc"), "{output}");
+    }
+}

@@ -6,8 +6,8 @@ use std::path::Path;
 use gpupgo_tests::{Invocation, Scratch, tools};
 use serde_json::{Value, json};
 
-use crate::programs;
 use crate::release::{NEW, OLD, releases};
+use crate::{programs, work};
 
 fn report(profiles: &Path, module: &Path) -> Invocation {
     (Invocation::new(tools::product("gpupgo"))
@@ -49,19 +49,19 @@ fn dispatches_are_listed_by_heat_with_their_source() {
             .succeed();
         let outcome = release.run(&module, "gfx942", &program);
         let found = as_json(report(&outcome.dir, &module));
-        let (line, mut all_lanes) = (line_with(&program.source, "func.func @main"), 0);
         // The first layer has 16 times the products of the second.
         assert_eq!(found["counters"].as_array().unwrap().len(), 2);
-        for (index, shape) in ["32x64x256", "32x16x64"].into_iter().enumerate() {
+        let layers = [("32x64x256", "%sums ="), ("32x16x64", "%scores =")];
+        for (index, (shape, operation)) in layers.into_iter().enumerate() {
+            let line = line_with(&program.source, operation);
             let dispatch = &found["counters"][index];
             let name = dispatch["function"].as_str().unwrap();
             assert!(name.contains(shape), "{found}");
             let lanes = outcome.stats().kernel(name).waves * 64;
             let seen = json!([dispatch["lanes"], dispatch["file"], dispatch["line"]]);
             assert_eq!(seen, json!([lanes, program.source, line]));
-            all_lanes += lanes;
+            assert_eq!(count_of_line(&found, line), lanes);
         }
-        assert_eq!(count_of_line(&found, line), all_lanes);
     }
 }
 
@@ -74,7 +74,7 @@ fn the_demo_finds_the_module_that_ran() {
     assert_eq!(output.stderr, "", "{output}");
     let parts = [
         &format!("32x16xf32=[{}", 256 * 64),
-        "| func.func @main(",
+        "|   %sums = linalg.matmul",
         "2 of 2 dispatches ran",
         "main_dispatch_0",
         "main_dispatch_1",
@@ -93,6 +93,68 @@ fn heat_is_lanes_times_instructions() {
     // Two bounds on the length, the id and its widening, three addresses, two loads, a product, a
     // sum, a store and the return.
     assert_eq!(found["counters"][0]["instructions"], 77 * 13);
+    // By default, a dispatch is at its function.
+    assert_eq!(count_of_line(&found, 1), 77);
+}
+
+#[test]
+fn irees_own_kernels_have_no_place() {
+    let scratch = Scratch::new("iree-builtin");
+    let source = scratch.write(
+        "splat.mlir",
+        "func.func @main() -> tensor<9xi64> {
+           %value = arith.constant 0x123456789 : i64
+           %values = flow.tensor.splat %value : tensor<9xi64>
+           return %values : tensor<9xi64>
+         }",
+    );
+    let module = scratch.path("module.vmfb");
+    NEW.with_plugin(&source, "gfx942", &module).succeed();
+    let profiles = NEW.compute(&module, "gfx942", &[]).0.dir;
+    let found = &as_json(report(&profiles, &module))["counters"][0];
+    let seen = json!([found["function"], found["file"]]);
+    assert_eq!(seen, json!(["__builtin_splat_i64", null]));
+}
+
+/// IREE compiles the four executables on as many threads.
+#[test]
+fn one_module_may_have_several_executables_and_processors() {
+    const TARGET: &str = "#hal.executable.target<";
+    let scratch = Scratch::new("iree-targets");
+    let program = programs::mlp();
+    for (release, arches) in [(OLD, ["gfx942", "gfx1100"]), (NEW, ["gfx1100", "gfx942"])] {
+        let [first, second] = arches.map(|arch| {
+            let compile = release.plain(&program.source, arch, Path::new("-"));
+            let flags = ["--compile-to=preprocessing", "--mlir-print-local-scope"];
+            compile.args(flags).succeed().stdout
+        });
+        let (_, target) = second.split_once(TARGET).unwrap();
+        let (target, _) = target.split_once("]> : !hal.device").unwrap();
+        let both = format!(", {TARGET}{target}]> : !hal.device");
+        let source = scratch.write("both.mlir", first.replacen("]> : !hal.device", &both, 1));
+        let module = scratch.path(&format!("{release}-both.vmfb"));
+        (release.with_plugin(&source, arches[0], &module))
+            .args([
+                "--compile-from=preprocessing",
+                "--iree-hal-link-executables=false",
+            ])
+            .succeed();
+        assert_eq!(work::block_maps(&module).len(), 4);
+
+        let outcome = release.run(&module, arches[0], &program);
+        let output = report(&outcome.dir, &module).arg("--format=json").succeed();
+        let found: Value = serde_json::from_str(&output.stdout).unwrap();
+        let dispatches = found["counters"].as_array().unwrap();
+        assert_eq!(dispatches.len(), 2, "{output}");
+        let wave_size = if arches[0] == "gfx942" { 64 } else { 32 };
+        for dispatch in dispatches {
+            let kernel = outcome
+                .stats()
+                .kernel(dispatch["function"].as_str().unwrap());
+            let seen = json!([dispatch["side"], dispatch["lanes"]]);
+            assert_eq!(seen, json!([arches[0], kernel.waves * wave_size]));
+        }
+    }
 }
 
 #[test]
