@@ -13,9 +13,7 @@ using namespace llvm;
 // The share of a branch's weight below which waves seldom go that way, or 0 without --use.
 extern "C" double gpupgo_rare_share(Function *);
 
-namespace {
-
-bool hasRareCode(Function &F, double RareShare) {
+static bool hasRareCode(Function &F, double RareShare) {
   DominatorTree Dominators(F);
   LoopInfo Loops(Dominators);
   for (BasicBlock &Block : F) {
@@ -33,30 +31,16 @@ bool hasRareCode(Function &F, double RareShare) {
   return false;
 }
 
-struct TrimProfile : FunctionPass {
-  static char ID;
-
-  TrimProfile() : FunctionPass(ID) {}
-
-  StringRef getPassName() const override { return "gpupgo: trim the profile"; }
-
-  bool runOnFunction(Function &F) override {
-    double RareShare = gpupgo_rare_share(&F);
-    if (!RareShare || !F.hasProfileData())
-      return false;
-    // An entry count has blocks laid out for a CPU's instruction cache, at the price of more jumps.
-    F.setMetadata(LLVMContext::MD_prof, nullptr);
-    // With nowhere rare to move spills to, other weights only have registers allocated differently,
-    // and as often worse as better.
-    if (!hasRareCode(F, RareShare))
-      for (BasicBlock &Block : F)
-        Block.getTerminator()->setMetadata(LLVMContext::MD_prof, nullptr);
-    return true;
-  }
-};
-
-char TrimProfile::ID;
-
-} // namespace
-
-Pass *createTrimProfile() { return new TrimProfile; }
+bool trimProfile(Function &F) {
+  double RareShare = gpupgo_rare_share(&F);
+  if (!RareShare || !F.hasProfileData())
+    return false;
+  // An entry count has blocks laid out for a CPU's instruction cache, at the price of more jumps.
+  F.setMetadata(LLVMContext::MD_prof, nullptr);
+  // With nowhere rare to move spills to, other weights only have registers allocated differently,
+  // and as often worse as better.
+  if (!hasRareCode(F, RareShare))
+    for (BasicBlock &Block : F)
+      Block.getTerminator()->setMetadata(LLVMContext::MD_prof, nullptr);
+  return true;
+}

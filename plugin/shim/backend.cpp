@@ -12,6 +12,28 @@ using namespace llvm;
 
 extern "C" bool gpupgo_is_table(const char *Name, size_t Length);
 
+namespace {
+struct Guard : FunctionPass {
+  static char ID;
+  StringRef Name;
+  bool (*Change)(Function &);
+  bool IsNeeded = false;
+
+  Guard(StringRef Name, bool (*Change)(Function &)) : FunctionPass(ID), Name(Name), Change(Change) {}
+
+  StringRef getPassName() const override { return Name; }
+
+  bool doInitialization(Module &M) override {
+    IsNeeded = needsGuards(M);
+    return false;
+  }
+
+  bool runOnFunction(Function &F) override { return IsNeeded && Change(F); }
+};
+
+char Guard::ID;
+} // namespace
+
 static void addPasses(TargetPassConfig &Config) {
   const Triple &Target = Config.getTM<TargetMachine>().getTargetTriple();
   if (!Target.isAMDGCN() && !Target.isNVPTX())
@@ -24,13 +46,16 @@ static void addPasses(TargetPassConfig &Config) {
   auto InsertAfter = [&](StringRef Previous, Pass *Ours) {
     Config.insertPass(Registry.getPassInfo(Previous)->getTypeInfo(), Ours);
   };
-  InsertAfter("scalarize-masked-mem-intrin", createTrimProfile());
+  InsertAfter("scalarize-masked-mem-intrin", new Guard("gpupgo: trim the profile", trimProfile));
   if (!Target.isAMDGCN())
     return;
+  if (RedirectsWrongly)
+    InsertAfter("amdgpu-unify-divergent-exit-nodes",
+                new Guard("gpupgo: part the edges into cycles", partEdgesIntoCycles));
   if (HoistsWrongly)
     InsertAfter("unify-loop-exits", createKeepInPlace());
   if (BreaksWrongly)
-    InsertAfter("structurizecfg", createTestInOwnLoop());
+    InsertAfter("structurizecfg", new Guard("gpupgo: test for a loop's end in it", testInOwnLoop));
 #if LOSES_SPILLS
   InsertAfter("si-lower-sgpr-spills", createHoistSpillLanes());
 #endif

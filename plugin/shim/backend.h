@@ -8,10 +8,16 @@
 // Adds them to the code generators that this process makes from now on.
 void guardBackEnd();
 
-llvm::Pass *createTrimProfile();
 llvm::Pass *createKeepInPlace();
-llvm::Pass *createTestInOwnLoop();
 llvm::Pass *createHoistSpillLanes();
+
+// Each says whether it changed the function.
+bool trimProfile(llvm::Function &F);
+bool testInOwnLoop(llvm::Function &F);
+bool partEdgesIntoCycles(llvm::Function &F);
+
+// Whether it has a cycle with more than one entry.
+bool isIrreducible(llvm::Function &F);
 
 // Whether it counts or has a profile. Any other is compiled as it would be without the plugin.
 bool needsGuards(const llvm::Module &M);

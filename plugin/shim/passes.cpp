@@ -4,9 +4,6 @@
 #include "backend.h"
 #include "versions.h"
 
-#include "llvm/ADT/PostOrderIterator.h"
-#include "llvm/Analysis/CFG.h"
-#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -29,15 +26,13 @@ namespace {
 // optimiser would have left none.
 void giveCyclesOneEntry(Module &M, ModuleAnalysisManager &AM) {
   auto &FAM = AM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
-  FunctionPassManager Fix;
-  Fix.addPass(LowerSwitchPass());
-  Fix.addPass(FixIrreduciblePass());
   for (Function &F : M) {
-    if (F.isDeclaration())
+    if (F.isDeclaration() || !isIrreducible(F))
       continue;
-    ReversePostOrderTraversal<const Function *> Order(&F);
-    if (containsIrreducibleCFG<const BasicBlock *>(Order, FAM.getResult<LoopAnalysis>(F)))
-      Fix.run(F, FAM);
+    LowerSwitchPass().run(F, FAM);
+    partEdgesIntoCycles(F);
+    FAM.invalidate(F, PreservedAnalyses::none());
+    FAM.invalidate(F, FixIrreduciblePass().run(F, FAM));
   }
 }
 

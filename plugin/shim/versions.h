@@ -40,8 +40,9 @@ constexpr bool DeadFunctionsCrash = LLVM_VERSION_MAJOR < 20;
 // insert passes into it.
 void whenBuildingCodeGenerator(void (*Add)(llvm::TargetPassConfig &));
 
-// Which of the AMDGPU back end's faults it has: those of structurizer.cpp, nested_loops.cpp and
+// Which of the AMDGPU back end's faults it has: those of structurizer.cpp, loop_guards.cpp and
 // spills.cpp. The last needs headers that 19 may lack.
 constexpr bool HoistsWrongly = LLVM_VERSION_MAJOR == 22;
 constexpr bool BreaksWrongly = LLVM_VERSION_MAJOR * 10 + LLVM_VERSION_MINOR < 201;
+constexpr bool RedirectsWrongly = LLVM_VERSION_MAJOR >= 20;
 #define LOSES_SPILLS (LLVM_VERSION_MAJOR >= 20)

@@ -1,0 +1,43 @@
+// Keeps LLVM from miscompiling two shapes of loop, which counters and profiles can bring about.
+
+#include "backend.h"
+
+#include "llvm/ADT/PostOrderIterator.h"
+#include "llvm/Analysis/CFG.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+
+using namespace llvm;
+
+// LLVM 19 notes which lanes leave a loop just where the condition is computed. If that is in an inner
+// loop, it misses the lanes that left that one early (llvm/llvm-project#118081).
+bool testInOwnLoop(Function &F) {
+  DominatorTree Dominators(F);
+  LoopInfo Loops(Dominators);
+  bool Changed = false;
+  for (BasicBlock &Block : F) {
+    auto *Branch = dyn_cast<BranchInst>(Block.getTerminator());
+    Loop *Around = Loops.getLoopFor(&Block);
+    if (!Branch || !Branch->isConditional() || !Around)
+      continue;
+    auto *Test = dyn_cast<Instruction>(Branch->getCondition());
+    if (Test && Around->contains(Test) && Loops.getLoopFor(Test->getParent()) != Around) {
+      Branch->setCondition(IRBuilder<>(Branch).CreateFreeze(Test));
+      Changed = true;
+    }
+  }
+  return Changed;
+}
+
+bool isIrreducible(Function &F) {
+  DominatorTree Dominators(F);
+  LoopInfo Loops(Dominators);
+  ReversePostOrderTraversal<const Function *> Order(&F);
+  return containsIrreducibleCFG<const BasicBlock *>(Order, Loops);
+}
+
+// From 20 on, where a branch leads to two entries of a cycle and FixIrreducible moves one of the
+// edges, it moves the values of both. With no critical edge there is no such branch.
+bool partEdgesIntoCycles(Function &F) { return isIrreducible(F) && SplitAllCriticalEdges(F); }
