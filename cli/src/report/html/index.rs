@@ -12,6 +12,9 @@ use crate::report::source::printable;
 /// How many rows the summary's rankings have.
 const FEW: usize = 8;
 
+/// How many branches their own page has. A browser needs many seconds for a far longer table.
+const MANY: usize = 2000;
+
 pub fn summary(site: &Site) -> Option<Markup> {
     let report = site.report;
     let idle = || all_functions(site).filter(|(.., function)| function.calls.count() == 0);
@@ -19,7 +22,7 @@ pub fn summary(site: &Site) -> Option<Markup> {
         (tiles(&report.coverage.summary()))
         @if report.divergence.iter().any(|branch| branch.diverged > 0) {
             section #worst {
-                h2 { "Worst branches " a href="branches.html" { "all " (report.divergence.len()) } }
+                h2 { "Worst branches " a href="branches.html" { "of " (report.divergence.len()) } }
                 (branch_table(site, true))
             }
         } @else if !report.divergence.is_empty() {
@@ -57,6 +60,9 @@ pub fn branches(site: &Site) -> Option<Markup> {
             "A branch wastes the lanes that arrive idle, and those of each wave that splits at it. "
             "A uniform branch wastes none."
         }
+        @if site.report.divergence.len() > MANY {
+            p { "These are the " (super::grouped(MANY)) " worst. Each file's page has all of its own." }
+        }
         (branch_table(site, false))
     };
     (!site.report.divergence.is_empty()).then(|| site.page("Divergence", "", body))
@@ -71,7 +77,10 @@ fn all_functions<'a>(site: &Site<'a>) -> impl Iterator<Item = (&'a Path, u32, &'
 
 fn branch_table(site: &Site, only_worst: bool) -> Markup {
     let branches = site.report.divergence.iter().enumerate();
-    let shown = branches.filter(|&(rank, branch)| !only_worst || rank < FEW && branch.diverged > 0);
+    let shown = branches.filter(|&(rank, branch)| match only_worst {
+        true => rank < FEW && branch.diverged > 0,
+        false => rank < MANY,
+    });
     let headings = [
         "Branch",
         "Source",
@@ -199,4 +208,24 @@ fn counters(site: &Site) -> Markup {
             }
         },
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::Report;
+    use crate::report::divergence::Divergence;
+
+    #[test]
+    fn the_page_of_branches_says_where_it_ends() {
+        for (count, rows) in [(MANY, MANY), (MANY + 1, MANY)] {
+            let mut report = Report::default();
+            report.divergence.resize(count, Divergence::default());
+            report.sources.insert("".into(), Default::default());
+            let (report, root) = (&report, Path::new(""));
+            let page = branches(&Site { report, root }).unwrap().0;
+            assert_eq!(page.matches("not reached").count(), rows);
+            assert_eq!(page.contains("the 2,000 worst"), count > rows);
+        }
+    }
 }
