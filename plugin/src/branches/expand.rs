@@ -159,9 +159,17 @@ impl<'ctx> Expander<'_, 'ctx> {
             Some(_) => add(counter, leader.step),
             None => add(counter, emit.to_i64(emit.and(leader.is_me, condition))),
         };
+        let way = marker.argument(0).into_int_value();
+        if Marker::Way
+            .find(self.module)
+            .is_some_and(|it| marker.calls(it))
+        {
+            let vote = |lanes| emit.is_nonzero(self.target.ballot(&emit, lanes, way));
+            add_if(0, voters.map_or(way, vote));
+            return emit.finish();
+        }
         add(Branch::WAVES, leader.step);
         add(Branch::LANES, emit.i64(1));
-        let way = marker.argument(0).into_int_value();
         let differs = voters.map_or(emit.i1(false), |lanes| {
             let is_bit = self.module.upper_bound(way) <= 1;
             let key = if is_bit {
@@ -172,14 +180,10 @@ impl<'ctx> Expander<'_, 'ctx> {
             self.target.differs(&emit, lanes, key)
         });
         add_if(Branch::DIVERGED, differs);
-        let way_count = constant_u64(marker.argument(2)).unwrap_or(0);
-        for index in 0..way_count {
+        // There are at most two, so lanes that differ take both.
+        for index in 0..constant_u64(marker.argument(2)).unwrap_or(0) {
             let mine = emit.compare(way, EQ, index);
-            let taken = match voters {
-                None => mine,
-                Some(_) if way_count == 2 => emit.or(mine, differs),
-                Some(lanes) => emit.is_nonzero(self.target.ballot(&emit, lanes, mine)),
-            };
+            let taken = voters.map_or(mine, |_| emit.or(mine, differs));
             add_if(Branch::FIRST_WAY + index as u32, taken);
         }
         emit.finish();

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use gpupgo_format::waves::{self, Branch, BranchKind, Placement};
 use gpupgo_plan::slots::CELL_BYTES;
+use inkwell::IntPredicate::EQ;
 use inkwell::basic_block::BasicBlock;
 use inkwell::module::Module;
 use inkwell::values::{
@@ -14,7 +15,12 @@ use super::Marker;
 use super::ways::{self, Ways};
 use crate::callers::CallGraph;
 use crate::error::Error;
-use crate::llvm::{Emit, Fork, FunctionExt, GlobalExt, Location, forbid_peeling, successors};
+use crate::llvm::{
+    Emit, Fork, FunctionExt, GlobalExt, Location, forbid_peeling, start_of, successors,
+};
+
+/// A switch with more ways has each counted where it starts, so that its cost does not grow with them.
+const MOST_WAYS_VOTED: u32 = 2;
 
 struct Site<'ctx> {
     /// The branch, or the select.
@@ -119,12 +125,24 @@ impl<'ctx> Branches<'ctx> {
         for (site, branch) in self.sites.iter().zip(branches) {
             let mut emit = Emit::before(module, site.at);
             let marker = site.edges.map_or(Marker::Branch, |_| Marker::LoopTest);
-            let arguments = [
-                site.ways.taken(&emit).into(),
-                emit.in_space(cells.at(counter * CELL_BYTES), 0).into(),
-                emit.i32(branch.way_count).into(),
-            ];
+            let way = site.ways.taken(&emit);
+            let address = |emit: &Emit<'_, 'ctx>, index: u64| {
+                emit.in_space(cells.at((counter + index) * CELL_BYTES), 0)
+            };
+            let is_wide = branch.way_count > MOST_WAYS_VOTED;
+            let voted = if is_wide { 0 } else { branch.way_count };
+            let arguments = [way.into(), address(&emit, 0).into(), emit.i32(voted).into()];
             emit.call(marker.declare(module), &arguments);
+            for index in voted..branch.way_count {
+                let own = own_block(site, index);
+                emit.move_before(own.map_or(site.at, start_of));
+                let takes = own.map_or_else(
+                    || emit.compare(way, EQ, u64::from(index)),
+                    |_| emit.i1(true),
+                );
+                let cell = address(&emit, (Branch::FIRST_WAY + index).into());
+                emit.call(Marker::Way.declare(module), &[takes.into(), cell.into()]);
+            }
             for end in site.edges.into_iter().flatten() {
                 emit.move_before(end);
                 emit.call(Marker::Together.declare(module), &[]);
@@ -140,6 +158,19 @@ impl<'ctx> Branches<'ctx> {
     }
 }
 
+/// The block that just the lanes of one way enter, by the test for one value.
+fn own_block<'ctx>(site: &Site<'ctx>, way: u32) -> Option<BasicBlock<'ctx>> {
+    let targets = successors(site.at.get_parent()?).into_iter();
+    let mut edges = targets
+        .zip(&site.ways.of_successor)
+        .filter(|it| *it.1 == way);
+    let (block, _) = edges
+        .next()
+        .filter(|_| way != 0 && edges.next().is_none())?;
+    let only_use = block.get_first_use()?;
+    only_use.get_next_use().is_none().then_some(block)
+}
+
 /// Clang also branches to run destructors and end lifetimes, more so when it optimises. It gives
 /// those switches no location, and their flags are the only bits that it keeps in memory as such.
 fn is_written(fork: Fork) -> bool {
@@ -147,7 +178,14 @@ fn is_written(fork: Fork) -> bool {
         && (fork.condition.as_instruction())
             .is_some_and(|it| it.get_opcode() == InstructionOpcode::Load);
     let is_decided = fork.condition.is_const() && fork.cases().is_none();
-    Location::of(fork.terminator).is_some() && !loads_bit && !is_decided
+    Location::of(fork.terminator).is_some() && !loads_bit && !is_decided && !repeats_operands(fork)
+}
+
+/// As a loop's test, `a && b` has a branch for each operand, and then one on the value that they gave.
+fn repeats_operands(fork: Fork) -> bool {
+    let phi = fork.condition.as_instruction();
+    phi.and_then(|it| PhiValue::try_from(it).ok())
+        .is_some_and(|phi| phi.get_incomings().any(|it| Fork::ending(it.1).is_some()))
 }
 
 /// The condition of a `?:` between constants, which clang makes a select and counts with a step.

@@ -42,18 +42,21 @@ enum Marker {
     Branch,
     /// The same at the head of a loop, where a convergent call would stop the loop's rotation.
     LoopTest,
+    /// `(i1 takes, ptr cell)`: a wave counts once if any of its lanes takes this way of a switch.
+    Way,
     /// `()`: holds the lanes together on each of the two edges that lead to a [`Self::LoopTest`].
     /// Copies of the test on those edges see the same lanes as the test itself.
     Together,
 }
 
 impl Marker {
-    const ALL: [Self; 3] = [Self::Branch, Self::LoopTest, Self::Together];
+    const ALL: [Self; 4] = [Self::Branch, Self::LoopTest, Self::Way, Self::Together];
 
     fn name(self) -> &'static str {
         match self {
             Self::Branch => "__gpupgo_branch",
             Self::LoopTest => "__gpupgo_loop_test",
+            Self::Way => "__gpupgo_way",
             Self::Together => "__gpupgo_together",
         }
     }
@@ -69,6 +72,7 @@ impl Marker {
             let cells = context.ptr_type(AddressSpace::default()).into();
             let parameters = match self {
                 Self::Branch | Self::LoopTest => &[number, cells, number][..],
+                Self::Way => &[context.bool_type().into(), cells],
                 Self::Together => &[],
             };
             let ty = context.void_type().fn_type(parameters, false);

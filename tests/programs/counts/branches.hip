@@ -82,8 +82,8 @@ KERNEL(divergent_loops) {
     }
   }
   i = 0;
-  // Each operand, and between them the test of the whole.
-  while (i < n && i < t % 2) i++; // branch 2*3|2*2, 105, 0; 2*3|2*2, 105, 3|2; 2*3|2*2, 105, 3|2
+  // Each operand is a branch, and the test of the whole is none.
+  while (i < n && i < t % 2) i++; // branch 2*3|2*2, 105, 0; 2*3|2*2, 105, 3|2
   if (n > i) WORK(4);             // branch 3|2, 70, 0
 }
 
@@ -132,6 +132,14 @@ KERNEL(switches) {
   case 1ll << 40: WORK(5); break;
   case 0: WORK(6); break;
   case -100: WORK(7); break;
+  }
+  // Waves of 32 hold the values 0 to 31; 32 to 39 and 0 to 23; and 24 to 29.
+  switch (t % 40) { // branch 3|2, 70, 3|2, 3|2, 2|1, 2, 1, 1, 1
+  case 1: WORK(t); break;
+  case 25: out[t] = 7; break;
+  case 35: out[t] ^= t; break;
+  case 30: out[t] += 9; [[fallthrough]];
+  case 31: out[t] *= t;
   }
   switch (n) { // branch 3|2, 70, 0
   case 5: WORK(8); break;
