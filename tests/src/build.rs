@@ -324,9 +324,9 @@ fn stock_flags() -> Vec<String> {
         "-include",
         "stock_counters.h",
     ];
-    // This pass splits the entry block above its allocas. They are then dynamic, and 19 gives such
-    // a one the address of the next callee's frame.
-    if tools::llvm_major() < 20 {
+    // This pass splits the entry block above its allocas, which makes them dynamic. 19 then gives
+    // one the address of the next callee's frame, and under 20 they outgrow the stack.
+    if tools::llvm_major() < 21 {
         flags.push("-mllvm=-amdgpu-atomic-optimizer-strategy=None");
     }
     flags.iter().map(text).collect()
