@@ -13,10 +13,10 @@ TOOLS = while IFS= read -r setting; do export "$$setting"; done < $(SETTINGS) &&
 # The tests, the demo and the docs all look for the products here.
 export CARGO_TARGET_DIR := $(CURDIR)/target
 
-SHELL_SCRIPTS := .ci/run examples/demo.sh examples/demo-iree.sh tests/install.sh \
+SHELL_SCRIPTS := .ci/run $(wildcard examples/*.sh) tests/install.sh \
 	tests/use_installed.sh tests/programs/run_kit.sh
 
-.PHONY: build demo test lint lint-rust lint-python lint-shell test-rust test-unit test-e2e \
+.PHONY: build demo demo-use test lint lint-rust lint-python lint-shell test-rust test-unit test-e2e \
 	test-lit test-openmp setup setup-checkers setup-cuda setup-mpi setup-reports
 .NOTPARALLEL:
 
@@ -26,6 +26,9 @@ build: setup
 
 demo: build
 	@$(TOOLS) examples/demo.sh
+
+demo-use: build
+	@$(TOOLS) examples/demo-use.sh
 
 test: lint test-lit test-rust test-brief-llvm19
 

@@ -1,5 +1,7 @@
 //! `gpupgo build-plugin`: compiles the shim against one LLVM's headers, and links it to the passes.
 
+mod c_api;
+
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -73,6 +75,14 @@ pub fn build(Arguments { llvm_config }: &Arguments) -> Result<()> {
             &directory,
         ])
         .args(["-Wl,-rpath,$ORIGIN", &format!("-l:{}", libraries::PASSES)]);
+    if ask("--shared-mode")? == "static" {
+        let library_dir = PathBuf::from(ask("--libdir")?);
+        command.args(c_api::link_arguments(
+            &library_dir,
+            &passes,
+            staging.path(),
+        )?);
+    }
     process::capture(&mut command).with_context(|| {
         format!("cannot compile the shim against {name}; CXX names the compiler")
     })?;

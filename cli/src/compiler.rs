@@ -1,15 +1,13 @@
 //! Asking a compiler which LLVM it has.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use gpupgo_format::llvm::Version;
-use object::read::elf::ElfFile64;
-use object::{Endianness, Object, ReadCache};
 
+use crate::symbols::Symbols;
 use crate::{libraries, process};
 
 pub struct Compiler {
@@ -63,16 +61,17 @@ impl Compiler {
         })
     }
 
-    /// Whether its linker needs the plugin to generate right code, and can load it.
+    /// Whether its linker can load the plugin. One that could not would refuse to link.
     pub fn links_with_plugin(&self) -> bool {
-        // One that has LLVM built in may lack the C API, and would then refuse to link.
-        let shares_llvm = |linker: PathBuf| {
-            let bytes = ReadCache::new(File::open(linker).ok()?);
-            let file = ElfFile64::<Endianness, _>::parse(&bytes).ok()?;
-            let mut imports = file.imports().ok()?.flatten();
-            Some(imports.any(|import| import.library().starts_with(b"libLLVM")))
+        let can_load = || {
+            let own = Symbols::of(&self.passes().ok()?).ok()?;
+            let linker = Symbols::of(&self.sibling("ld.lld")?).ok()?;
+            let has_c_api =
+                own.defined.contains("LLVMTypeOf") || linker.defined.contains("LLVMTypeOf");
+            let mut needed = own.undefined.iter().filter(|it| it.contains("4llvm"));
+            Some(linker.shares_llvm || has_c_api && needed.all(|it| linker.defined.contains(it)))
         };
-        self.sibling("ld.lld").and_then(shares_llvm) == Some(true)
+        can_load() == Some(true)
     }
 
     /// The command that builds its passes.

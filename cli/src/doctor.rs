@@ -191,7 +191,7 @@ fn guards(compiler: &Compiler) -> Result<String> {
     let faults = "LLVM's known faults (docs/hosts.md)";
     ensure!(
         compiler.links_with_plugin(),
-        "no ld.lld beside the compiler shares its libLLVM, so with -fgpu-rdc, LTO or the new driver \
+        "no ld.lld beside the compiler can load the plugin, so with -fgpu-rdc, LTO or the new driver \
          nothing guards it against {faults}; compare results with a plain build"
     );
     Ok(format!("the plugin guards it against {faults}"))

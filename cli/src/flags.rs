@@ -146,7 +146,7 @@ impl Mode {
 
 /// With -fgpu-rdc, LTO or the new driver, the linker generates the GPU's code.
 pub fn device_linker_flags(compiler: Option<&Compiler>) -> Result<Vec<OsString>> {
-    if !compiler.is_some_and(|it| it.links_with_plugin() && it.passes().is_ok()) {
+    if !compiler.is_some_and(Compiler::links_with_plugin) {
         return Ok(Vec::new());
     }
     let plugin = joined("--load-pass-plugin=", libraries::find(libraries::PLUGIN)?);

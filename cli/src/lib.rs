@@ -20,6 +20,7 @@ mod profiles;
 mod report;
 mod run;
 mod side;
+mod symbols;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

@@ -1,14 +1,16 @@
-//! The examples, through the script behind `make demo`.
+//! The examples, through the scripts behind `make demo` and `make demo-use`.
 
 use gpupgo_tests::{Invocation, Output, tools};
 
-fn demo(example: &str, arch: &str) -> Output {
-    let output = Invocation::new(tools::root().join("examples/demo.sh"))
-        .env("EXAMPLE", example)
+fn script(name: &str, arch: &str) -> Invocation {
+    Invocation::new(tools::root().join("examples").join(name))
         .env("SIM", arch)
         .env("LLVM_BIN", tools::setting("LLVM_BIN"))
         .env("ROCM_PATH", tools::rocm())
-        .succeed();
+}
+
+fn demo(example: &str, arch: &str) -> Output {
+    let output = script("demo.sh", arch).env("EXAMPLE", example).succeed();
     assert_eq!(output.stderr, "", "{output}");
     assert!(
         output
@@ -71,4 +73,18 @@ fn mandelbrot() {
         ("shade = limit - shade", 0),
     ];
     assert_counts(&demo("mandelbrot", "gfx942"), &expected);
+}
+
+#[test]
+fn the_loop_gives_a_right_program_that_executes_less() {
+    let output = script("demo-use.sh", "gfx942").succeed();
+    assert_eq!(output.stdout.matches("256 of 256").count(), 3, "{output}");
+    assert!(output.stderr.contains("so it is tested first"), "{output}");
+    assert!(!output.stderr.contains("warning"), "{output}");
+    let instructions = |build: &str| -> Option<u64> {
+        let (_, rest) = output.stdout.split_once(&format!("\n{build}: "))?;
+        rest.split(' ').next()?.parse().ok()
+    };
+    let [plain, optimised] = ["plain", "optimised"].map(|it| instructions(it).expect(it));
+    assert!(optimised < plain, "{output}");
 }

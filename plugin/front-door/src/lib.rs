@@ -7,6 +7,7 @@
 
 mod iree;
 mod loader;
+mod static_host;
 
 use std::ffi::{c_char, c_void};
 use std::path::{Path, PathBuf};
@@ -28,9 +29,8 @@ type Entry = unsafe extern "C" fn(*mut PluginInfo) -> *mut PluginInfo;
 #[derive(Debug, thiserror::Error)]
 enum Error {
     #[error(
-        "this compiler does not export LLVM's C API, which the passes need: it is older than LLVM \
-         16, or was linked statically without it. Use a clang with a shared libLLVM, as in \
-         Debian or conda-forge, and try it with `gpupgo doctor CXX`"
+        "this compiler does not export LLVM's C API, and is not clang, opt or lld, which could be \
+         asked for their version. Use one of those, and try it with `gpupgo doctor CXX`"
     )]
     NoCApi,
     #[error("cannot tell which file libgpupgo.so was loaded from")]
@@ -65,7 +65,8 @@ fn find_passes() -> Result<Entry, Error> {
     if iree::anchor().is_some() {
         return loader::open_entry(&iree::bridge()?).map_err(Error::Bridge);
     }
-    let version = loader::llvm_version().ok_or(Error::NoCApi)?;
+    let version = loader::llvm_version().or_else(static_host::version);
+    let version = version.ok_or(Error::NoCApi)?;
     if let Some(refusal) = version.refusal() {
         return Err(Error::Unsupported(refusal));
     }

@@ -15,7 +15,7 @@ fn assert_prints(output: &Output, phrases: &[&str]) {
 }
 
 /// An executable shell script. Another process writes it, lest a child of ours hold it open.
-fn script(scratch: &Scratch, name: &str, body: &str) -> PathBuf {
+pub fn script(scratch: &Scratch, name: &str, body: &str) -> PathBuf {
     let text = scratch.write("script.txt", format!("#!/bin/sh\n{body}\n"));
     let path = scratch.path(name);
     Invocation::new("install").arg(text).arg(&path).succeed();

@@ -12,6 +12,7 @@ mod report_builds;
 mod report_formats;
 mod report_pages;
 mod run;
+mod static_llvm;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -45,8 +45,8 @@ fn patterns_expand_as_on_the_host() {
     let run = run_with(&program, "launch first", &[]).env("LLVM_PROFILE_FILE", "%b.profraw");
     let outcome = quietly(run);
     assert_file(&outcome, "gfx1100.00c0ffee00.profraw", 1);
-    // LLVM 19's runtime does not know this pattern, and leaves it in the host's name.
-    let host = if tools::llvm_major() < 20 {
+    // Before 21, LLVM's runtime does not know this pattern, and leaves it in the host's name.
+    let host = if tools::llvm_major() < 21 {
         "%b"
     } else {
         "00c0ffee00"

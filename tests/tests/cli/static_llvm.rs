@@ -1,0 +1,51 @@
+//! An LLVM that is linked statically, as ROCm's is. It has no C API.
+
+use gpupgo_tests::{Invocation, Scratch, tools};
+
+use crate::hosts::script;
+use crate::{assert_says, install};
+
+#[test]
+fn build_plugin_serves_it_as_well_as_a_shared_one() {
+    let scratch = Scratch::new("cli-static-llvm");
+    let config = tools::setting("LLVM_CONFIG");
+    let ask = |words: &str| {
+        Invocation::new(&config)
+            .args(words.split(' '))
+            .succeed()
+            .stdout
+    };
+    let libraries = ask("--libdir").trim().to_owned();
+    let opt = scratch.path("opt");
+    Invocation::new(tools::newest_llvm("clang++"))
+        .args(ask("--cxxflags").split_whitespace())
+        .arg(tools::program("cli/static_opt.cpp"))
+        .args(["-w", "-fuse-ld=lld", "-rdynamic", "-o"])
+        .arg(&opt)
+        .args(ask("--link-static --libfiles passes plugins irreader native").split_whitespace())
+        .args(["-L", &libraries, &format!("-Wl,-rpath,{libraries}")])
+        .args(["-l:libz.so.1", "-l:libzstd.so.1"])
+        .succeed();
+
+    let command = install(&scratch.path("prefix"));
+    let plugin = scratch.path("prefix/lib/libgpupgo.so");
+    // This adds the target's data layout.
+    let input = scratch.path("in.ll");
+    let shared = Invocation::new(tools::newest_llvm("opt")).arg("-S");
+    (shared.clone().args(["-mtriple=amdgcn-amd-amdhsa", "-o"]))
+        .args([&input, &tools::root().join("lit/pipeline/Inputs/kernel.ll")])
+        .succeed();
+    let count = Invocation::new(opt).arg(&plugin);
+    let count = count.arg("pgo-instr-gen,gpupgo").arg(&input);
+    assert_says(&count.fail(), &["LLVM 22.1", "gpupgo build-plugin"]);
+
+    let answers = format!("[ $1 = --shared-mode ] && echo static || exec {config} $1");
+    let config = script(&scratch, "llvm-config", &answers);
+    let build = Invocation::new(command).arg("build-plugin").arg(config);
+    build.succeed();
+    let expected = (shared.args(["-passes=pgo-instr-gen,gpupgo", "-load-pass-plugin"]))
+        .args([tools::product("libgpupgo.so"), input])
+        .succeed();
+    assert!(expected.stdout.contains("atomicrmw add"), "{expected}");
+    count.succeed().assert_prints_as(&expected);
+}
