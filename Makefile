@@ -81,7 +81,8 @@ WITH_LLVM = $(TOOLS) export LLVM_BIN="$$LLVM$*_BIN" FILECHECK="$$LLVM$*_FILECHEC
 	LLVM_PROFDATA="$$LLVM$*_BIN/llvm-profdata" LLVM_COV="$$LLVM$*_BIN/llvm-cov" &&
 E2E = cargo test --release --package gpupgo-tests --no-fail-fast
 BRIEF := language_coverage_o3 waves_coverage_o0 loops_coverage_o1 \
-	exits_coverage_o0 hosts::a_profile_goes_back_into_the_compiler_that_made_it
+	exits_coverage_o0 hosts::a_profile_goes_back_into_the_compiler_that_made_it \
+	at_o3 generate_with_waves_under_rdc
 WITH_CLANG := cli compiling counts divergence examples fast_path generated profile_use runtime steps \
 	wave_use
 
@@ -92,7 +93,8 @@ test-llvm%: test-lit-llvm% setup-mpi setup-reports
 	@$(WITH_LLVM) $(E2E) $(WITH_CLANG:%=--test %)
 
 test-brief-llvm%: test-lit-llvm%
-	@$(WITH_LLVM) $(E2E) --test cli --test counts -- --exact $(BRIEF)
+	@$(WITH_LLVM) $(E2E) --test cli --test counts --test generated --test profile_use -- \
+		--exact $(BRIEF)
 
 test-lit-llvm%: target/release/libgpupgo_llvm%.so setup-checkers setup-cuda setup-iree
 	@$(WITH_LLVM) "$$LIT" --verbose --filter-out iree/ lit/
