@@ -71,12 +71,13 @@ impl Job {
     /// The host's own passes that run before and after [`Self::run`].
     ///
     /// Linking the result in replaces the functions, so no analysis of them may be left, and the
-    /// module's private functions and variables are there twice afterwards.
+    /// module's private functions and variables are there twice afterwards. A block that was made
+    /// for a backedge's counter may be empty by then, and would still cost each trip a branch.
     pub fn passes_around(&self) -> [&'static str; 2] {
         match self {
             Self::Count(_) => [
                 "pgo-instr-gen,function(instnamer),invalidate<all>",
-                "globaldce",
+                "globaldce,function(simplifycfg)",
             ],
             Self::Use(_) => [
                 "function(instnamer),invalidate<all>",

@@ -66,6 +66,8 @@ pub enum Source {
     Step(SiteId),
     /// The trips of a loop that lanes leave from this block.
     Trips(LoopId, BlockId),
+    /// One less than those.
+    Backedges(LoopId, BlockId),
 }
 
 /// Which counters a cell feeds, and with what factor.
@@ -118,39 +120,46 @@ pub(crate) fn merge_across_blocks(
     }
     // Inner loops first, so that a nest of constant trips folds into one factor.
     let exits = region.only_exits(graph);
+    let plain_latches = plain_latches(graph, region);
     for (&id, &exiting) in exits.iter().rev() {
         let this = graph.loops[id.0];
-        let header = (class[&this.header], None);
         let (Some(preheader), Some(exiting)) = (this.preheader, exiting) else {
             continue;
         };
-        if !merger.sums.contains_key(&header) {
-            continue;
-        }
-        let exact = proofs.exact_trips(id, exiting);
-        if exact == Trips::Unknown {
-            continue;
-        }
-        let steps = merger.sums.remove(&header).expect("checked above").steps;
-        if let Trips::Constant(count) = exact {
-            let addition = Addition::new(preheader, None, Source::One, 1);
-            for (counter, step) in steps {
-                let step = step.wrapping_mul(count);
-                merger.add_step((class[&preheader], None), addition, counter, step);
-            }
-        } else {
-            let most = proofs.most_trips(id).unwrap_or(u64::MAX);
-            // After the loop, the count takes no register while it runs.
-            let is_after = |block: &BlockId| {
-                class.get(block) == Some(&class[&preheader])
-                    && graph.blocks[block.0].inside == this.parent
+        let latch = plain_latches.get(&id).copied().flatten();
+        let ends = [
+            (Some(this.header), Source::Trips(id, exiting), 0),
+            (latch, Source::Backedges(id, exiting), 1),
+        ];
+        for (block, source, trips_missed) in ends {
+            let group = block.map(|block| (class[&block], None));
+            let Some(group) = group.filter(|group| merger.sums.contains_key(group)) else {
+                continue;
             };
-            let block = graph
-                .successors(exiting)
-                .find(is_after)
-                .unwrap_or(preheader);
-            let addition = Addition::new(block, None, Source::Trips(id, exiting), most);
-            merger.add_to_cell(&steps, addition);
+            let exact = proofs.exact_trips(id, exiting);
+            if exact == Trips::Unknown {
+                continue;
+            }
+            let steps = merger.sums.remove(&group).expect("checked above").steps;
+            if let Trips::Constant(count) = exact {
+                let addition = Addition::new(preheader, None, Source::One, 1);
+                for (counter, step) in steps {
+                    let step = step.wrapping_mul(count.wrapping_sub(trips_missed));
+                    merger.add_step((class[&preheader], None), addition, counter, step);
+                }
+            } else {
+                let most = proofs.most_trips(id).unwrap_or(u64::MAX);
+                // After the loop, the count takes no register while it runs.
+                let is_after = |block: &BlockId| {
+                    class.get(block) == Some(&class[&preheader])
+                        && graph.blocks[block.0].inside == this.parent
+                };
+                let block = graph
+                    .successors(exiting)
+                    .find(is_after)
+                    .unwrap_or(preheader);
+                merger.add_to_cell(&steps, Addition::new(block, None, source, most));
+            }
         }
     }
     merger.describe_places(graph, region, &class, &exits, proofs);
@@ -160,6 +169,24 @@ pub(crate) fn merge_across_blocks(
         addition.repeats = !region.reducible || loops.next().is_some();
     }
     cells
+}
+
+/// For each loop, its only latch if that can only go round again. LLVM makes such a block for a
+/// counter on the backedge, and it runs on every trip but the last.
+fn plain_latches(graph: &Graph, region: &Region) -> HashMap<LoopId, Option<BlockId>> {
+    let mut latches = HashMap::new();
+    for &from in region.counted_blocks() {
+        for id in region.loops_around(graph, from) {
+            if graph
+                .successors(from)
+                .any(|to| to == graph.loops[id.0].header)
+            {
+                let is_plain = graph.successors(from).count() == 1 && !latches.contains_key(&id);
+                latches.insert(id, is_plain.then_some(from));
+            }
+        }
+    }
+    latches
 }
 
 impl Addition {

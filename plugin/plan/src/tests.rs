@@ -167,6 +167,25 @@ fn a_counted_loop_adds_its_trips_once_it_has_ended() {
 }
 
 #[test]
+fn a_counter_on_the_backedge_misses_the_last_trip() {
+    let plan = |exact| {
+        let function = Function::new(&[&[1], &[2, 3], &[1], &[]]);
+        (function
+            .with_loop(&[1, 2], exact, Some(10))
+            .counting(&[0, 2]))
+        .plan()
+    };
+    let constant = plan(Trips::Constant(10));
+    assert!(constant.promoted.is_empty());
+    assert_eq!(terms(&constant.in_memory[0]), [(0, 1), (2, 9)]);
+    let computed = plan(Trips::Computed);
+    let cell = computed.cells().find(|cell| terms(cell) == [(2, 1)]);
+    let addition = cell.unwrap().additions[0];
+    assert_eq!(addition.source, Source::Backedges(LoopId(0), BlockId(1)));
+    assert_eq!(addition.block, BlockId(3));
+}
+
+#[test]
 fn a_register_is_as_narrow_as_its_bound_allows() {
     let word = |may_be_large| Kind::Word { may_be_large };
     for (most, kind) in [

@@ -183,6 +183,7 @@ fn amount<'ctx>(
             places.bits[site.0],
         ),
         Source::Trips(id, _) => (emit.add(emit.to_i64(places.backedges[&id]), 1), false),
+        Source::Backedges(id, _) => (emit.to_i64(places.backedges[&id]), false),
     };
     let scale = addition.scale;
     Amount {

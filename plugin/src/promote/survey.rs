@@ -230,7 +230,7 @@ impl<'l, 'ctx> Flow<'l, 'ctx> {
     fn compute_backedges(&self, plan: &Plan) -> HashMap<LoopId, IntValue<'ctx>> {
         let mut backedges = HashMap::new();
         for addition in plan.cells().flat_map(|cell| &cell.additions) {
-            if let Source::Trips(id, exiting) = addition.source {
+            if let Source::Trips(id, exiting) | Source::Backedges(id, exiting) = addition.source {
                 let compute = || self.loops[id.0].backedges(self.blocks[exiting.0]);
                 backedges.entry(id).or_insert_with(compute);
             }
