@@ -35,10 +35,7 @@ fn tuned(scratch: &Scratch, release: Release, profiles: &Path) -> String {
     let compile = release.with_plugin(&source, "gfx942", &module).arg(dump);
     let output = compile.env("GPUPGO_OPTIONS", options(profiles)).succeed();
     assert_eq!(output.stderr, "");
-    let code = optimised_code(&code);
-    let entries = format!(r#""function_entry_count", i64 {LENGTH}}}"#);
-    assert!(code.contains(&entries), "{code}");
-    code
+    optimised_code(&code)
 }
 
 fn weighs_a_select(code: &str) -> bool {
@@ -71,6 +68,11 @@ fn results_are_the_plain_builds_to_the_last_bit() {
             code.contains(" = select ") && !weighs_a_select(&code),
             "{code}"
         );
+        // Some releases have workgroups of one lane.
+        let stats = outcome.stats();
+        let waves: u64 = stats.kernels.values().map(|kernel| kernel.waves).sum();
+        let entries = |lanes| code.contains(&format!(r#""function_entry_count", i64 {lanes}}}"#));
+        assert!(entries(waves) || entries(waves * 64), "{code}");
         // tanh has one way below 0.625, and another from there on. Older releases approximate it.
         if code.contains("__ocml_tanh_f32") {
             let weights = format!(r#""branch_weights", i32 62, i32 {}}}"#, LENGTH - 62);

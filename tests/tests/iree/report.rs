@@ -51,12 +51,20 @@ fn dispatches_are_listed_by_heat_with_their_source() {
         let found = as_json(report(&outcome.dir, &module));
         // The first layer has 16 times the products of the second.
         assert_eq!(found["counters"].as_array().unwrap().len(), 2);
-        let layers = [("32x64x256", "%sums ="), ("32x16x64", "%scores =")];
-        for (index, (shape, operation)) in layers.into_iter().enumerate() {
-            let line = line_with(&program.source, operation);
+        let layers = [
+            ("32x64x256", &["%sums =", "%hidden ="][..]),
+            ("32x16x64", &["%scores ="]),
+        ];
+        for (index, (shape, operations)) in layers.into_iter().enumerate() {
             let dispatch = &found["counters"][index];
             let name = dispatch["function"].as_str().unwrap();
             assert!(name.contains(shape), "{found}");
+            // Releases differ in which of a dispatch's operations gives it its place.
+            let mut lines = operations
+                .iter()
+                .map(|text| line_with(&program.source, text));
+            let line = lines.find(|&line| dispatch["line"] == line);
+            let line = line.unwrap_or_else(|| panic!("IREE {release}: {found}"));
             let lanes = outcome.stats().kernel(name).waves * 64;
             let seen = json!([dispatch["lanes"], dispatch["file"], dispatch["line"]]);
             assert_eq!(seen, json!([lanes, program.source, line]));
