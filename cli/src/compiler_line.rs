@@ -68,6 +68,8 @@ const SEPARATE_VALUE: &[&str] = &[
     "--sysroot",
 ];
 
+const OUTPUTS: &[&str] = &["-o", "-MF", "-MJ", "-MQ", "-MT"];
+
 /// Response files may name each other in a circle.
 const DEEPEST_RESPONSE_FILE: u32 = 16;
 
@@ -137,15 +139,22 @@ impl CompilerLine {
 
     /// Under `-fgpu-rdc` a static kernel's name holds an ID that clang makes from the source's path
     /// and the whole line, our flags included, so its profile would fit no other mode's build.
-    /// This is the same ID without our flags. One cannot be given to a line with several sources.
+    /// This is the same ID without our flags, or the names of outputs. One cannot be given to a line with several sources.
     pub fn unit_id(&self) -> Option<u64> {
         let has = |option| self.words.iter().any(|word| word.starts_with(option));
         match &self.inputs[..] {
             [source] if has("-fgpu-rdc") && !has("-cuid=") && !has("-fuse-cuid=") => {
                 let source = std::fs::canonicalize(source).ok()?;
-                Some(name_ref(
-                    format!("{}\0{}", source.display(), self.words.join("\0")).as_bytes(),
-                ))
+                let mut key = vec![source.to_string_lossy()];
+                let mut words = self.words.iter();
+                while let Some(word) = words.next() {
+                    if OUTPUTS.contains(&word.as_str()) {
+                        words.next();
+                    } else if *word != self.inputs[0] {
+                        key.push(word.into());
+                    }
+                }
+                Some(name_ref(key.join("\0").as_bytes()))
             }
             _ => None,
         }

@@ -189,7 +189,14 @@ fn use_flags(
 
 /// The plugin corrects the weights, and keeps LLVM from a known miscompile.
 fn plugin_use_flags(directory: &Path, compiler: Option<&Compiler>) -> Result<Vec<OsString>> {
-    if let Some(Err(cause)) = compiler.map(Compiler::passes) {
+    if let Some(compiler) = compiler
+        && let Err(cause) = compiler.passes()
+    {
+        ensure!(
+            !compiler.version.copies_convergent_code(),
+            "{cause}. Without the plugin, a profile can make it miscompile barriers and cross-lane \
+             operations"
+        );
         note(format!(
             "{cause}. So the profiles are used as on a CPU, with no wave data"
         ));

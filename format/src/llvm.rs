@@ -69,6 +69,11 @@ impl Version {
         self.major >= 21
     }
 
+    /// Whether a profile can make it copy barriers and cross-lane operations, and so part their lanes.
+    pub fn copies_convergent_code(self) -> bool {
+        self.major <= 22
+    }
+
     /// Whether the front end must be told a profile's kind. Before, it had no option for that.
     pub fn needs_profile_kind(self) -> bool {
         self.major >= 22

@@ -13,6 +13,9 @@ using namespace llvm;
 // The share of a branch's weight below which waves seldom go that way, or 0 without --use.
 extern "C" double gpupgo_rare_share(Function *);
 
+// A function of fewer instructions hardly spills, and its loops are laid out better with weights.
+constexpr unsigned SmallestThatSpills = 256;
+
 static bool hasRareCode(Function &F, double RareShare) {
   DominatorTree Dominators(F);
   LoopInfo Loops(Dominators);
@@ -39,7 +42,7 @@ bool trimProfile(Function &F) {
   F.setMetadata(LLVMContext::MD_prof, nullptr);
   // With nowhere rare to move spills to, other weights only have registers allocated differently,
   // and as often worse as better.
-  if (!hasRareCode(F, RareShare))
+  if (F.getInstructionCount() >= SmallestThatSpills && !hasRareCode(F, RareShare))
     for (BasicBlock &Block : F)
       Block.getTerminator()->setMetadata(LLVMContext::MD_prof, nullptr);
   return true;

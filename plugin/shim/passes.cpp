@@ -76,13 +76,14 @@ struct GpuPgoPass : PassInfoMixin<GpuPgoPass> {
   static bool isRequired() { return true; }
 };
 
-// With -fprofile-generate, no extension point lies between the pass that places the increments
-// and the one that lowers them.
-void lowerBeforeLLVMDoes(StringRef Pass, Any IR) {
-  if (Pass != "InstrProfilingLoweringPass")
-    return;
-  if (const auto *M = any_cast<const Module *>(&IR))
+void precedeProfilePasses(StringRef Pass, Any IR) {
+  const auto *M = any_cast<const Module *>(&IR);
+  // With -fprofile-generate, no extension point lies between the pass that places the increments
+  // and the one that lowers them.
+  if (M && Pass == "InstrProfilingLoweringPass")
     gpupgo_run(const_cast<Module *>(*M), "gpupgo-lower", "");
+  if (M && Pass == "PGOInstrumentationUse")
+    gpupgo_run(const_cast<Module *>(*M), "before-use", "");
 }
 
 // Only straight after these two passes do a training build and a later one have the same branches.
@@ -132,7 +133,7 @@ bool parsePass(StringRef Text, ModulePassManager &PM,
 
 void registerPasses(PassBuilder &PB) {
   if (auto *Callbacks = PB.getPassInstrumentationCallbacks()) {
-    Callbacks->registerBeforeNonSkippedPassCallback(lowerBeforeLLVMDoes);
+    Callbacks->registerBeforeNonSkippedPassCallback(precedeProfilePasses);
     Callbacks->registerAfterPassCallback(followProfilePasses);
     Callbacks->registerShouldRunOptionalPassCallback(isHarmless);
   }

@@ -10,6 +10,11 @@
 
 using namespace llvm;
 
+// LLVM reports a profile that cannot be read.
+static std::optional<std::unique_ptr<IndexedInstrProfReader>> openProfile(const char *Profile) {
+  return expectedToOptional(IndexedInstrProfReader::create(Profile, *vfs::getRealFileSystem()));
+}
+
 extern "C" {
 
 void gpupgo_warning(Module *M, const char *Profile, const char *Message) {
@@ -31,7 +36,7 @@ bool gpupgo_has_stale_profile(Function *F) {
 bool gpupgo_has_summary(Module *M) { return M->getProfileSummary(false); }
 
 size_t gpupgo_count_known(const char *Profile, Function **Functions, size_t Count) {
-  auto Reader = expectedToOptional(IndexedInstrProfReader::create(Profile, *vfs::getRealFileSystem()));
+  auto Reader = openProfile(Profile);
   return !Reader ? 0 : count_if(ArrayRef(Functions, Count), [&](Function *F) {
     MDNode *Local = getPGOFuncNameMetadata(*F);
     StringRef Name = Local ? cast<MDString>(Local->getOperand(0))->getString() : F->getName();
@@ -42,6 +47,12 @@ size_t gpupgo_count_known(const char *Profile, Function **Functions, size_t Coun
       return Cause != instrprof_error::unknown_function;
     });
   });
+}
+
+void gpupgo_each_name(const char *Profile, void (*Take)(void *, const char *, size_t), void *Into) {
+  if (auto Reader = openProfile(Profile))
+    for (const NamedInstrProfRecord &Record : **Reader)
+      Take(Into, Record.Name.data(), Record.Name.size());
 }
 
 bool gpupgo_get_weights(Instruction *I, uint32_t *Weights, size_t Count) {

@@ -21,6 +21,7 @@ pub enum Pass {
     /// Lower, if branches are counted. LLVM rotates loops before its own lowering, and they would
     /// no longer be those that the weights go on.
     LowerEarly,
+    BeforeUse,
     Use,
 }
 
@@ -35,10 +36,11 @@ impl Pass {
         }
     }
 
-    /// With those that the shim runs after one of LLVM's passes, and that no pipeline can name.
+    /// With those that the shim runs beside one of LLVM's passes, and that no pipeline can name.
     pub fn named_by_shim(name: &[u8]) -> Option<Self> {
         match name {
             b"after-generate" => Some(Self::LowerEarly),
+            b"before-use" => Some(Self::BeforeUse),
             b"after-use" => Some(Self::Use),
             _ => Self::named(name),
         }
@@ -67,6 +69,10 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
         profile_use::after_front_end(module, target.as_deref());
     }
     let pass = match pass {
+        Pass::BeforeUse => {
+            profile_use::prepare(module, target.as_deref());
+            return Ok(Outcome::Changed);
+        }
         Pass::Use => {
             let reweighed = profile_use::run(module, target.as_deref())?;
             return Ok(changed_if(block_sizes::fold(module) || reweighed));

@@ -1,6 +1,6 @@
 //! A device profile goes back into the compiler.
 
-use gpupgo_tests::{ARCHES, Build, Mode, Scratch, Trained};
+use gpupgo_tests::{ARCHES, Build, Invocation, Mode, Scratch, Trained, tools};
 
 /// They have indirect calls and a variable `memcpy`, whose value sites must be declared.
 const SOURCES: [&str; 2] = ["counts/language.hip", "counts/language_other.hip"];
@@ -95,4 +95,37 @@ fn a_profile_does_not_make_block_sizes_dearer() {
     optimised.assert_prints_as(&plain);
     let [plain, optimised] = [plain, optimised].map(|it| it.stats().kernel("strides").instructions);
     assert!(optimised <= plain, "{optimised} > {plain}");
+}
+
+/// The training's line has both sources, by their absolute paths.
+#[test]
+fn a_profile_fits_another_command_line() {
+    for flag in ["-fno-gpu-rdc", "-fgpu-rdc"] {
+        let scratch = Scratch::new("profile-use-respelled");
+        let recipe = Build::new(["use/respelled.hip", "use/namesake.hip"])
+            .bare()
+            .flag(flag);
+        let training = recipe.clone().through_cc(["--generate"]);
+        let run = training.link(&scratch.path("app")).run().with_launcher(&[]);
+        let merged = scratch.path("merged");
+        let merge = Invocation::new(tools::product("gpupgo")).args(["merge", "-o"]);
+        merge.args([&merged, &run.succeed().dir]).succeed();
+
+        let rebuild = Build::new([""; 0]).bare().flag(flag);
+        let rebuild = rebuild.through_cc(["--use".as_ref(), merged.as_os_str()]);
+        let words = "-xhip use/respelled.hip -Werror --offload-device-only -emit-llvm -S -o -";
+        let compile = rebuild.compiler().args(words.split(' '));
+        let module = compile.current_dir(&tools::program("")).succeed().stdout;
+        assert_eq!(entry_count(&module, "local_kernel"), Some(70), "{flag}");
+        assert_eq!(entry_count(&module, "local_function"), Some(35), "{flag}");
+        assert!(module.contains("source_filename = \"use/respelled.hip\""));
+        let plain = Build::new([""; 0]).bare().flag(flag).flag("-cuid=own");
+        let kernel = |recipe: Build| {
+            let compile = recipe.compiler().args(words.split(' '));
+            let module = compile.current_dir(&tools::program("")).succeed().stdout;
+            let (_, rest) = module.split_once("amdgpu_kernel void @").unwrap();
+            rest.split('(').next().unwrap().to_owned()
+        };
+        assert_eq!(kernel(rebuild.flag("-cuid=own")), kernel(plain));
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gpupgo_tests::{Batch, Build, Program, Scratch, Target, Trained};
+use gpupgo_tests::{Batch, Build, Output, Program, Scratch, Target, Trained};
 
 const WITH_WAVES: &str = "--generate --divergence";
 
@@ -56,6 +56,28 @@ fn weights_count_waves_and_damaged_data_is_named() {
         !refused.status.success() && refused.stderr.contains(error),
         "{refused}"
     );
+}
+
+/// They have one name and one number of branches, but not one hash.
+#[test]
+fn static_kernels_of_one_name_keep_their_own_wave_data() {
+    let recipe = Build::new(["use/namesake.hip", "use/other_namesake.hip"]).bare();
+    let trained = Trained::new(Scratch::new("wave-use-namesakes"), &recipe, WITH_WAVES);
+    let built = trained.device_ir("gfx1100", "-Rpass=gpupgo");
+    // One lane of the first of two waves.
+    assert_eq!(lists(&built.stderr)[..2], [[1, 2], [1, 63]], "{built}");
+}
+
+/// The linker runs LLVM's pass again, on branches that the optimiser has changed.
+#[test]
+fn weights_are_corrected_once_under_rdc() {
+    let recipe = Build::new(["use/weighed.hip"]).bare().rdc();
+    let trained = Trained::new(Scratch::new("wave-use-once"), &recipe, WITH_WAVES);
+    let remarks = |output: Output| output.stderr.matches("waves diverged here").count();
+    let compiled = remarks(trained.device_ir("gfx1100", "-Rpass=gpupgo"));
+    let whole = trained.recipe.flag("-Rpass=gpupgo");
+    let linked = remarks(whole.linker(&trained.scratch.path("again")).succeed());
+    assert!(compiled > 0 && linked == compiled, "{compiled} {linked}");
 }
 
 /// A lane in thirty-two takes the way that needs many registers, and so does every wave.

@@ -8,6 +8,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod aliases;
 mod bounds;
 pub mod cells;
 mod flow;

@@ -1,6 +1,7 @@
 //! What LLVM has made of a profile, and how to tell the user of it.
 
-use std::ffi::{CStr, CString};
+use std::collections::BTreeSet;
+use std::ffi::{CStr, CString, c_void};
 use std::path::Path;
 
 use inkwell::module::Module;
@@ -48,6 +49,24 @@ pub fn count_known(profile: &Path, functions: &[FunctionValue]) -> usize {
     let raw = Vec::from_iter(functions.iter().map(AsValueRef::as_value_ref));
     // SAFETY: this is a C string, the functions are live, and the array comes with its length.
     unsafe { shim::gpupgo_count_known(profile.as_ptr(), raw.as_ptr(), raw.len()) }
+}
+
+/// The names of the functions in an indexed profile.
+pub fn names_in(profile: &Path) -> BTreeSet<String> {
+    unsafe extern "C" fn take(into: *mut c_void, name: *const u8, length: usize) {
+        // SAFETY: the shim passes the set below, and a name with its length.
+        let (names, name) = unsafe {
+            (
+                &mut *into.cast::<BTreeSet<String>>(),
+                std::slice::from_raw_parts(name, length),
+            )
+        };
+        names.insert(String::from_utf8_lossy(name).into_owned());
+    }
+    let (profile, mut names) = (c_string(&profile.to_string_lossy()), BTreeSet::new());
+    // SAFETY: this is a C string, and the set outlives the call.
+    unsafe { shim::gpupgo_each_name(profile.as_ptr(), take, (&raw mut names).cast()) };
+    names
 }
 
 /// With no weights, removes those that it has.

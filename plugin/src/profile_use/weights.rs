@@ -15,14 +15,22 @@ struct Measured<'ctx> {
     fork: Fork<'ctx>,
     way_of_edge: Vec<u32>,
     waves: f64,
+    lanes: f64,
     diverged: f64,
     /// The waves that sent a lane each way.
     ways: Vec<f64>,
 }
 
-/// `candidates` are the counts of all functions of this name. Says whether any had its branches.
-pub fn correct(function: FunctionValue, candidates: &[Vec<Counts>]) -> bool {
-    let Some(branches) = measure(function, candidates) else {
+/// `namesakes` are the counts of the functions of this name, each with all its copies. Says whether
+/// any had its branches.
+pub fn correct<'a>(
+    function: FunctionValue,
+    namesakes: impl Iterator<Item = &'a Vec<Vec<Counts<'a>>>>,
+) -> bool {
+    // LLVM does not say which hash it found, but the lanes tell.
+    let fitting = namesakes.filter_map(|copies| measure(function, copies));
+    let misfit = |branches: &Vec<Measured>| branches.iter().map(Measured::misfit).sum::<f64>();
+    let Some(branches) = fitting.min_by(|a, b| misfit(a).total_cmp(&misfit(b))) else {
         return false;
     };
     let exits = exits::find(function);
@@ -64,7 +72,7 @@ pub fn correct(function: FunctionValue, candidates: &[Vec<Counts>]) -> bool {
 
 fn measure<'ctx>(
     function: FunctionValue<'ctx>,
-    candidates: &[Vec<Counts>],
+    copies: &[Vec<Counts>],
 ) -> Option<Vec<Measured<'ctx>>> {
     let unmeasured = |block| {
         let fork = Fork::ending(block)?;
@@ -73,6 +81,7 @@ fn measure<'ctx>(
             block,
             fork,
             waves: 0.0,
+            lanes: 0.0,
             diverged: 0.0,
             ways: vec![0.0; ways.count() as usize],
             way_of_edge: ways.of_successor,
@@ -86,11 +95,12 @@ fn measure<'ctx>(
             .map(|it| it.ways.len())
             .eq(shape.iter().copied())
     };
-    let mut fitting = candidates.iter().filter(fits).peekable();
+    let mut fitting = copies.iter().filter(fits).peekable();
     fitting.peek()?;
     for counts in fitting {
         for (branch, counts) in branches.iter_mut().zip(counts) {
             branch.waves += counts.waves as f64;
+            branch.lanes += counts.lanes as f64;
             branch.diverged += counts.diverged as f64;
             let sums = branch.ways.iter_mut().zip(counts.ways);
             sums.for_each(|(sum, &waves)| *sum += waves as f64);
@@ -100,6 +110,15 @@ fn measure<'ctx>(
 }
 
 impl Measured<'_> {
+    /// How far its lanes are from those of LLVM's weights, as a share.
+    fn misfit(&self) -> f64 {
+        let weights = self.fork.weights().unwrap_or_default();
+        let weighed: f64 = weights.into_iter().map(f64::from).sum();
+        // LLVM scales larger counts down.
+        let [weighed, lanes] = [weighed, self.lanes].map(|it| it.min(f64::from(u32::MAX / 2)));
+        (weighed - lanes).abs() / weighed.max(lanes).max(1.0)
+    }
+
     /// The waves of which no lane stayed in the loop. For a switch it is a bound.
     fn left_whole(&self, leaves: &[bool]) -> f64 {
         let staying = self

@@ -173,13 +173,19 @@ fn a_static_kernel_has_one_name_in_every_mode_under_rdc() {
         "#include \"gpu.h\"\nstatic __global__ void k() {}\nvoid f() { k<<<1, 1>>>(); }\n",
     );
     let name = |mode: &str, definition: &str| {
-        let line = cc(&scratch, mode).args(hip_flags()).arg(definition);
+        let line = cc(&scratch, mode)
+            .args(hip_flags())
+            .args(definition.split(' '));
         let device_ir = "-fgpu-rdc --offload-device-only -S -emit-llvm -o - k.hip";
         let ir = quietly(line.args(device_ir.split(' '))).stdout;
         let (_, definition) = ir.split_once("amdgpu_kernel void @").unwrap();
         definition.split('(').next().unwrap().to_owned()
     };
     assert_eq!(name("--generate", "-DA"), name("--coverage", "-DA"));
+    assert_eq!(
+        name("--generate", "-MD -MF a"),
+        name("--generate", "-MD -MF b")
+    );
     // One source may be compiled twice into one program.
     assert_ne!(name("--generate", "-DA"), name("--generate", "-DB"));
 }

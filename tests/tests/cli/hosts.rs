@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use gpupgo_tests::{Invocation, Mode, Output, Scratch, tools};
+use gpupgo_tests::{Invocation, Mode, Output, Profile, Scratch, tools};
 
 use crate::{assert_says, gpupgo, hip_flags, install, quietly, sample};
 
@@ -183,4 +183,24 @@ fn clang_23_is_refused_by_the_plugin_and_by_the_command() {
     let flags = gpupgo(&scratch, "flags --coverage --compiler").arg(&clang);
     assert_says(&flags.fail(), &[refusal]);
     assert_prints(&gpupgo(&scratch, "doctor").arg(&clang).fail(), &[refusal]);
+}
+
+#[test]
+fn use_refuses_a_compiler_that_would_miscompile_without_the_plugin() {
+    let scratch = Scratch::new("cli-use-unserved");
+    fs::create_dir(scratch.path("merged")).unwrap();
+    let text = scratch.write("text", ":ir\nf\n0\n1\n1\n");
+    Profile::merge(&[text], &scratch.path("merged/host.profdata"));
+    let flags = |version: &str| {
+        let compiler = script(
+            &scratch,
+            "my-clang",
+            &format!("echo clang version {version}"),
+        );
+        gpupgo(&scratch, "flags --use merged --compiler").arg(compiler)
+    };
+    assert_says(&flags("22.0.0git").fail(), &["build-plugin", "miscompile"]);
+    let newer = flags("23.1.0").succeed();
+    assert_says(&newer, &["no wave data"]);
+    assert_prints(&newer, &["-fprofile-use="]);
 }
