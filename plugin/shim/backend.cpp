@@ -56,6 +56,7 @@ static void addPasses(TargetPassConfig &Config) {
     InsertAfter("unify-loop-exits", createKeepInPlace());
   if (BreaksWrongly)
     InsertAfter("structurizecfg", new Guard("gpupgo: test for a loop's end in it", testInOwnLoop));
+  InsertAfter("structurizecfg", createCopyInLoop());
 #if LOSES_SPILLS
   InsertAfter("si-lower-sgpr-spills", createHoistSpillLanes());
 #endif

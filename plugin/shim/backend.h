@@ -9,6 +9,7 @@
 void guardBackEnd();
 
 llvm::Pass *createKeepInPlace();
+llvm::Pass *createCopyInLoop();
 llvm::Pass *createHoistSpillLanes();
 
 // Each says whether it changed the function.

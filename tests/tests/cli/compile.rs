@@ -182,10 +182,7 @@ fn a_static_kernel_has_one_name_in_every_mode_under_rdc() {
         definition.split('(').next().unwrap().to_owned()
     };
     assert_eq!(name("--generate", "-DA"), name("--coverage", "-DA"));
-    assert_eq!(
-        name("--generate", "-MD -MF a"),
-        name("--generate", "-MD -MF b")
-    );
+    assert_eq!(name("--generate", "-o a"), name("--generate", "-o b"));
     // One source may be compiled twice into one program.
     assert_ne!(name("--generate", "-DA"), name("--generate", "-DB"));
 }
