@@ -3,6 +3,8 @@
 #include "backend.h"
 #include "versions.h"
 
+#include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/Analysis/UniformityAnalysis.h"
 #include "llvm/InitializePasses.h"
 #include "llvm/PassInfo.h"
 #include "llvm/PassRegistry.h"
@@ -16,10 +18,19 @@ namespace {
 struct Guard : FunctionPass {
   static char ID;
   StringRef Name;
-  bool (*Change)(Function &);
+  std::function<bool(Function &, Pass &)> Change;
+  char *Analysis = nullptr;
   bool IsNeeded = false;
 
-  Guard(StringRef Name, bool (*Change)(Function &)) : FunctionPass(ID), Name(Name), Change(Change) {}
+  Guard(StringRef Name, bool (*Change)(Function &, Pass &), char &Analysis)
+      : FunctionPass(ID), Name(Name), Change(Change), Analysis(&Analysis) {}
+  Guard(StringRef Name, bool (*Alone)(Function &))
+      : FunctionPass(ID), Name(Name), Change([Alone](Function &F, Pass &) { return Alone(F); }) {}
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    if (Analysis)
+      Usage.addRequiredID(*Analysis);
+  }
 
   StringRef getPassName() const override { return Name; }
 
@@ -28,7 +39,7 @@ struct Guard : FunctionPass {
     return false;
   }
 
-  bool runOnFunction(Function &F) override { return IsNeeded && Change(F); }
+  bool runOnFunction(Function &F) override { return IsNeeded && Change(F, *this); }
 };
 
 char Guard::ID;
@@ -44,7 +55,11 @@ static void addPasses(TargetPassConfig &Config) {
   initializeUnifyLoopExitsLegacyPassPass(Registry);
   // The previous pass must be one that runs only once.
   auto InsertAfter = [&](StringRef Previous, Pass *Ours) {
-    Config.insertPass(Registry.getPassInfo(Previous)->getTypeInfo(), Ours);
+    if (const PassInfo *Found = Registry.getPassInfo(Previous))
+      Config.insertPass(Found->getTypeInfo(), Ours);
+    else
+      errs() << "warning: this LLVM has no pass " << Previous << ", so it runs without '"
+             << Ours->getPassName() << "'\n";
   };
   InsertAfter("scalarize-masked-mem-intrin", new Guard("gpupgo: trim the profile", trimProfile));
   if (!Target.isAMDGCN())
@@ -53,10 +68,12 @@ static void addPasses(TargetPassConfig &Config) {
     InsertAfter("amdgpu-unify-divergent-exit-nodes",
                 new Guard("gpupgo: part the edges into cycles", partEdgesIntoCycles));
   if (HoistsWrongly)
-    InsertAfter("unify-loop-exits", createKeepInPlace());
+    InsertAfter("unify-loop-exits", new Guard("gpupgo: keep free instructions in place", keepInPlace,
+                                              TargetTransformInfoWrapperPass::ID));
   if (BreaksWrongly)
     InsertAfter("structurizecfg", new Guard("gpupgo: test for a loop's end in it", testInOwnLoop));
-  InsertAfter("structurizecfg", createCopyInLoop());
+  InsertAfter("structurizecfg", new Guard("gpupgo: copy shared values inside their loop", copyInLoop,
+                                          UniformityInfoWrapperPass::ID));
 #if LOSES_SPILLS
   InsertAfter("si-lower-sgpr-spills", createHoistSpillLanes());
 #endif

@@ -8,11 +8,11 @@
 // Adds them to the code generators that this process makes from now on.
 void guardBackEnd();
 
-llvm::Pass *createKeepInPlace();
-llvm::Pass *createCopyInLoop();
 llvm::Pass *createHoistSpillLanes();
 
-// Each says whether it changed the function.
+// Each says whether it changed the function. `Self` holds the analysis that it needs.
+bool keepInPlace(llvm::Function &F, llvm::Pass &Self);
+bool copyInLoop(llvm::Function &F, llvm::Pass &Self);
 bool trimProfile(llvm::Function &F);
 bool testInOwnLoop(llvm::Function &F);
 bool partEdgesIntoCycles(llvm::Function &F);

@@ -13,9 +13,7 @@
 
 using namespace llvm;
 
-namespace {
-
-bool fillsRegisters(Type *Kind, const DataLayout &Layout) {
+static bool fillsRegisters(Type *Kind, const DataLayout &Layout) {
   if (!Kind->isIntOrIntVectorTy() && !Kind->isFPOrFPVectorTy() && !Kind->isPointerTy())
     return false;
   uint64_t Bits = Layout.getTypeSizeInBits(Kind);
@@ -23,45 +21,19 @@ bool fillsRegisters(Type *Kind, const DataLayout &Layout) {
   return (Each == 16 || Each == 32 || Each == 64) && isPowerOf2_64(Bits) && Bits >= 32 && Bits <= 256;
 }
 
-struct CopyInLoop : FunctionPass {
-  static char ID;
-  bool IsNeeded = false;
-
-  CopyInLoop() : FunctionPass(ID) {}
-
-  StringRef getPassName() const override { return "gpupgo: copy shared values inside their loop"; }
-
-  void getAnalysisUsage(AnalysisUsage &Usage) const override {
-    Usage.addRequired<UniformityInfoWrapperPass>();
+bool copyInLoop(Function &F, Pass &Self) {
+  const UniformityInfo &Lanes = Self.getAnalysis<UniformityInfoWrapperPass>().getUniformityInfo();
+  SmallVector<Use *> Late;
+  for (Instruction &I : instructions(F))
+    if (fillsRegisters(I.getType(), F.getParent()->getDataLayout()) && Lanes.isUniform(&I))
+      for (Use &U : I.uses())
+        if (Lanes.isDivergentUse(U))
+          Late.push_back(&U);
+  for (Use *U : Late) {
+    auto *Shared = cast<Instruction>(U->get());
+    auto *Signature = FunctionType::get(Shared->getType(), Shared->getType(), false);
+    IRBuilder<> Builder(Shared->getParent()->getTerminator());
+    U->set(Builder.CreateCall(InlineAsm::get(Signature, "", "=v,0", false), Shared));
   }
-
-  bool doInitialization(Module &M) override {
-    IsNeeded = needsGuards(M);
-    return false;
-  }
-
-  bool runOnFunction(Function &F) override {
-    if (!IsNeeded)
-      return false;
-    const UniformityInfo &Lanes = getAnalysis<UniformityInfoWrapperPass>().getUniformityInfo();
-    SmallVector<Use *> Late;
-    for (Instruction &I : instructions(F))
-      if (fillsRegisters(I.getType(), F.getParent()->getDataLayout()) && Lanes.isUniform(&I))
-        for (Use &U : I.uses())
-          if (Lanes.isDivergentUse(U))
-            Late.push_back(&U);
-    for (Use *U : Late) {
-      auto *Shared = cast<Instruction>(U->get());
-      auto *Signature = FunctionType::get(Shared->getType(), Shared->getType(), false);
-      IRBuilder<> Builder(Shared->getParent()->getTerminator());
-      U->set(Builder.CreateCall(InlineAsm::get(Signature, "", "=v,0", false), Shared));
-    }
-    return !Late.empty();
-  }
-};
-
-char CopyInLoop::ID;
-
-} // namespace
-
-Pass *createCopyInLoop() { return new CopyInLoop; }
+  return !Late.empty();
+}

@@ -11,51 +11,22 @@
 
 using namespace llvm;
 
-namespace {
-
-struct KeepInPlace : FunctionPass {
-  static char ID;
-  bool IsNeeded = false;
-
-  KeepInPlace() : FunctionPass(ID) {}
-
-  StringRef getPassName() const override { return "gpupgo: keep free instructions in place"; }
-
-  void getAnalysisUsage(AnalysisUsage &Usage) const override {
-    Usage.addRequired<TargetTransformInfoWrapperPass>();
-    Usage.setPreservesCFG();
-  }
-
-  bool doInitialization(Module &M) override {
-    IsNeeded = needsGuards(M);
-    return false;
-  }
-
-  // A freeze is free too, but is not hoisted above its operand.
-  bool runOnFunction(Function &F) override {
-    if (!IsNeeded)
-      return false;
-    const TargetTransformInfo &Costs = getAnalysis<TargetTransformInfoWrapperPass>().getTTI(F);
-    bool Changed = false;
-    for (BasicBlock &Block : F) {
-      BasicBlock *Next = Block.getSingleSuccessor();
-      if (!Next)
+// A freeze is free too, but is not hoisted above its operand.
+bool keepInPlace(Function &F, Pass &Self) {
+  const TargetTransformInfo &Costs = Self.getAnalysis<TargetTransformInfoWrapperPass>().getTTI(F);
+  bool Changed = false;
+  for (BasicBlock &Block : F) {
+    BasicBlock *Next = Block.getSingleSuccessor();
+    if (!Next)
+      continue;
+    for (PHINode &Phi : Next->phis()) {
+      auto *Free = dyn_cast<Instruction>(Phi.getIncomingValueForBlock(&Block));
+      if (!Free || Free->getParent() != &Block || isa<PHINode>(Free) ||
+          Costs.getInstructionCost(Free, TargetTransformInfo::TCK_Latency) != 0)
         continue;
-      for (PHINode &Phi : Next->phis()) {
-        auto *Free = dyn_cast<Instruction>(Phi.getIncomingValueForBlock(&Block));
-        if (!Free || Free->getParent() != &Block || isa<PHINode>(Free) ||
-            Costs.getInstructionCost(Free, TargetTransformInfo::TCK_Latency) != 0)
-          continue;
-        Phi.setIncomingValueForBlock(&Block, IRBuilder<>(Block.getTerminator()).CreateFreeze(Free));
-        Changed = true;
-      }
+      Phi.setIncomingValueForBlock(&Block, IRBuilder<>(Block.getTerminator()).CreateFreeze(Free));
+      Changed = true;
     }
-    return Changed;
   }
-};
-
-char KeepInPlace::ID;
-
-} // namespace
-
-Pass *createKeepInPlace() { return new KeepInPlace; }
+  return Changed;
+}

@@ -111,21 +111,24 @@ fn a_profile_fits_another_command_line() {
         let merge = Invocation::new(tools::product("gpupgo")).args(["merge", "-o"]);
         merge.args([&merged, &run.succeed().dir]).succeed();
 
-        let rebuild = Build::new([""; 0]).bare().flag(flag);
-        let rebuild = rebuild.through_cc(["--use".as_ref(), merged.as_os_str()]);
-        let words = "-xhip use/respelled.hip -Werror --offload-device-only -emit-llvm -S -o -";
-        let compile = rebuild.compiler().args(words.split(' '));
-        let module = compile.current_dir(&tools::program("")).succeed().stdout;
+        // The source is among the words, by a relative path.
+        let device_ir = |recipe: Build| {
+            let words = "-xhip use/respelled.hip -Werror --offload-device-only -emit-llvm -S -o -";
+            let compile = recipe.compiler().args(words.split(' '));
+            compile.current_dir(&tools::program("")).succeed().stdout
+        };
+        let plain = Build::new([""; 0]).bare().flags([flag, "-cuid=own"]);
+        let using = ["--use".as_ref(), merged.as_os_str()];
+        let module = device_ir(plain.clone().through_cc(using));
         assert_eq!(entry_count(&module, "local_kernel"), Some(70), "{flag}");
         assert_eq!(entry_count(&module, "local_function"), Some(35), "{flag}");
+
+        // The module has its own names back.
         assert!(module.contains("source_filename = \"use/respelled.hip\""));
-        let plain = Build::new([""; 0]).bare().flag(flag).flag("-cuid=own");
-        let kernel = |recipe: Build| {
-            let compile = recipe.compiler().args(words.split(' '));
-            let module = compile.current_dir(&tools::program("")).succeed().stdout;
+        let kernel = |module: &str| {
             let (_, rest) = module.split_once("amdgpu_kernel void @").unwrap();
             rest.split('(').next().unwrap().to_owned()
         };
-        assert_eq!(kernel(rebuild.flag("-cuid=own")), kernel(plain));
+        assert_eq!(kernel(&module), kernel(&device_ir(plain)));
     }
 }
