@@ -1,4 +1,4 @@
-// Keeps LLVM from miscompiling two shapes of loop, which counters and profiles can bring about.
+// Keeps LLVM from miscompiling some shapes of loop, which counters and profiles can bring about.
 
 #include "backend.h"
 
@@ -28,6 +28,21 @@ bool testInOwnLoop(Function &F) {
       Changed = true;
     }
   }
+  return Changed;
+}
+
+// Where 19 joins the exits of nested loops, it leaves conditions undefined on the ways that do not need
+// them. Some lanes then get wrong values, in a later pass that has not been singled out. 20 makes no
+// such condition.
+bool defineConditions(Function &F) {
+  bool Changed = false;
+  for (BasicBlock &Block : F)
+    for (PHINode &Phi : Block.phis())
+      for (Use &Incoming : Phi.incoming_values())
+        if (Phi.getType()->isIntegerTy(1) && isa<UndefValue>(Incoming)) {
+          Incoming.set(ConstantInt::getFalse(Phi.getType()));
+          Changed = true;
+        }
   return Changed;
 }
 

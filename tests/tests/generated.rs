@@ -39,6 +39,12 @@ fn at_o2() {
     verify(15..35, 2, Target::Gfx1100);
 }
 
+/// LLVM 19's back end would lose a value where this one's nested loops end.
+#[test]
+fn at_o2_with_many_exits() {
+    verify(3132..3133, 2, Target::Gfx1100);
+}
+
 /// LLVM 19's back end would have seed 39 loop for ever.
 #[test]
 fn at_o3() {

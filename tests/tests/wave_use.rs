@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gpupgo_tests::{Batch, Build, Output, Program, Scratch, Target, Trained};
+use gpupgo_tests::{Batch, Build, Output, Program, Scratch, Target, Trained, tools};
 
 const WITH_WAVES: &str = "--generate --divergence";
 
@@ -94,10 +94,13 @@ fn spills_stay_out_of_a_way_that_few_lanes_but_all_waves_take() {
     let stock = recipe.stock_use(&trained.merged.join("gfx942.profdata"));
     let stock = accesses(stock.link(&trained.scratch.path("stock")));
     let ours = accesses(trained.assert_same_results());
-    assert!(
-        ours <= plain && stock > plain * 3 / 2,
-        "{plain} {stock} {ours}"
-    );
+    assert!(ours <= plain, "{plain} {ours}");
+    // Under 19, no profile moves this kernel's spills.
+    if tools::llvm_major() < 20 {
+        assert_eq!(stock, plain);
+    } else {
+        assert!(stock > plain * 3 / 2, "{plain} {stock}");
+    }
 }
 
 fn batch(seeds: Range<u64>, level: u8, target: Target) -> Batch {
