@@ -70,8 +70,8 @@ static void addPasses(TargetPassConfig &Config) {
   if (HoistsWrongly)
     InsertAfter("unify-loop-exits", new Guard("gpupgo: keep free instructions in place", keepInPlace,
                                               TargetTransformInfoWrapperPass::ID));
-  if (LeavesUndefined)
-    InsertAfter("unify-loop-exits", new Guard("gpupgo: define all conditions", defineConditions));
+  if (SpreadsUndefined)
+    InsertAfter("unify-loop-exits", new Guard("gpupgo: define values on all ways", defineOnAllWays));
   if (BreaksWrongly)
     InsertAfter("structurizecfg", new Guard("gpupgo: test for a loop's end in it", testInOwnLoop));
   InsertAfter("structurizecfg", new Guard("gpupgo: copy shared values inside their loop", copyInLoop,

@@ -15,7 +15,7 @@ bool keepInPlace(llvm::Function &F, llvm::Pass &Self);
 bool copyInLoop(llvm::Function &F, llvm::Pass &Self);
 bool trimProfile(llvm::Function &F);
 bool testInOwnLoop(llvm::Function &F);
-bool defineConditions(llvm::Function &F);
+bool defineOnAllWays(llvm::Function &F);
 bool partEdgesIntoCycles(llvm::Function &F);
 
 // Whether it has a cycle with more than one entry.

@@ -31,16 +31,16 @@ bool testInOwnLoop(Function &F) {
   return Changed;
 }
 
-// Where 19 joins the exits of nested loops, it leaves conditions undefined on the ways that do not need
-// them. Some lanes then get wrong values, in a later pass that has not been singled out. 20 makes no
-// such condition.
-bool defineConditions(Function &F) {
+// Where LLVM joins the entries or exits of loops, it leaves values undefined on the ways that do not
+// need them. Under 19 and 20, lanes that do need them then get garbage, from the structurizer or a
+// later pass that has not been singled out.
+bool defineOnAllWays(Function &F) {
   bool Changed = false;
   for (BasicBlock &Block : F)
     for (PHINode &Phi : Block.phis())
       for (Use &Incoming : Phi.incoming_values())
-        if (Phi.getType()->isIntegerTy(1) && isa<UndefValue>(Incoming)) {
-          Incoming.set(ConstantInt::getFalse(Phi.getType()));
+        if (isa<UndefValue>(Incoming)) {
+          Incoming.set(Constant::getNullValue(Phi.getType()));
           Changed = true;
         }
   return Changed;

@@ -44,6 +44,6 @@ void whenBuildingCodeGenerator(void (*Add)(llvm::TargetPassConfig &));
 // spills.cpp. The last needs headers that 19 may lack.
 constexpr bool HoistsWrongly = LLVM_VERSION_MAJOR == 22;
 constexpr bool BreaksWrongly = LLVM_VERSION_MAJOR * 10 + LLVM_VERSION_MINOR < 201;
-constexpr bool LeavesUndefined = BreaksWrongly;
+constexpr bool SpreadsUndefined = LLVM_VERSION_MAJOR <= 20;
 constexpr bool RedirectsWrongly = LLVM_VERSION_MAJOR >= 20;
 #define LOSES_SPILLS (LLVM_VERSION_MAJOR >= 20)

@@ -45,7 +45,7 @@ fn at_o2_with_many_exits() {
     verify(3132..3133, 2, Target::Gfx1100);
 }
 
-/// LLVM 19's back end would have seed 39 loop for ever.
+/// LLVM 19's back end would have seed 39 loop for ever, and 20's would spoil a count of seed 44.
 #[test]
 fn at_o3() {
     verify(35..55, 3, Target::Gfx942);
