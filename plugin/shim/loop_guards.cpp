@@ -1,6 +1,7 @@
 // Keeps LLVM from miscompiling some shapes of loop, which counters and profiles can bring about.
 
 #include "backend.h"
+#include "versions.h"
 
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Analysis/CFG.h"
@@ -39,7 +40,7 @@ bool defineOnAllWays(Function &F) {
   for (BasicBlock &Block : F)
     for (PHINode &Phi : Block.phis())
       for (Use &Incoming : Phi.incoming_values())
-        if (isa<UndefValue>(Incoming)) {
+        if (isa<UndefValue>(Incoming) && (DefinesAllTypes || Phi.getType()->isIntegerTy(1))) {
           Incoming.set(Constant::getNullValue(Phi.getType()));
           Changed = true;
         }

@@ -45,5 +45,7 @@ void whenBuildingCodeGenerator(void (*Add)(llvm::TargetPassConfig &));
 constexpr bool HoistsWrongly = LLVM_VERSION_MAJOR == 22;
 constexpr bool BreaksWrongly = LLVM_VERSION_MAJOR * 10 + LLVM_VERSION_MINOR < 201;
 constexpr bool SpreadsUndefined = LLVM_VERSION_MAJOR <= 20;
+// 19 needs only conditions defined, and has been seen to go wrong with more.
+constexpr bool DefinesAllTypes = LLVM_VERSION_MAJOR == 20;
 constexpr bool RedirectsWrongly = LLVM_VERSION_MAJOR >= 20;
 #define LOSES_SPILLS (LLVM_VERSION_MAJOR >= 20)

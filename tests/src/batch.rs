@@ -111,9 +111,6 @@ impl Batch {
     pub fn build(&self, dir: &Path) -> Builds<PathBuf, Program> {
         let (cpu, recipe) = self.prepare(dir);
         let stock = recipe.clone().stock(Mode::Generate);
-        // These have no allocas, and without this pass stock clang 19 miscompiles some nested loops.
-        let usual_atomics = "-mllvm=-amdgpu-atomic-optimizer-strategy=Iterative";
-        let stock = stock.flags((tools::llvm_major() < 20).then_some(usual_atomics));
         let stock = stock.link(&dir.join("stock"));
         let mut ours = Vec::new();
         for mode in [Mode::FrontEnd, Mode::Generate] {
