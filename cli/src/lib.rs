@@ -4,29 +4,20 @@
 
 #![forbid(unsafe_code)]
 
-mod build_plugin;
-mod cc;
-mod compiler;
-mod compiler_line;
-mod doctor;
-mod examples;
-mod flags;
-mod libraries;
-mod llvm_tool;
-mod merge;
+mod commands;
 mod message;
-mod process;
 mod profiles;
-mod report;
-mod run;
 mod side;
-mod symbols;
+mod toolchain;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
+
+use self::commands::{build_plugin, cc, doctor, examples, flags, merge, report, run};
+use self::toolchain::{libraries, process};
 
 /// Count what GPU kernels execute, for coverage, divergence and profile-guided optimisation.
 #[derive(Parser)]

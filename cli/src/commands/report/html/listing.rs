@@ -7,9 +7,9 @@ use std::path::Path;
 use maud::{Markup, html};
 
 use super::{Site, grouped, lanes_bar, tiles};
-use crate::report::coverage::{File, Line};
-use crate::report::divergence::Divergence;
-use crate::report::source::{Source, printable};
+use crate::commands::report::coverage::{File, Line};
+use crate::commands::report::divergence::Divergence;
+use crate::commands::report::source::{Source, printable};
 
 /// The style sheet has this many shades.
 const SHADES: f64 = 8.0;

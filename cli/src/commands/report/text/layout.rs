@@ -2,7 +2,7 @@
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::report::source::printable;
+use crate::commands::report::source::printable;
 
 pub const COLUMNS: usize = 100;
 

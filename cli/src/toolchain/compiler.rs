@@ -7,8 +7,8 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 use gpupgo_format::llvm::Version;
 
-use crate::symbols::Symbols;
-use crate::{libraries, process};
+use crate::toolchain::symbols::Symbols;
+use crate::toolchain::{libraries, process};
 
 pub struct Compiler {
     pub name: OsString,

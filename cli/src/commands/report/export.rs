@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::coverage::{Position, Span, TestVector};
 use super::mapping::Mapping;
 use crate::message::note;
-use crate::{llvm_tool, process};
+use crate::toolchain::{llvm_tool, process};
 
 #[derive(Deserialize)]
 struct Document {

@@ -10,12 +10,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use gpupgo_format::llvm::Version;
 
-use crate::compiler::Compiler;
-use crate::compiler_line::CompilerLine;
 use crate::message::note;
+use crate::profiles;
 use crate::profiles::{Instrumentation, Profile};
 use crate::side::{Architecture, Side};
-use crate::{libraries, profiles};
+use crate::toolchain::compiler::Compiler;
+use crate::toolchain::compiler_line::CompilerLine;
+use crate::toolchain::libraries;
 
 /// The plugin finds the attribute. A request for remarks makes clang note each instruction's place
 /// in the source, and unlike -g it leaves the user's choice of debug information alone.

@@ -10,14 +10,14 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use gpupgo_format::blocks;
 
-use crate::compiler::Compiler;
-use crate::compiler_line::CompilerLine;
-use crate::flags::Mode;
-use crate::llvm_tool::{self, on_path};
+use crate::commands::flags::Mode;
+use crate::commands::report::code_object::{self, CodeObject, Contents};
 use crate::message::counted;
-use crate::report::code_object::{self, CodeObject, Contents};
 use crate::side::Side;
-use crate::{libraries, process};
+use crate::toolchain::compiler::Compiler;
+use crate::toolchain::compiler_line::CompilerLine;
+use crate::toolchain::llvm_tool::{self, on_path};
+use crate::toolchain::{libraries, process};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use gpupgo_format::{binaries, waves};
 
-use crate::llvm_tool;
 use crate::message::{counted, note};
 use crate::profiles::{self, Instrumentation, Profile};
 use crate::side::Side;
+use crate::toolchain::llvm_tool;
 
 #[derive(clap::Args)]
 pub struct Arguments {

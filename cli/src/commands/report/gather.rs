@@ -15,7 +15,7 @@ use super::{
     Arguments, Choice, Report, Unmapped, binaries, dispatches, divergence, export, mismatch,
     selection,
 };
-use crate::merge;
+use crate::commands::merge;
 use crate::message::{counted, note, sample};
 use crate::profiles::{self, Instrumentation, Profile};
 use crate::side::Side;

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use gpupgo_format::binaries;
 use gpupgo_format::host::RUN_VARIABLE;
 
-use crate::{libraries, process};
+use crate::toolchain::{libraries, process};
 
 /// The GPUs that the simulator can be.
 const SIMULATED: [&str; 4] = ["gfx90a", "gfx942", "gfx1100", "gfx1201"];

@@ -10,7 +10,7 @@ use std::thread;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::process;
+use crate::toolchain::process;
 
 /// Enough that writing a batch's sum and reading it again costs little beside reading the batch.
 const BATCH: usize = 64;

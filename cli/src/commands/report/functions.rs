@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use gpupgo_format::{coverage, names};
 
-use crate::{llvm_tool, process};
+use crate::toolchain::{llvm_tool, process};
 
 /// What ties a function's counters to its code. The hash changes with the control flow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

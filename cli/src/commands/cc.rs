@@ -6,10 +6,10 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::compiler::Compiler;
-use crate::compiler_line::CompilerLine;
-use crate::flags::{Mode, device_linker_flags, never_unused};
-use crate::process;
+use crate::commands::flags::{Mode, device_linker_flags, never_unused};
+use crate::toolchain::compiler::Compiler;
+use crate::toolchain::compiler_line::CompilerLine;
+use crate::toolchain::process;
 
 /// Programs that take the compiler as their first argument.
 const LAUNCHERS: &[&str] = &["ccache", "sccache", "distcc", "icecc"];

@@ -6,9 +6,9 @@ use std::path::Path;
 use unicode_width::UnicodeWidthStr;
 
 use super::layout::{COLUMNS, Colour, Page, end_of, plain};
+use crate::commands::report::coverage::{File, Position};
+use crate::commands::report::source::{Source, printable};
 use crate::message::counted;
-use crate::report::coverage::{File, Position};
-use crate::report::source::{Source, printable};
 
 /// Counts start at a function's brace. This many lines before it may be its signature.
 const LEAD_IN: usize = 4;

@@ -6,8 +6,8 @@ use std::path::Path;
 use maud::{Markup, html};
 
 use super::{Site, bar, code, lanes_bar, number, page_name, share, table, tiles};
-use crate::report::coverage::{Instantiation, Line};
-use crate::report::source::printable;
+use crate::commands::report::coverage::{Instantiation, Line};
+use crate::commands::report::source::printable;
 
 /// How many rows the summary's rankings have.
 const FEW: usize = 8;
@@ -213,8 +213,8 @@ fn counters(site: &Site) -> Markup {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::Report;
-    use crate::report::divergence::Divergence;
+    use crate::commands::report::Report;
+    use crate::commands::report::divergence::Divergence;
 
     #[test]
     fn the_page_of_branches_says_where_it_ends() {

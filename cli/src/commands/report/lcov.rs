@@ -72,7 +72,7 @@ fn write_branches(file: &File, out: &mut dyn Write) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::coverage::{Branch, Position, Site, Span};
+    use crate::commands::report::coverage::{Branch, Position, Site, Span};
     use crate::side::Side;
 
     #[test]

@@ -12,7 +12,7 @@ use gpupgo_format::llvm::{SHIM_SECTION, Version};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection};
 
-use crate::{libraries, process};
+use crate::toolchain::{libraries, process};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use gpupgo_format::llvm;
 
-use crate::process;
+use crate::toolchain::process;
 
 /// The LLVM that the plugin was built for.
 const BUILT_FOR: u32 = llvm::Version::NEWEST.major;
