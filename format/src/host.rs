@@ -26,7 +26,78 @@ pub enum Event {
     SetFilename = 6,
     /// The module that has just sent [`Event::Register`] gives its GPU code to cudart.
     RegisterCuda = 7,
+    /// A module with host counters is about to be constructed. From here on, `text` is the address
+    /// of the [`BINARY`] of the program or library that holds the module.
+    BinaryStarts = 8,
+    /// That binary's destructors have run.
+    BinaryEnds = 9,
+    /// It calls `__llvm_profile_write_file`, which is left out if the answer is [`WRITTEN`].
+    BinaryWrites = 10,
+    /// It has called `__llvm_profile_reset_counters`.
+    BinaryWasReset = 11,
+    /// It has called `__llvm_profile_set_filename`.
+    BinaryWasRenamed = 12,
+    /// It has called `__llvm_profile_set_file_object`.
+    BinaryHasOwnFile = 13,
 }
+
+impl Event {
+    pub fn from_number(number: u32) -> Option<Self> {
+        use Event::*;
+        let events = [
+            Register,
+            Unregister,
+            WriteFile,
+            Dump,
+            ResetCounters,
+            SetFilename,
+            RegisterCuda,
+            BinaryStarts,
+            BinaryEnds,
+            BinaryWrites,
+            BinaryWasReset,
+            BinaryWasRenamed,
+            BinaryHasOwnFile,
+        ];
+        events.into_iter().find(|&event| event as u32 == number)
+    }
+}
+
+/// The runtime has written the binary's profile.
+pub const WRITTEN: i32 = 1;
+
+/// A hidden array of pointers, one for each program or library, that leads to its copy of LLVM's
+/// profile runtime. It holds a null pointer for the runtime's use, then the addresses of
+/// [`BINARY_VARIABLES`] and [`BINARY_FUNCTIONS`], each null if the binary lacks it.
+pub const BINARY: &str = "__gpupgo_binary";
+
+/// Marks a binary that defines `__llvm_profile_runtime`, to start and write its profile by itself.
+pub const MANUAL: &str = "__gpupgo_manual_profile";
+
+/// The path in `-fprofile-generate=DIR` or `-fprofile-instr-generate=FILE`.
+pub const PATH_VARIABLE: &str = "__llvm_profile_filename";
+
+pub const BINARY_VARIABLES: [&str; 3] = ["__dso_handle", MANUAL, PATH_VARIABLE];
+
+pub const BINARY_FUNCTIONS: [&str; 17] = [
+    "__llvm_profile_begin_counters",
+    "__llvm_profile_end_counters",
+    "__llvm_profile_begin_bitmap",
+    "__llvm_profile_end_bitmap",
+    "__llvm_profile_begin_vnodes",
+    "__llvm_profile_end_vnodes",
+    "__llvm_profile_get_version",
+    "__llvm_profile_get_filename",
+    "__llvm_profile_set_filename",
+    "__llvm_profile_reset_counters",
+    "__llvm_profile_register_write_file_atexit",
+    "__llvm_profile_is_continuous_mode_enabled",
+    "__llvm_profile_check_compatibility",
+    "lprofProfileDumped",
+    "lprofGetLoadModuleSignature",
+    "lprofGetVPDataReader",
+    "lprofWriteData",
+];
 
 /// `gpupgo run` sets this to its process ID, to have the runtime say why nothing was measured.
 pub const RUN_VARIABLE: &str = "GPUPGO_RUN_PID";

@@ -1,5 +1,5 @@
 ; LLVM's profile functions reach the device too, even from a file with no GPU code.
-; RUN: %opt -passes=gpupgo %s | FileCheck %s --implicit-check-not=llvm.global_ctors
+; RUN: %opt -passes=gpupgo %s | FileCheck %s --implicit-check-not=__gpupgo_register
 
 target triple = "x86_64-unknown-linux-gnu"
 
@@ -23,9 +23,16 @@ define void @user(ptr %path, ptr %out) {
 
 ; CHECK-LABEL: define internal i32 @__gpupgo_profile_write_file(
 ; CHECK: call i32 @__gpupgo_host_event(i32 3, ptr null)
+; CHECK: call i32 @__gpupgo_host_event(i32 10, ptr @__gpupgo_binary)
+; CHECK: icmp ne i32 %answer.0, 1
 ; CHECK: [[STATUS:%.*]] = call i32 @__llvm_profile_write_file()
-; CHECK-NEXT: ret i32 [[STATUS]]
+; CHECK: [[RESULT:%.*]] = phi i32 [ [[STATUS]], {{.*}} [ 0,
+; CHECK-NEXT: ret i32 [[RESULT]]
 ; CHECK-LABEL: define internal void @__gpupgo_profile_reset_counters(
 ; CHECK: call i32 @__gpupgo_host_event(i32 5, ptr null)
+; CHECK: call void @__llvm_profile_reset_counters()
+; CHECK: call i32 @__gpupgo_host_event(i32 11, ptr @__gpupgo_binary)
 ; CHECK-LABEL: define internal void @__gpupgo_profile_set_filename(
 ; CHECK: call i32 @__gpupgo_host_event(i32 6, ptr %0)
+; CHECK: call void @__llvm_profile_set_filename(ptr %0)
+; CHECK: call i32 @__gpupgo_host_event(i32 12, ptr @__gpupgo_binary)

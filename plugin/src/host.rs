@@ -1,26 +1,35 @@
-//! Tells the runtime what the host's module does. The host's counters are left to LLVM.
+//! Tells the runtime what the host's module does. LLVM places and lowers the host's counters.
 //!
 //! ```text
-//! constructor:                     event(Register, profile path); atexit(event(Unregister))
-//! __llvm_profile_write_file():     event(WriteFile); __llvm_profile_write_file()
+//! first constructor:               event(BinaryStarts, binary)
+//! last constructor, with GPU code: event(Register, profile path); atexit(event(Unregister))
+//! last destructor:                 event(BinaryEnds, binary)
+//! __llvm_profile_reset_counters(): event(ResetCounters); the call; event(BinaryWasReset, binary)
 //! ```
 //!
-//! LLVM's own functions are hidden symbols, so the runtime cannot wrap them itself. `event` is a
-//! weak symbol, so the program links and runs without the runtime.
+//! LLVM's own functions are hidden symbols, so the runtime can neither wrap them nor find them:
+//! `binary` lists them. `event` is a weak symbol, so the program links and runs without the runtime.
 
 use gpupgo_format::host::{self, Event};
-use inkwell::AddressSpace;
 use inkwell::module::{Linkage, Module};
-use inkwell::types::FunctionType;
+use inkwell::types::{FunctionType, IntType};
 use inkwell::values::{BasicMetadataValueEnum, FunctionValue, GlobalValue, PointerValue};
+use inkwell::{AddressSpace, GlobalVisibility, IntPredicate};
 
-use crate::llvm::{Emit, FunctionExt, ModuleExt, constant_bytes, has_uses};
+use crate::llvm::{Call, Emit, FunctionExt, GlobalExt, ModuleExt, constant_bytes, has_uses};
 
 /// The last priority, after clang's constructor, so that our exit handler runs before its own.
 const AFTER_REGISTRATION: u16 = u16::MAX;
 
-/// The path in `-fprofile-generate=DIR` or `-fprofile-instr-generate=FILE`.
-const PATH_VARIABLE: &str = "__llvm_profile_filename";
+/// Programs have the priorities from 101 on, so these two surround all their code.
+const BEFORE_THE_PROGRAM: u16 = 100;
+const AFTER_THE_PROGRAM: &str = ".fini_array.00100";
+
+/// What LLVM makes of a function's counters, and clang of its coverage mapping.
+const PROFILE_PREFIXES: [&str; 2] = ["__profc_", "__covrec_"];
+
+/// A program that defines this keeps LLVM's profile runtime from starting by itself.
+const RUNTIME_HOOK: &str = "__llvm_profile_runtime";
 
 /// What the old offload driver calls, and where the new one lists a module's kernels.
 const REGISTRATION_PREFIXES: [&str; 3] = [
@@ -32,31 +41,76 @@ const OFFLOAD_ENTRY_PREFIX: &str = ".offloading.entry";
 
 const CUDART_FUNCTIONS: [&str; 2] = ["__cudaRegisterFatBinary", "__cudaPopCallConfiguration"];
 
-const PROFILE_API: [(&str, Event); 4] = [
-    ("__llvm_profile_write_file", Event::WriteFile),
-    ("__llvm_profile_dump", Event::Dump),
-    ("__llvm_profile_reset_counters", Event::ResetCounters),
-    ("__llvm_profile_set_filename", Event::SetFilename),
+/// A function of LLVM's, and the events before and after a call of it.
+struct Wrapped {
+    name: &'static str,
+    before: Option<Event>,
+    after: Option<Event>,
+}
+
+const PROFILE_API: [Wrapped; 5] = [
+    Wrapped {
+        name: "__llvm_profile_write_file",
+        before: Some(Event::WriteFile),
+        after: None,
+    },
+    Wrapped {
+        name: "__llvm_profile_dump",
+        before: Some(Event::Dump),
+        after: None,
+    },
+    Wrapped {
+        name: "__llvm_profile_reset_counters",
+        before: Some(Event::ResetCounters),
+        after: Some(Event::BinaryWasReset),
+    },
+    Wrapped {
+        name: "__llvm_profile_set_filename",
+        before: Some(Event::SetFilename),
+        after: Some(Event::BinaryWasRenamed),
+    },
+    Wrapped {
+        name: "__llvm_profile_set_file_object",
+        before: None,
+        after: Some(Event::BinaryHasOwnFile),
+    },
 ];
 
 pub fn run(module: &Module) -> bool {
     let called: Vec<_> = (PROFILE_API.iter())
-        .filter_map(|&(name, event)| Some((module.get_function(name)?, event)))
+        .filter_map(|wrapped| Some((module.get_function(wrapped.name)?, wrapped)))
         .filter(|&(function, _)| !function.has_body() && has_uses(function))
         .collect();
     let registers = registers_gpu_code(module);
+    let is_manual = (module.get_global(RUNTIME_HOOK)).is_some_and(|hook| !hook.is_declaration());
+    let has_profile = is_manual || !called.is_empty() || has_counters(module);
     let already_done = module.get_function(host::SYMBOL).is_some();
-    if already_done || !registers && called.is_empty() {
+    if already_done || !registers && !has_profile {
         return false;
     }
     let runtime = Runtime::declare(module);
     if registers {
         runtime.add_constructor();
     }
-    for (function, event) in called {
-        runtime.wrap(function, event);
+    if is_manual {
+        runtime.mark_as_manual();
+    }
+    if has_profile {
+        let binary = runtime.add_binary();
+        for (function, wrapped) in called {
+            runtime.wrap(function, wrapped, binary.as_pointer_value());
+        }
+        // Only now, as it must hold LLVM's functions and not their wrappers.
+        runtime.describe(binary);
     }
     true
+}
+
+fn has_counters(module: &Module) -> bool {
+    module.get_globals().any(|global| {
+        let name = global.get_name().to_bytes();
+        (PROFILE_PREFIXES.iter()).any(|prefix| name.starts_with(prefix.as_bytes()))
+    })
 }
 
 fn registers_gpu_code(module: &Module) -> bool {
@@ -130,11 +184,71 @@ impl<'m, 'ctx> Runtime<'m, 'ctx> {
     fn profile_path(&self) -> PointerValue<'ctx> {
         let is_text =
             |path: &GlobalValue| path.get_initializer().and_then(constant_bytes).is_some();
-        let variable = self.module.get_global(PATH_VARIABLE).filter(is_text);
+        let variable = self.module.get_global(host::PATH_VARIABLE).filter(is_text);
         variable.map_or(self.no_text, GlobalValue::as_pointer_value)
     }
 
-    fn wrap(&self, original: FunctionValue<'ctx>, event: Event) {
+    fn mark_as_manual(&self) {
+        let byte = self.module.get_context().i8_type();
+        let mark = self.module.add_global(byte, None, host::MANUAL);
+        mark.set_initializer(&byte.const_zero());
+        mark.set_linkage(Linkage::WeakAny);
+        mark.set_visibility(GlobalVisibility::Hidden);
+    }
+
+    /// Adds [`host::BINARY`], with no contents yet, and the calls that announce it.
+    fn add_binary(&self) -> GlobalValue<'ctx> {
+        let length = 1 + host::BINARY_VARIABLES.len() + host::BINARY_FUNCTIONS.len();
+        let pointer = self.no_text.get_type();
+        let binary =
+            (self.module).add_global(pointer.array_type(length as u32), None, host::BINARY);
+        binary.set_linkage(Linkage::LinkOnceODR);
+        binary.set_visibility(GlobalVisibility::Hidden);
+        binary.set_comdat(self.module.get_or_insert_comdat(host::BINARY));
+
+        let announce = |name, event| {
+            let procedure = self.module.get_context().void_type().fn_type(&[], false);
+            let function = self.add_function(name, procedure);
+            let mut emit = Emit::body_of(self.module, function);
+            self.send_if_present(&mut emit, event, binary.as_pointer_value());
+            emit.finish();
+            function
+        };
+        let starts = announce("__gpupgo_starts", Event::BinaryStarts);
+        self.module.add_constructor(starts, BEFORE_THE_PROGRAM);
+        let ends = announce("__gpupgo_ends", Event::BinaryEnds);
+        let destructor = self.module.add_global(pointer, None, "__gpupgo_destructor");
+        destructor.set_initializer(&ends.as_global_value().as_pointer_value());
+        destructor.set_linkage(Linkage::Internal);
+        destructor.set_section(Some(AFTER_THE_PROGRAM));
+        destructor.set_alignment(8);
+        destructor.keep();
+        binary
+    }
+
+    /// The references are weak, so that they bring nothing into the link.
+    fn describe(&self, binary: GlobalValue<'ctx>) {
+        let (module, context) = (self.module, self.module.get_context());
+        let weak = |declared: GlobalValue<'ctx>| {
+            declared.set_linkage(Linkage::ExternalWeak);
+            declared.set_visibility(GlobalVisibility::Hidden);
+            declared
+        };
+        let variables = host::BINARY_VARIABLES.map(|name| {
+            let declare = || weak(module.add_global(context.i8_type(), None, name));
+            module.get_global(name).unwrap_or_else(declare)
+        });
+        let procedure = context.void_type().fn_type(&[], false);
+        let functions = host::BINARY_FUNCTIONS.map(|name| match module.get_function(name) {
+            Some(function) => function.as_global_value(),
+            None => weak(module.add_function(name, procedure, None).as_global_value()),
+        });
+        let mut entries = vec![self.no_text];
+        entries.extend((variables.into_iter().chain(functions)).map(GlobalValue::as_pointer_value));
+        binary.set_initializer(&self.no_text.get_type().const_array(&entries));
+    }
+
+    fn wrap(&self, original: FunctionValue<'ctx>, wrapped: &Wrapped, binary: PointerValue<'ctx>) {
         let name = format!("__gpupgo{}", original.name().trim_start_matches("__llvm"));
         let wrapper = self.add_function(&name, original.get_type());
         if original.get_linkage() == Linkage::ExternalWeak {
@@ -144,32 +258,52 @@ impl<'m, 'ctx> Runtime<'m, 'ctx> {
             original.replace_all_uses_with(wrapper);
         }
 
-        let context = self.module.get_context();
-        let builder = context.create_builder();
-        builder.position_at_end(context.append_basic_block(wrapper, "entry"));
-        let arguments: Vec<BasicMetadataValueEnum> =
-            wrapper.get_param_iter().map(Into::into).collect();
-        let call = (builder.build_call(original, &arguments, "")).expect("the types are the same");
-        let result = call.try_as_basic_value().basic();
-        let result = result.as_ref().map(|value| value as _);
-        builder
-            .build_return(result)
-            .expect("the types are the same");
-
-        let first = (wrapper.calls().first().map(|call| call.0)).expect("it was just added");
-        let text = (wrapper.get_first_param()).and_then(|text| text.try_into().ok());
-        let mut emit = Emit::before(self.module, first);
-        emit.when(emit.is_present(self.event), "runtime", |emit| {
-            self.send(emit, event, text.unwrap_or(self.no_text));
+        let mut emit = Emit::body_of(self.module, wrapper);
+        if let Some(event) = wrapped.before {
+            let text = (wrapper.get_first_param()).and_then(|text| text.try_into().ok());
+            self.send_if_present(&mut emit, event, text.unwrap_or(self.no_text));
+        }
+        let answer = emit.variable("answer", emit.i32(0));
+        if wrapped.before == Some(Event::WriteFile) {
+            emit.when(emit.is_present(self.event), "runtime", |emit| {
+                let call = self.send(emit, Event::BinaryWrites, binary);
+                emit.set(answer, call.0.try_into().expect("it returns an integer"));
+            });
+        }
+        // Programs declare these functions themselves, and some give them no result.
+        let result = original.get_type().get_return_type();
+        let result = result.and_then(|ty| IntType::try_from(ty).ok());
+        let status = result.map(|ty| emit.variable("status", ty.const_zero()));
+        let written = emit.i32(host::WRITTEN as u32);
+        let is_due = emit.compare(emit.get(answer), IntPredicate::NE, written);
+        emit.when(is_due, "llvm", |emit| {
+            let arguments: Vec<BasicMetadataValueEnum> =
+                wrapper.get_param_iter().map(Into::into).collect();
+            let call = emit.call(original, &arguments);
+            if let Some(status) = status {
+                emit.set(status, call.0.try_into().expect("it returns an integer"));
+            }
         });
-        emit.finish();
+        if let Some(event) = wrapped.after {
+            self.send_if_present(&mut emit, event, binary);
+        }
+        match status.map(|status| emit.get(status)) {
+            Some(status) => emit.give(status),
+            None => emit.finish(),
+        }
     }
 
     fn add_function(&self, name: &str, ty: FunctionType<'ctx>) -> FunctionValue<'ctx> {
         self.module.add_function(name, ty, Some(Linkage::Internal))
     }
 
-    fn send(&self, emit: &Emit<'_, 'ctx>, event: Event, text: PointerValue<'ctx>) {
-        emit.call(self.event, &[emit.i32(event as u32).into(), text.into()]);
+    fn send(&self, emit: &Emit<'_, 'ctx>, event: Event, text: PointerValue<'ctx>) -> Call<'ctx> {
+        emit.call(self.event, &[emit.i32(event as u32).into(), text.into()])
+    }
+
+    fn send_if_present(&self, emit: &mut Emit<'_, 'ctx>, event: Event, text: PointerValue<'ctx>) {
+        emit.when(emit.is_present(self.event), "runtime", |emit| {
+            self.send(emit, event, text);
+        });
     }
 }

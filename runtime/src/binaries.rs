@@ -46,6 +46,21 @@ pub fn record() {
     }
 }
 
+/// Lists the program or library that holds `address`.
+pub fn record_holder(address: usize) {
+    let Some(list) = list() else { return };
+    let path = objects::find_map(|object| object.holds(address).then(|| object.path()));
+    let path = match path.as_ref().map(|path| path.as_bytes()) {
+        None => return,
+        Some([]) => OsStr::new("/proc/self/exe"),
+        Some(path) => OsStr::from_bytes(path),
+    };
+    if let Err(cause) = fs::canonicalize(path).and_then(|path| binaries::add(&list, &[path].into()))
+    {
+        info!("cannot add to {}: {cause}", list.display());
+    }
+}
+
 /// As [`record`], for the constructor of each of a library's many modules.
 pub fn record_new_libraries() {
     static SEEN: Mutex<u64> = Mutex::new(0);

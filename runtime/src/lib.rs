@@ -18,6 +18,7 @@ mod exports;
 mod gate;
 mod gather;
 mod hip;
+mod host;
 mod hsa;
 mod ledger;
 mod log;

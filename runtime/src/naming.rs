@@ -56,7 +56,7 @@ impl Naming {
 
     /// The host's file, with a signature for GPU profiles of `kind` in place of `%m`.
     pub fn expand(&self, kind: Kind) -> Expanded {
-        pattern::expand(&self.pattern, &context(kind)).unwrap_or_else(|cause| {
+        pattern::expand(&self.pattern, &context(signature(kind))).unwrap_or_else(|cause| {
             let pattern = String::from_utf8_lossy(&self.pattern);
             error!("cannot use the file name {pattern}, so using {DEFAULT_NAME}: {cause}");
             Expanded {
@@ -92,22 +92,43 @@ pub fn processor(target: &[u8]) -> Option<&str> {
     (!processor.is_empty() && processor.bytes().all(plain)).then_some(processor)
 }
 
-fn context(kind: Kind) -> Context {
-    let build_id = objects::program(|program| program.build_id().map(<[u8]>::to_vec)).flatten();
+/// The file of a host binary that has `own` on its command line, and LLVM's `signature`.
+pub fn host_file(own: &[u8], signature: u64) -> PathBuf {
+    let pattern = from_environment().unwrap_or_else(|| own.to_vec());
+    let expanded = pattern::expand(&pattern, &context(signature)).ok();
+    let expanded = expanded.filter(|_| !pattern.is_empty());
+    expanded.map_or(DEFAULT_NAME.into(), |expanded| expanded.path)
+}
+
+/// Whether such a binary will map its counters to their file.
+pub fn is_continuous(own: &[u8]) -> bool {
+    let pattern = from_environment().unwrap_or_else(|| own.to_vec());
+    memchr::memmem::find(&pattern, b"%c").is_some()
+}
+
+fn build_id() -> Option<Vec<u8>> {
+    objects::program(|program| program.build_id().map(<[u8]>::to_vec)).flatten()
+}
+
+fn signature(kind: Kind) -> u64 {
     // LLVM's signature follows the records, but ours vary with what each run happened to load.
-    let mut identity = build_id.clone().unwrap_or_else(|| {
+    let mut identity = build_id().unwrap_or_else(|| {
         env::current_exe()
             .unwrap_or_default()
             .into_os_string()
             .into_vec()
     });
     identity.extend(kind.word().to_le_bytes());
+    name_ref(&identity)
+}
+
+fn context(signature: u64) -> Context {
     Context {
         pid: std::process::id(),
         host: sys::host_name(),
         temporary_dir: env::var_os("TMPDIR").map(OsString::into_vec),
-        build_id,
-        signature: name_ref(&identity),
+        build_id: build_id(),
+        signature,
     }
 }
 

@@ -9,7 +9,7 @@ use gpupgo_format::module::Memory;
 use crate::backend::{self, Backend, LoadedTable};
 use crate::bounded::{Runner, TimedOut};
 use crate::explain::{self, Progress};
-use crate::gate::{self, Gate, Pass};
+use crate::gate::{Gate, Pass};
 use crate::hsa::Hsa;
 use crate::ledger::{Account, Ledger, State};
 use crate::log::{error, info};
@@ -29,10 +29,12 @@ pub fn with(call: impl FnOnce(&'static Process) -> Result<(), Error>) -> Result<
         START.call_once(|| {
             Process::install(Naming::default()).offer_environment();
             sys::at_exit(on_exit);
-            sys::at_fork(before_fork, in_child);
+            sys::at_fork(Some(before_fork), in_child);
         });
         let process = installed().filter(|process| process.pid == std::process::id());
-        process.filter(|_| !gate::is_inside()).map_or(Ok(()), call)
+        process
+            .filter(|process| !process.gate.is_mine())
+            .map_or(Ok(()), call)
     };
     catch_unwind(AssertUnwindSafe(guarded)).unwrap_or(Err(Error))
 }

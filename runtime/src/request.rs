@@ -11,7 +11,7 @@ use crate::hsa::hooks;
 use crate::log::error;
 use crate::naming::Source;
 use crate::process::{self, Process};
-use crate::{Error, cuda, explain, hsa, objects};
+use crate::{Error, cuda, explain, host, hsa, objects};
 
 /// Copies of different releases exchange these, so numbers and arguments never change.
 #[derive(Clone, Copy)]
@@ -137,18 +137,14 @@ pub unsafe fn serve(request: u32, first: usize, second: usize) -> c_int {
 /// If the event has a text, `argument` is null or a C string.
 unsafe fn host_event(number: u32, argument: *const c_char) -> c_int {
     use Event::*;
-    let events = [
-        Register,
-        Unregister,
-        WriteFile,
-        Dump,
-        ResetCounters,
-        SetFilename,
-        RegisterCuda,
-    ];
-    let Some(event) = events.into_iter().find(|&event| event as u32 == number) else {
+    let Some(event) = Event::from_number(number) else {
         return 0;
     };
+    if number >= BinaryStarts as u32 {
+        // SAFETY: these events come with their binary, which is loaded while it calls.
+        let binary = unsafe { &*argument.cast::<host::Binary>() };
+        return std::panic::catch_unwind(|| host::serve(event, binary)).unwrap_or(-1);
+    }
     // SAFETY: only the events that have a text call this.
     let path = || unsafe { text(argument) };
     status(|process| match event {
@@ -170,6 +166,7 @@ unsafe fn host_event(number: u32, argument: *const c_char) -> c_int {
         Dump => process.dump(),
         ResetCounters => process.reset(),
         SetFilename => process.set_filename(path()),
+        _ => Ok(()),
     })
 }
 

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{null, null_mut};
+use std::sync::atomic::AtomicU32;
 use std::time::{Duration, SystemTime};
 
 /// Puts `errno` back when dropped.
@@ -97,9 +98,41 @@ pub fn at_exit(handler: extern "C" fn()) {
     unsafe { libc::atexit(handler) };
 }
 
-pub fn at_fork(before: unsafe extern "C" fn(), in_child: unsafe extern "C" fn()) {
+/// Has `handler` called at exit, or when the library with this `__dso_handle` is unloaded.
+pub fn at_unload(handler: extern "C" fn(*mut c_void), argument: *mut c_void, library: usize) {
+    unsafe extern "C" {
+        fn __cxa_atexit(_: extern "C" fn(*mut c_void), _: *mut c_void, _: usize) -> i32;
+    }
+    // SAFETY: the copy of the runtime that holds `handler` is never unloaded.
+    unsafe { __cxa_atexit(handler, argument, library) };
+}
+
+pub fn thread_id() -> u32 {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+/// Sleeps while `word` is `value`, for at most `time`. It may return early.
+pub fn sleep_while(word: &AtomicU32, value: u32, time: Duration) {
+    let time = libc::timespec {
+        tv_sec: time.as_secs().min(i32::MAX as u64) as _,
+        tv_nsec: time.subsec_nanos().into(),
+    };
+    let wait = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
+    // SAFETY: the kernel only reads the word and the time.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), wait, value, &time) };
+}
+
+/// Ends every [`sleep_while`] on `word`.
+pub fn wake(word: &AtomicU32) {
+    let wake = libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG;
+    // SAFETY: the kernel uses only the word's address.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), wake, i32::MAX) };
+}
+
+pub fn at_fork(before: Option<unsafe extern "C" fn()>, in_child: unsafe extern "C" fn()) {
     // SAFETY: the copy of the runtime that holds the handlers is never unloaded.
-    unsafe { libc::pthread_atfork(Some(before), None, Some(in_child)) };
+    unsafe { libc::pthread_atfork(before, None, Some(in_child)) };
 }
 
 /// A thread that takes none of the program's signals, and is detached when dropped.

@@ -26,6 +26,9 @@ const DIVERGENCE: [&str; 3] = [
     "-Rpass-missed=gpupgo",
 ];
 
+/// Without it, the host's threads lose one another's increments.
+const ATOMIC_HOST_COUNTERS: &str = "-fprofile-update=atomic";
+
 const AMDGPU_LINKER: &str = "-Xoffload-linker-amdgcn-amd-amdhsa";
 
 const START: &str = "--start-no-unused-arguments";
@@ -95,6 +98,7 @@ impl Mode {
             libraries::find(libraries::PLUGIN)?,
         )];
         flags.push(self.profile_flag().into());
+        flags.push(ATOMIC_HOST_COUNTERS.into());
         if !self.generate {
             flags.push("-fcoverage-mapping".into());
         }

@@ -5,6 +5,7 @@ mod bad_input;
 mod endings;
 mod files;
 mod formats;
+mod host;
 mod laziness;
 mod loading;
 mod mcdc;
