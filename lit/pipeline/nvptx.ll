@@ -12,7 +12,11 @@
 
 ; CHECK: define ptx_kernel void @unbounded({{.*}} #[[UNBOUNDED:[0-9]+]]
 ; CHECK: [[LANES:%.*]] = {{.*}}@llvm.nvvm.activemask()
-; REDUX: @llvm.nvvm.redux.sync.add(i32 {{.*}}, i32 [[LANES]])
+; ptxas must not take the mask of a collective operation to be the same in all threads.
+; CHECK: [[OWN:%.*]] = add {{.*}}, 1{{$}}
+; CHECK: [[MEMBERS:%.*]] = or i32 [[LANES]], [[OWN]]
+; CHECK: @llvm.nvvm.vote.ballot.sync(i32 [[MEMBERS]],
+; REDUX: @llvm.nvvm.redux.sync.add(i32 {{.*}}, i32 [[MEMBERS]])
 ; CHECK: atomicrmw add ptr addrspace(1) {{.*}} syncscope("device") monotonic
 define ptx_kernel void @unbounded(ptr addrspace(1) %data) {
 entry:

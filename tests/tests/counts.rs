@@ -92,6 +92,8 @@ cases! {
     gaps_generate: Generate, program("gaps").opt(3).arch("gfx942");
     gaps_coverage: Coverage, program("gaps");
 
+    regrouping_coverage: Coverage, program("regrouping").arch("gfx942");
+
     resources_generate: Generate, program("resources").opt(3).arch("gfx942");
     resources_coverage: Coverage, program("resources");
 }

@@ -94,25 +94,25 @@ impl<'ctx> Expander<'_, 'ctx> {
         for calls in calls.chunk_by(|a, b| a.block() == b.block()) {
             let block = calls[0].block();
             let mut head = heads.get(&block).copied();
-            let (mut leader, mut lanes) = (None, None);
+            let mut leader = None;
             for &call in calls {
                 if !self.is_marker(call) {
-                    (head, leader, lanes) = (None, None, None);
+                    (head, leader) = (None, None);
                     continue;
                 }
+                let elects_here = leader.is_none() && head.is_none();
                 let leader = *leader.get_or_insert_with(|| match head {
                     Some(head) => {
                         *(leaders.entry(head)).or_insert_with(|| self.elect(start_of(head)))
                     }
                     None => self.elect(call.0),
                 });
-                // A vote is among the very lanes that are active, or NVPTX could wait for ever.
-                let find_lanes = || match head {
-                    Some(head) if head != block => self.active_lanes(call.0),
-                    _ => leader.among,
-                };
-                let voters =
-                    (!uniform.contains(&call.0)).then(|| *lanes.get_or_insert_with(find_lanes));
+                // A vote is among the very lanes that are active. On NVPTX they can change at any
+                // increment, which may become a branch.
+                let voters = (!uniform.contains(&call.0)).then(|| match elects_here {
+                    true => leader.among,
+                    false => self.active_lanes(call.0),
+                });
                 self.count(call, leader, voters);
             }
         }
@@ -168,8 +168,6 @@ impl<'ctx> Expander<'_, 'ctx> {
             add_if(0, voters.map_or(way, vote));
             return emit.finish();
         }
-        add(Branch::WAVES, leader.step);
-        add(Branch::LANES, emit.i64(1));
         let differs = voters.map_or(emit.i1(false), |lanes| {
             let is_bit = self.module.upper_bound(way) <= 1;
             let key = if is_bit {
@@ -179,6 +177,8 @@ impl<'ctx> Expander<'_, 'ctx> {
             };
             self.target.differs(&emit, lanes, key)
         });
+        add(Branch::WAVES, leader.step);
+        add(Branch::LANES, emit.i64(1));
         add_if(Branch::DIVERGED, differs);
         // There are at most two, so lanes that differ take both.
         for index in 0..constant_u64(marker.argument(2)).unwrap_or(0) {

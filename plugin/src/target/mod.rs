@@ -89,7 +89,8 @@ pub trait Target {
     fn rank<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx>;
     /// Whether this lane is the first of the lanes.
     fn leads<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx>;
-    /// Whether an `i1` or an `i32` is not the same in all of the lanes.
+    /// Whether an `i1` or an `i32` is not the same in all of the lanes, which must have been read
+    /// with no branch since.
     fn differs<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,

@@ -1,7 +1,8 @@
 //! NVIDIA's GPUs.
 //!
 //! Threads of a warp are scheduled independently, so the mask is read once and given to each
-//! collective operation. Threads that arrive apart then count apart, which is as exact.
+//! collective operation, through [`members`]. Threads that arrive apart then count apart, which is
+//! as exact.
 
 use gpupgo_plan::registers::Limits;
 use inkwell::IntPredicate::{EQ, NE};
@@ -45,6 +46,20 @@ impl Nvptx {
 /// The module does not show this, so only the compiler's command line can tell.
 fn is_relocatable() -> bool {
     std::env::args_os().any(|argument| argument == "-fgpu-rdc")
+}
+
+fn lanes_below<'ctx>(emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
+    emit.intrinsic("llvm.nvvm.read.ptx.sreg.lanemask.lt", &[], &[])
+}
+
+/// `lanes`, as the mask of a collective operation.
+///
+/// Two parts of a warp can each read their mask, and then meet at the end of some branch. `ptxas`
+/// 12.9 and 13.0 take what `activemask` gave to be the same in all threads that run together, and
+/// so would give each part the sum over both. Setting the thread's own bit changes no mask, but
+/// makes it one that may differ between threads, and for those `ptxas` keeps the parts apart.
+fn members<'ctx>(emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
+    emit.or(lanes, emit.add(lanes_below(emit), 1))
 }
 
 impl Target for Nvptx {
@@ -157,17 +172,16 @@ impl Target for Nvptx {
         lanes: IntValue<'ctx>,
         condition: IntValue<'ctx>,
     ) -> IntValue<'ctx> {
-        emit.intrinsic("llvm.nvvm.vote.ballot.sync", &[], &[lanes, condition])
+        let arguments = [members(emit, lanes), condition];
+        emit.intrinsic("llvm.nvvm.vote.ballot.sync", &[], &arguments)
     }
 
     fn rank<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
-        let below = emit.intrinsic("llvm.nvvm.read.ptx.sreg.lanemask.lt", &[], &[]);
-        emit.count_ones(emit.and(lanes, below))
+        emit.count_ones(emit.and(lanes, lanes_below(emit)))
     }
 
     fn leads<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
-        let below = emit.intrinsic("llvm.nvvm.read.ptx.sreg.lanemask.lt", &[], &[]);
-        emit.compare(emit.and(lanes, below), EQ, 0)
+        emit.compare(emit.and(lanes, lanes_below(emit)), EQ, 0)
     }
 
     // `vote.sync` would first check that the threads are together, with a branch. A predicated
@@ -183,7 +197,8 @@ impl Target for Nvptx {
         } else {
             let zeros = emit.intrinsic("llvm.ctlz", &[lanes.get_type()], &[lanes, emit.i1(true)]);
             let last_lane = emit.i32(WARP_SIZE - 1);
-            let arguments = [lanes, value, emit.sub(last_lane, zeros), last_lane];
+            let source = emit.sub(last_lane, zeros);
+            let arguments = [members(emit, lanes), value, source, last_lane];
             let last = emit.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &arguments);
             emit.compare(value, EQ, last)
         };
@@ -206,6 +221,7 @@ impl Target for Nvptx {
         lanes: IntValue<'ctx>,
         values: &[IntValue<'ctx>],
     ) -> Vec<IntValue<'ctx>> {
+        let lanes = members(emit, lanes);
         let sum = |&value| emit.intrinsic("llvm.nvvm.redux.sync.add", &[], &[value, lanes]);
         values.iter().map(sum).collect()
     }

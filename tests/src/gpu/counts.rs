@@ -60,6 +60,8 @@ fn counts() -> Vec<Counts> {
         ("strips-generate", Generate, strips('3')),
         ("strips-coverage", Coverage, strips('2')),
         ("gaps", Coverage, one("gaps", '2')),
+        ("regrouping-generate", Generate, one("regrouping", '3')),
+        ("regrouping-coverage", Coverage, one("regrouping", '3')),
         ("exits-generate", Generate, one("exits", '2')),
         ("exits-coverage", Coverage, one("exits", '3')),
         ("exits-rdc", Coverage, exits_in_other_file.flag("-fgpu-rdc")),
