@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use gpupgo_tests::generator::FIRST_LARGE_SEED;
 use gpupgo_tests::{Batch, Target};
 
 fn verify(seeds: Range<u64>, level: u8, target: Target) {
@@ -49,4 +50,9 @@ fn at_o2_with_many_exits() {
 #[test]
 fn at_o3() {
     verify(35..55, 3, Target::Gfx942);
+}
+
+#[test]
+fn large_with_calls_in_divergent_loops() {
+    verify(FIRST_LARGE_SEED..FIRST_LARGE_SEED + 2, 3, Target::Gfx1100);
 }

@@ -22,6 +22,11 @@ __host__ __device__ void increment(const char *name, unsigned long long hash, in
 #define STEP(name, count, index, step)
 #endif
 
+// Some faults show only when a GPU is busy.
+#ifndef GRID_FACTOR
+#define GRID_FACTOR 1
+#endif
+
 using Subject = unsigned(PARAMETERS);
 
 struct Launch {
@@ -46,6 +51,7 @@ template <Subject subject> __global__ void kernel(Launch launch) {
 // The last `idle` threads do nothing, unless that would leave none.
 template <Subject subject>
 void launch(unsigned long long seed, dim3 grid, dim3 block, unsigned uniform, unsigned idle) {
+  grid.x *= GRID_FACTOR;
   unsigned threads = volume(grid) * volume(block);
   // A profile must not change what other input gives.
   if (getenv("OTHER_INPUT")) uniform = (uniform * 7 + 3) % 1000, idle += threads / 2;

@@ -40,13 +40,13 @@ pub struct Function<'a> {
     pub(super) loop_count: u32,
     /// How often any one statement may run, which keeps the simulation short.
     pub(super) run_limit: u32,
-    callees: &'a [Callee],
+    pub(super) callees: &'a [Callee],
     text: String,
-    depth: usize,
+    pub(super) depth: usize,
     statements_left: u32,
-    cost: u32,
+    pub(super) cost: u32,
     /// Most functions have no `goto`, and keep the natural loops that promotion is about.
-    may_jump: bool,
+    pub(super) may_jump: bool,
     /// Large steps reach in a few rounds the totals of a long kernel.
     may_step: bool,
     placed_labels: Vec<u32>,
@@ -62,7 +62,13 @@ impl<'a> Function<'a> {
         size: u32,
         run_limit: u32,
     ) -> (String, u32) {
-        let mut function = Self {
+        let mut function = Self::new(random, callees, run_limit);
+        function.statements(size);
+        function.finish()
+    }
+
+    pub(super) fn new(random: &'a mut Random, callees: &'a [Callee], run_limit: u32) -> Self {
+        Self {
             may_jump: random.one_in(3),
             may_step: random.one_in(4),
             random,
@@ -76,25 +82,33 @@ impl<'a> Function<'a> {
             callees,
             text: String::new(),
             depth: 1,
-            statements_left: size,
+            statements_left: 0,
             cost: 1,
             placed_labels: Vec::new(),
             awaited_labels: Vec::new(),
-        };
-        while function.statements_left > 0 {
-            function.statement();
         }
-        while !function.awaited_labels.is_empty() {
-            function.place_label();
-            function.assignment();
+    }
+
+    /// About `size` statements, and the labels that they jump to.
+    pub(super) fn statements(&mut self, size: u32) {
+        self.statements_left = size;
+        while self.statements_left > 0 {
+            self.statement();
         }
+        while !self.awaited_labels.is_empty() {
+            self.place_label();
+            self.assignment();
+        }
+    }
+
+    pub(super) fn finish(mut self) -> (String, u32) {
         // Each function calls the one before it at least once, so that none is left out.
-        if let Some(callee) = callees.last() {
-            function.cost += callee.cost;
-            function.line(&format!("b += {}(ARGUMENTS(a, c));", callee.name));
+        if let Some(callee) = self.callees.last() {
+            self.cost += callee.cost;
+            self.line(&format!("b += {}(ARGUMENTS(a, c));", callee.name));
         }
-        function.line("return a ^ b * 3 ^ c * 5;");
-        (function.declarations + &function.text, function.cost)
+        self.line("return a ^ b * 3 ^ c * 5;");
+        (self.declarations + &self.text, self.cost)
     }
 
     pub(super) fn line(&mut self, line: &str) {

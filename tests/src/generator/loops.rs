@@ -87,6 +87,28 @@ impl Function<'_> {
         let wanted = self.random.pick(&[2, 3, 3, 4, 5, 7, 8, 12, 20, 70, 300]);
         let most_trips = wanted.min(self.run_limit / 4 / self.runs()).max(1);
         let form = &FORMS[self.random.index(FORMS.len())];
+        let trip_count = self.trip_count(most_trips);
+        self.loop_around(form, &trip_count, most_trips, |function| function.block(4));
+    }
+
+    /// A loop that runs at least once, and that a wave's lanes leave at different times.
+    pub(super) fn write_divergent_loop(&mut self, most_trips: u32, body: impl FnOnce(&mut Self)) {
+        let form = &FORMS[self.random.index(FORMS.len())];
+        let trip_count = format!("1 + (a >> 5) % {most_trips}");
+        self.loop_around(form, &trip_count, most_trips, |function| {
+            function.depth += 1;
+            body(function);
+            function.depth -= 1;
+        });
+    }
+
+    fn loop_around(
+        &mut self,
+        form: &Form,
+        trip_count: &str,
+        most_trips: u32,
+        body: impl FnOnce(&mut Self),
+    ) {
         let (variable, count) = (
             format!("i{}", self.loop_count),
             format!("n{}", self.loop_count),
@@ -97,7 +119,6 @@ impl Function<'_> {
             form.variable_type
         );
 
-        let trip_count = self.trip_count(most_trips);
         self.line(&format!("{count} = {trip_count};"));
         let fill = |text: &str| text.replace("$i", &variable).replace("$n", &count);
         self.line(&fill(form.head));
@@ -106,7 +127,7 @@ impl Function<'_> {
             most_trips,
             may_enter: form.may_enter,
         });
-        self.block(4);
+        body(self);
         self.loops.pop();
         self.line(&fill(form.tail));
     }

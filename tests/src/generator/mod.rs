@@ -5,12 +5,14 @@
 
 mod expression;
 mod function;
+mod large;
 mod loops;
 mod random;
 
 use std::ops::Range;
 
 use function::{Callee, Function};
+pub use large::FIRST_LARGE_SEED;
 use random::Random;
 
 /// Whether a profile's record is that of a generated function. The templates of `generated.h`
@@ -53,9 +55,15 @@ pub fn program(seeds: Range<u64>) -> String {
     let mut launches = String::new();
     for seed in seeds {
         let mut random = Random::new(seed);
-        let (grid, block) = (random.pick(&GRIDS), random.pick(&BLOCKS));
+        let is_large = seed >= FIRST_LARGE_SEED;
+        let blocks: &[_] = if is_large { &large::BLOCKS } else { &BLOCKS };
+        let (grid, block) = (random.pick(&GRIDS), random.pick(blocks));
         let (argument, idle) = (random.below(1000), random.pick(&[0, 0, 1, 5]));
-        let entry = write_subject(seed, &mut random, &mut text);
+        let entry = if is_large {
+            large::write_subject(seed, &mut random, &mut text)
+        } else {
+            write_subject(seed, &mut random, &mut text)
+        };
         launches += &format!(
             "  launch<{entry}>({seed}, dim3({grid}), dim3({block}), {argument}, {idle});\n"
         );

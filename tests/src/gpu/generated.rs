@@ -8,9 +8,13 @@ use super::{Case, Kit, Recipe, Results, alone, with_runtime};
 use crate::batch::{Builds, WITH_STEPS, build_for_cpu};
 use crate::build::Instrumentation::{Ours, Stock};
 use crate::build::Mode;
-use crate::generator;
+use crate::generator::{self, FIRST_LARGE_SEED};
 
 const BATCH_SIZE: u64 = 25;
+/// A large subject comes with every so many others, and as many fewer share a program.
+const SEEDS_PER_LARGE: u64 = 5;
+/// Large subjects run in so many times their blocks, which keeps a GPU busy.
+const LARGE_GRID_FACTOR: u32 = 200;
 const LEVELS: [char; 6] = ['2', '3', '1', '2', '0', '3'];
 
 /// Our builds: a program's name, its mode and its options.
@@ -25,19 +29,25 @@ struct Generated {
     level: char,
 }
 
-fn batches(seeds: Range<u64>) -> impl Iterator<Item = Generated> {
-    (seeds.clone().step_by(BATCH_SIZE as usize)).map(move |start| Generated {
-        seeds: start..seeds.end.min(start.saturating_add(BATCH_SIZE)),
-        level: LEVELS[(start / BATCH_SIZE) as usize % LEVELS.len()],
+fn batches(seeds: Range<u64>, size: u64) -> impl Iterator<Item = Generated> {
+    (seeds.clone().step_by(size as usize)).map(move |start| Generated {
+        seeds: start..seeds.end.min(start.saturating_add(size)),
+        level: LEVELS[(start / size) as usize % LEVELS.len()],
     })
 }
 
+fn small_and_large(seeds: Range<u64>) -> impl Iterator<Item = Generated> {
+    let large = |seed| FIRST_LARGE_SEED + seed / SEEDS_PER_LARGE;
+    let large = large(seeds.start)..large(seeds.end);
+    batches(seeds, BATCH_SIZE).chain(batches(large, BATCH_SIZE / SEEDS_PER_LARGE))
+}
+
 pub fn cases(seeds: Range<u64>) -> Vec<Box<dyn Case>> {
-    batches(seeds).map(|batch| Box::new(batch) as _).collect()
+    Vec::from_iter(small_and_large(seeds).map(|batch| Box::new(batch) as _))
 }
 
 pub fn instrumented(kit: &Kit, seeds: Range<u64>) -> impl Iterator<Item = Recipe> {
-    batches(seeds).flat_map(|batch| batch.ours(batch.write_source(kit)))
+    small_and_large(seeds).flat_map(|batch| batch.ours(batch.write_source(kit)))
 }
 
 impl Generated {
@@ -47,7 +57,11 @@ impl Generated {
 
     fn write_source(&self, kit: &Kit) -> PathBuf {
         let path = kit.work(&self.program("hip"));
-        fs::write(&path, generator::program(self.seeds.clone())).expect("writable directory");
+        let mut source = generator::program(self.seeds.clone());
+        if self.seeds.start >= FIRST_LARGE_SEED {
+            source.insert_str(0, &format!("#define GRID_FACTOR {LARGE_GRID_FACTOR}\n"));
+        }
+        fs::write(&path, source).expect("writable directory");
         path
     }
 
