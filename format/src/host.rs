@@ -101,3 +101,6 @@ pub const BINARY_FUNCTIONS: [&str; 17] = [
 
 /// `gpupgo run` sets this to its process ID, to have the runtime say why nothing was measured.
 pub const RUN_VARIABLE: &str = "GPUPGO_RUN_PID";
+
+/// The option with which a shared AddressSanitizer accepts a preloaded library.
+pub const ASAN_OPTION: &str = "verify_asan_link_order=0";

@@ -6,6 +6,7 @@
 //! - [`profraw`] writes that as LLVM's raw profile, and reads it back.
 //! - [`waves`] holds what branches counted under `--divergence`, and has a file of its own.
 //! - [`binaries`] lists the files that ran, for the report.
+//! - [`unfinished`] names the processes that lost counts.
 //! - `bundle`, behind the feature of that name, takes code objects out of offload bundles.
 //! - [`offload_binary`] does the same for OpenMP programs.
 //! - `fatbin` does the same for NVIDIA's fat binaries, in whose code [`nvptx`] names the symbols.
@@ -38,6 +39,7 @@ pub mod offload_binary;
 pub mod profile;
 pub mod profraw;
 pub mod table;
+pub mod unfinished;
 pub mod waves;
 
 pub use error::Error;

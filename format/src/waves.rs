@@ -5,6 +5,7 @@
 mod encoding;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -16,6 +17,40 @@ use crate::Error;
 /// The wave data that belongs to a raw or merged profile, if there is any, is in this file.
 pub fn path_beside(profile: &Path) -> PathBuf {
     profile.with_added_extension("waves")
+}
+
+/// The same for a reader of a raw profile, whose last writer may have been killed half-way.
+pub fn path_to_read(profile: &Path) -> PathBuf {
+    let sidecars = Sidecars::of(profile);
+    match sidecars.write_is_unfinished() {
+        true => sidecars.old_waves,
+        false => path_beside(profile),
+    }
+}
+
+/// The hidden files through which the runtime replaces a raw profile and its wave data as one.
+pub struct Sidecars {
+    /// The new profile, until it is renamed. It is empty while it only serves as a lock.
+    pub draft: PathBuf,
+    /// The old profile's wave data, from just before the new takes its place.
+    pub old_waves: PathBuf,
+}
+
+impl Sidecars {
+    pub fn of(profile: &Path) -> Self {
+        let name = profile.file_name().unwrap_or_default();
+        let hidden = |ending: &str| {
+            profile.with_file_name(OsString::from_iter([".".as_ref(), name, ending.as_ref()]))
+        };
+        Self {
+            draft: hidden(".tmp"),
+            old_waves: hidden(".old-waves"),
+        }
+    }
+
+    pub fn write_is_unfinished(&self) -> bool {
+        self.old_waves.exists() && self.draft.metadata().is_ok_and(|draft| draft.len() > 0)
+    }
 }
 
 /// Whose branches were counted.

@@ -1,16 +1,44 @@
 //! Keeps account of counts, from a module's totals to the files, so that each is added once.
 
+#[cfg(test)]
+pub mod tests;
+
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::mem;
-use std::ops::Range;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use gpupgo_format::kind::Kind;
 use gpupgo_format::module::{Counts, Module};
 use gpupgo_format::profile::Profile;
 
-use crate::backend::TableId;
-use crate::explain::{self, Progress};
+/// Tells one load of a module from every other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TableId {
+    /// The library's handle of what it loads and unloads as one.
+    pub image: u64,
+    pub symbol: u64,
+    /// The table's address on the device.
+    pub address: u64,
+}
+
+/// Which accounts a write is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Due {
+    All,
+    Unwritten,
+    /// As above, but not those that would only fail again.
+    Changed,
+}
+
+/// Whether written counts are out of a later reset's reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Commit {
+    Final,
+    /// The program did not ask for the write. A file that is added to keeps them all the same.
+    Provisional,
+}
 
 /// A module, and the processor that it was compiled for.
 pub struct Described {
@@ -35,7 +63,8 @@ struct Tracked {
 pub struct Ledger {
     /// `None` stands for a table that was refused.
     tables: BTreeMap<TableId, Option<Tracked>>,
-    pub accounts: Vec<Account>,
+    accounts: Vec<Account>,
+    has_counted: bool,
 }
 
 impl Ledger {
@@ -82,36 +111,35 @@ impl Ledger {
 
     /// Enters `counts`, which were read from the described module.
     pub fn add(&mut self, described: &Described, counts: &Counts) {
-        explain::reach(Progress::TableLoaded);
-        if counts.counters.iter().any(|&count| count != 0) {
-            explain::reach(Progress::Counted);
-        }
+        self.has_counted |= counts.counters.iter().any(|&count| count != 0);
         let account = self.account(&described.target, described.module.kind());
         account.state = State::Changed;
         let added = described.module.add_to(&mut account.unwritten, counts);
         debug_assert_eq!(added, Ok(()));
     }
 
-    /// Drops an image's baselines, as the next to be loaded may get the same handles and addresses.
-    pub fn forget_image(&mut self, image: u64) {
-        let id = |rest| TableId {
+    /// The table's bitmaps have been zeroed on the device.
+    pub fn note_cleared(&mut self, id: TableId) {
+        if let Some(Some(tracked)) = self.tables.get_mut(&id) {
+            tracked.baseline.bitmaps.fill(0);
+        }
+    }
+
+    /// Drops images' baselines, as the next to be loaded may get the same handles and addresses.
+    pub fn forget_images(&mut self, images: RangeInclusive<u64>) {
+        let id = |image, rest| TableId {
             image,
             symbol: rest,
             address: rest,
         };
-        self.tables
-            .extract_if(id(0)..=id(u64::MAX), |_, _| true)
-            .for_each(drop);
-    }
-
-    pub fn forget_images(&mut self, images: Range<u64>) {
-        self.tables.retain(|id, _| !images.contains(&id.image));
+        let ids = id(*images.start(), 0)..=id(*images.end(), u64::MAX);
+        self.tables.extract_if(ids, |_, _| true).for_each(drop);
     }
 
     /// Drops the baselines of tables that have gone.
-    pub fn forget(&mut self, gone: impl Iterator<Item = TableId>) {
+    pub fn forget(&mut self, gone: &[TableId]) {
         for id in gone {
-            self.tables.remove(&id);
+            self.tables.remove(id);
         }
     }
 
@@ -119,6 +147,36 @@ impl Ledger {
     pub fn forget_all_but(&mut self, mut loaded: Vec<TableId>) {
         loaded.sort_unstable();
         self.tables.retain(|id, _| loaded.binary_search(id).is_ok());
+    }
+
+    pub fn accounts(&mut self, due: Due) -> impl Iterator<Item = &mut Account> {
+        self.accounts.iter_mut().filter(move |account| match due {
+            Due::All => true,
+            Due::Unwritten => account.state != State::Written,
+            Due::Changed => account.state == State::Changed,
+        })
+    }
+
+    /// Drops the counts that no write has made final.
+    pub fn reset(&mut self) {
+        self.accounts.iter_mut().for_each(Account::reset);
+    }
+
+    /// As in LLVM, a file of a new name gets all that was counted since the last reset.
+    pub fn start_new_files(&mut self) {
+        self.accounts.iter_mut().for_each(Account::start_new_file);
+    }
+
+    pub fn has_accounts(&self) -> bool {
+        !self.accounts.is_empty()
+    }
+
+    pub fn has_counted(&self) -> bool {
+        self.has_counted
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.accounts.iter().any(|it| it.state == State::Failed)
     }
 
     fn account(&mut self, target: &str, kind: Kind) -> &mut Account {
@@ -138,7 +196,7 @@ impl Ledger {
 
 /// How an account stands to its file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
+enum State {
     Changed,
     /// Nothing has changed since a write failed.
     Failed,
@@ -150,8 +208,10 @@ pub struct Account {
     target: String,
     /// How many kinds of profile the target had before this one.
     ordinal: usize,
-    pub state: State,
+    state: State,
     unwritten: Profile,
+    /// In the file, although a reset may yet drop it.
+    provisional: Profile,
     /// In the file, and counted since the last reset.
     written: Profile,
     /// In the file, and counted before the last reset.
@@ -160,12 +220,13 @@ pub struct Account {
 
 impl Account {
     fn new(target: &str, ordinal: usize, kind: Kind) -> Self {
-        let [unwritten, written, settled] = [kind; 3].map(Profile::new);
+        let [unwritten, provisional, written, settled] = [kind; 4].map(Profile::new);
         Self {
             target: target.to_owned(),
             ordinal,
             state: State::Changed,
             unwritten,
+            provisional,
             written,
             settled,
         }
@@ -189,9 +250,9 @@ impl Account {
     }
 
     /// What to put in a file that is replaced.
-    pub fn whole(&self) -> std::borrow::Cow<'_, Profile> {
-        let mut whole = std::borrow::Cow::Borrowed(&self.unwritten);
-        for part in [&self.written, &self.settled] {
+    pub fn whole(&self) -> Cow<'_, Profile> {
+        let mut whole = Cow::Borrowed(&self.unwritten);
+        for part in [&self.provisional, &self.written, &self.settled] {
             if !part.is_empty() {
                 add(whole.to_mut(), part);
             }
@@ -199,23 +260,31 @@ impl Account {
         whole
     }
 
-    /// The unwritten counts are now in the file, where a reset no longer reaches them.
-    pub fn commit(&mut self) {
-        transfer(&mut self.unwritten, &mut self.written);
+    /// A write begins, and has failed unless a commit follows.
+    pub fn fail(&mut self) {
+        self.state = State::Failed;
     }
 
-    pub fn reset(&mut self) {
-        self.unwritten.clear_counts();
+    /// The unwritten counts are now in the file.
+    pub fn commit(&mut self, commit: Commit) {
+        transfer(&mut self.unwritten, &mut self.provisional);
+        if commit == Commit::Final {
+            transfer(&mut self.provisional, &mut self.written);
+        }
+        self.state = State::Written;
+    }
+
+    fn reset(&mut self) {
         // The functions stay, so that a later file lists them with counts of zero.
-        let mut functions = self.written.clone();
-        functions.clear_counts();
-        transfer(&mut functions, &mut self.unwritten);
+        transfer(&mut self.provisional, &mut self.unwritten);
+        add(&mut self.unwritten, &self.written);
+        self.unwritten.clear_counts();
         transfer(&mut self.written, &mut self.settled);
         self.state = State::Changed;
     }
 
-    /// As in LLVM, a file of a new name gets all that was counted since the last reset.
-    pub fn start_new_file(&mut self) {
+    fn start_new_file(&mut self) {
+        transfer(&mut self.provisional, &mut self.unwritten);
         transfer(&mut self.written, &mut self.unwritten);
         self.settled = Profile::new(self.kind());
         self.state = State::Changed;

@@ -4,44 +4,33 @@
 //! choose what they cover, and [`add_table`] serves a program with a loader of its own. These are
 //! the functions of `include/gpupgo.h`.
 //!
-//! Inside, every entry point (`exports`) becomes a `request` to the first of the runtime's
-//! `copies`. There `process` decides when to read a `backend`, the `ledger` keeps the counts, and
-//! `naming`, `pattern` and `store` put them in files.
+//! Each module uses only those below it:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `entry` | the exported symbols, and the requests that they make of the first copy of the runtime |
+//! | `hooks` | gets between the program and HSA, CUDA or the C library |
+//! | `lifecycle` | turns each event into steps, as a pure function, and carries them out |
+//! | `gpu` | reads tables from the GPU libraries, behind one trait |
+//! | `files` | names and stores profiles, the host's too |
+//! | `ledger` | keeps account of the counts, with no I/O |
+//! | `os` | locks, threads, loaded objects and the log |
 
-mod backend;
-mod binaries;
-mod bounded;
-mod copies;
-mod cuda;
-mod explain;
-mod exports;
-mod gate;
-mod gather;
-mod hip;
-mod host;
-mod hsa;
+mod entry;
+mod files;
+mod gpu;
+mod hooks;
 mod ledger;
-mod log;
-mod naming;
-mod objects;
-mod output;
-mod pattern;
-mod process;
-mod request;
-mod settings;
-mod store;
-mod sys;
+mod lifecycle;
+mod os;
 
 use std::ffi::{CString, c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use gpupgo_format::module::{Image, Memory};
 
-/// A call failed. The runtime has printed the cause.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the gpupgo runtime failed, and gave the cause on standard error")]
-#[non_exhaustive]
-pub struct Error;
+use self::entry::exports;
+pub use self::os::Error;
 
 /// Waits for running kernels, then brings the GPU profiles up to date. Calling it again counts
 /// nothing twice.

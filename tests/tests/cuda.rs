@@ -87,6 +87,35 @@ fn a_kernel_that_hangs_costs_one_line_and_its_own_counts() {
 }
 
 #[test]
+fn counts_outlast_sudden_endings_and_a_period_outlasts_a_kill() {
+    let scratch = Scratch::new("cuda-sudden");
+    let (kit, _) = mock_kit(&scratch);
+    let endings = ["quick_exit", "execl", "abort", "term", "handler-raises"];
+    let settings = endings.map(|how| format!("ENDING={how}"));
+    let mut jobs = Vec::new();
+    for setting in settings
+        .iter()
+        .map(String::as_str)
+        .chain(["GPUPGO_PERIOD=0.01"])
+    {
+        for way in [
+            "gpupgo run -- driver",
+            "driver-runtime-last",
+            "driver-in-library",
+        ] {
+            let line = format!("{setting} {way} sudden || true");
+            jobs.push(format!("job{} sh -c '{line}'", jobs.len()));
+        }
+    }
+    kit.set_jobs(&jobs);
+    let results = kit.run();
+    for (index, job) in jobs.iter().enumerate() {
+        let outcome = results.of(&format!("job{index}"));
+        assert_eq!(outcome.profile(ARCH).counts("tally"), [130], "{job}");
+    }
+}
+
+#[test]
 fn the_runtime_leaves_lookups_as_they_were_and_loads_no_driver() {
     let scratch = Scratch::new("cuda-lookups");
     let (kit, _) = mock_kit(&scratch);

@@ -9,12 +9,15 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use gpupgo_format::binaries;
-use gpupgo_format::host::RUN_VARIABLE;
+use gpupgo_format::host::{ASAN_OPTION, RUN_VARIABLE};
 
 use crate::toolchain::{libraries, process};
 
 /// The GPUs that the simulator can be.
 const SIMULATED: [&str; 4] = ["gfx90a", "gfx942", "gfx1100", "gfx1201"];
+
+/// Without it, ROCr loads no HSA tool where rocprofiler-sdk is present.
+const TOOLS_BESIDE_ROCPROFILER: &str = "HSA_TOOLS_ROCPROFILER_V1_TOOLS";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -39,6 +42,10 @@ pub fn launch(arguments: &Arguments) -> Result<()> {
     let runtime = libraries::find(libraries::RUNTIME)?;
     append(&mut program, "HSA_TOOLS_LIB", " ", &tool_word(&runtime));
     preload(&mut program, &runtime)?;
+    if env::var_os(TOOLS_BESIDE_ROCPROFILER).is_none() {
+        program.env(TOOLS_BESIDE_ROCPROFILER, "1");
+    }
+    append(&mut program, "ASAN_OPTIONS", ":", ASAN_OPTION.as_ref());
     program.env(RUN_VARIABLE, std::process::id().to_string());
     if !arguments.sim.is_empty() {
         preload(&mut program, &libraries::find(libraries::SIMULATOR)?)?;

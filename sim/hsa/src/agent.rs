@@ -1,8 +1,11 @@
 //! The CPU and the GPUs, and what they say about themselves.
 
+use std::sync::Arc;
+
 use gpupgo_isa::Processor;
 
 use crate::attribute::{Answer, UNKNOWN, text, value};
+use crate::signal::{self, Signal};
 use crate::target::Target;
 
 pub const MAX_WORKGROUP_SIZE: u32 = 1024;
@@ -65,6 +68,21 @@ pub struct Gpu {
     pub id: AgentId,
     pub target: Target,
     pub processor: Processor,
+    /// How many running kernels each have enough waves to fill it.
+    pub filling_kernels: Arc<Signal>,
+}
+
+impl Gpu {
+    pub fn is_filled_by(grid: [u32; 3]) -> bool {
+        let lanes: u128 = grid.into_iter().map(u128::from).product();
+        lanes >= u128::from(COMPUTE_UNITS * WAVES_PER_COMPUTE_UNIT * 64)
+    }
+
+    pub fn wait_for_room(&self) {
+        signal::wait([&*self.filling_kernels], || {
+            self.filling_kernels.load() == 0
+        });
+    }
 }
 
 impl std::fmt::Display for Gpu {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use gpupgo_isa::{AddressSpace, Dispatch, Fault, FaultKind, Region};
 
+use crate::agent::Gpu;
 use crate::packet::{KernelDispatch, QueueError};
 use crate::queue::Queue;
 use crate::signal::{self, Signal};
@@ -50,14 +51,16 @@ pub fn run(
         private_segment_size: packet.private_segment_size,
         cancel: &queue.stopped,
     };
-    match object.code.run(
-        &KernelView {
-            system,
-            queue,
-            packet,
-        },
-        &dispatch,
-    ) {
+    let view = KernelView {
+        system,
+        queue,
+        packet,
+    };
+    let fills = i64::from(Gpu::is_filled_by(packet.grid_size));
+    queue.gpu.filling_kernels.add(fills);
+    let outcome = object.code.run(&view, &dispatch);
+    queue.gpu.filling_kernels.add(-fills);
+    match outcome {
         Ok(stats) => system.record(name, stats),
         Err(fault) if fault.kind == FaultKind::Cancelled => {}
         Err(fault) => return Err(explain(system, name, object.load_delta, &fault)),

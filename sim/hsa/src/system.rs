@@ -50,6 +50,7 @@ impl System {
                 id: AgentId::of_node(gpus.len() + 1),
                 target,
                 processor,
+                filling_kernels: Arc::default(),
             });
         }
         Ok(Self {

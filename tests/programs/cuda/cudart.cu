@@ -64,7 +64,7 @@ void write_and_reset() {
   CHECK(call_runtime("gpupgo_write"));
   CHECK(call_runtime("gpupgo_write"));
   tally<0><<<1, 4>>>(Manner::Quick);
-  _exit(0);
+  exit_unseen();
 }
 
 void error_is_kept() {

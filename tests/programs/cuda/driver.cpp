@@ -7,6 +7,7 @@
 #include <iterator>
 #include <string>
 
+#include "../include/endings.h"
 #include "scenario.h"
 #include "tally.h"
 
@@ -189,7 +190,7 @@ void write_and_reset() {
   CHECK(call_runtime("gpupgo_write"));
   CHECK(call_runtime("gpupgo_write"));
   launch_uncounted(module, 4);
-  _exit(0);
+  exit_unseen();
 }
 
 // Gathering starts no primary context, and leaves the thread's own context current.
@@ -233,6 +234,19 @@ void fault() {
   launch_uncounted(module, 1, Manner::Faulty);
 }
 
+// It ends as $ENDING says, or else waits for a periodic write.
+void sudden() {
+  use_primary();
+  launch(load_module(), 100);
+  CUlibrary library = load_library();
+  if (const char *how = getenv("ENDING")) launch(library, 30, Manner::Slow), end_by(how);
+  const char *file = "sm_90a.default.profraw";
+  CHECK(call_runtime("gpupgo_write") || unlink(file));
+  launch(library, 30);
+  while (access(file, F_OK)) usleep(1000);
+  raise(SIGKILL);
+}
+
 // Only the mock driver has a kernel that never ends.
 void hang() {
   use_primary();
@@ -246,5 +260,5 @@ int main(int argc, char **argv) {
                       {SCENARIO(images), SCENARIO(unload), SCENARIO(reset), SCENARIO(release),
                        SCENARIO(contexts), SCENARIO(devices), SCENARIO(exit_handler),
                        SCENARIO(write_and_reset), SCENARIO(state_is_kept), SCENARIO(capture),
-                       SCENARIO(forks), SCENARIO(fault), SCENARIO(hang)});
+                       SCENARIO(forks), SCENARIO(fault), SCENARIO(sudden), SCENARIO(hang)});
 }

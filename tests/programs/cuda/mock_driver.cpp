@@ -318,18 +318,26 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream) {
+static CUresult check_range(CUdeviceptr start, size_t size) {
   IN_CONTEXT;
   EACH(module) {
     if (module->context != context) continue;
     for (auto &[name, bytes] : module->variables) {
-      size_t offset = from - (CUdeviceptr)bytes.data();
-      if (offset <= bytes.size() && size <= bytes.size() - offset) {
-        return ok(memcpy(to, &bytes[offset], size));
-      }
+      size_t offset = start - (CUdeviceptr)bytes.data();
+      if (offset <= bytes.size() && size <= bytes.size() - offset) return CUDA_SUCCESS;
     }
   }
   return CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream) {
+  CUresult status = check_range(from, size);
+  return status ? status : ok(memcpy(to, (void *)from, size));
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream) {
+  CUresult status = check_range(to, size);
+  return status ? status : ok(memset((void *)to, value, size));
 }
 
 CUresult cuGetProcAddress(const char *name, void **function, int, cuuint64_t,

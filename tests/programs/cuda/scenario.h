@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,6 +30,9 @@ inline int call_runtime(const char *name) {
   void *function = dlsym(RTLD_DEFAULT, name);
   return function ? ((int (*)())function)() : 0;
 }
+
+// Ends the process with no last write.
+inline void exit_unseen() { syscall(SYS_exit_group, 0); }
 
 inline void fork_and_exit() {
   if (fork() == 0) exit(0);

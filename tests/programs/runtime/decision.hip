@@ -7,6 +7,11 @@ __global__ void decide(unsigned *out, unsigned third) {
   if ((a && b) || c) out[index] = 1;
 }
 
+extern "C" void __llvm_profile_reset_counters();
+
 int main(int count, char **arguments) {
-  for (int i = 1; i < count; ++i) LAUNCH(decide, 2, 50, atoi(arguments[i]));
+  for (int i = 1; i < count; ++i) {
+    if (*arguments[i] == 'r') __llvm_profile_reset_counters();
+    else LAUNCH(decide, 2, 50, atoi(arguments[i]));
+  }
 }

@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../include/endings.h"
+
 extern "C" {
 int __llvm_profile_write_file();
 int __llvm_profile_dump();
@@ -85,6 +87,11 @@ extern "C" __attribute__((visibility("protected"))) char **obey(char **words) {
     ON("parent") exit(0);
     ON("wait") for (int status; wait(&status) > 0;) CHECK(!status);
     ON("system") CHECK(!system(*words++));
+    ON("end-by") end_by(*words++);
+    ON("_exit") _exit(0);
+    ON("true") execlp("true", "true", nullptr);
+    ON("vfork") { if (!vfork()) _exit(0); }
+    ON("daemon") CHECK(!daemon(1, 1));
     ON("kill") raise(SIGKILL);
     else CHECK(!"a known word");
   }

@@ -24,7 +24,13 @@ extern "C" {
 __device__ Word cells[] = {2, 3};
 // The first word is from the MD5 of the name.
 __device__ Word record[] = {0x35885bbcb3d35dd1, 1, 1, 0};
+#ifdef MISALIGNED
+constexpr int skipped = 1;
+alignas(8) __device__ char names[] = "-\6\0preset";
+#else
+constexpr int skipped = 0;
 __device__ char names[] = "\6\0preset";
+#endif
 __device__ Table __llvm_offload_prf_preset = {
-    0x6f6770757067ff, 1, 10, 32, 2, 8, cells, 1, 1, 1, nullptr, 0, record, 1, names, 8};
+    0x6f6770757067ff, 1, 10, 32, 2, 8, cells, 1, 1, 1, nullptr, 0, record, 1, names + skipped, 8};
 }

@@ -1,5 +1,6 @@
 // A plain C++ program that does what its arguments say, in order. `step` lists the words.
 #include <dlfcn.h>
+#include <errno.h>
 #include <gpupgo.h>
 #include <profile/instr_prof_interface.h>
 #include <pthread.h>
@@ -11,7 +12,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../include/endings.h"
+
 // The runtime may be preloaded, not linked.
+#pragma weak gpupgo_add_table
 #pragma weak gpupgo_write
 #pragma weak gpupgo_reset
 #pragma weak __llvm_profile_hip_collect_device_data
@@ -49,7 +53,7 @@ int hipStreamEndCapture(void *stream, void **graph);
 namespace {
 
 char **words;
-unsigned rounds = 3;
+unsigned rounds = 3, blocks = 2;
 void *library = RTLD_DEFAULT;
 void *module;
 void *graph;
@@ -82,7 +86,7 @@ void launch_from_module(const char *kernel) {
   CHECK(hipModuleGetFunction(&function, module, kernel));
   results();
   void *arguments[] = {&out, &rounds};
-  CHECK(hipModuleLaunchKernel(function, 2, 1, 1, 50, 1, 1, 0, stream, arguments, nullptr));
+  CHECK(hipModuleLaunchKernel(function, blocks, 1, 1, 50, 1, 1, 0, stream, arguments, nullptr));
 }
 
 const void *read_file(const char *path) {
@@ -90,6 +94,15 @@ const void *read_file(const char *path) {
   FILE *file = fopen(path, "rb");
   CHECK(!file || !fread(image, 1, sizeof image, file) || !feof(file) || fclose(file));
   return image;
+}
+
+// The table of the format's fixtures, which is at this address.
+void add_table(const void *image) {
+  const uint64_t base = 0x7f0000001000;
+  auto read = [](void *image, uint64_t address, void *buffer, size_t size) {
+    return memcpy(buffer, (char *)image + (address - base), size), 0;
+  };
+  CHECK(gpupgo_add_table("gfx942", base, read, (void *)image));
 }
 
 // Each thread launches twice on a stream of its own, and writes in between.
@@ -111,6 +124,22 @@ void exit_from_thread() {
   pthread_create(&thread, nullptr, [](void *) -> void * { exit(number()); }, nullptr);
   pthread_join(thread, nullptr);
 }
+
+// Another thread writes for as long as this one takes to start HIP.
+void keep_writing() {
+  static volatile bool started;
+  auto work = [](void *) -> void * {
+    while (!started) CHECK(gpupgo_write());
+    return nullptr;
+  };
+  pthread_t thread;
+  pthread_create(&thread, nullptr, work, nullptr);
+  results();
+  started = true;
+  pthread_join(thread, nullptr);
+}
+
+int call_by_name(const char *function) { return ((int (*)())dlsym(RTLD_DEFAULT, function))(); }
 
 void skip_past(const char *end) {
   while (strcmp(word(), end)) {}
@@ -138,6 +167,7 @@ bool step(const char *command) {
 
   ON("launch") launch(word());
   ON("rounds") rounds = number();
+  ON("blocks") blocks = number();
   ON("wild") out = (unsigned *)0x1000;
   ON("sync") { CHECK(hipDeviceSynchronize()); }
   ON("print") { CHECK(hipMemcpyDtoH(&first, out + 1, sizeof first)); printf("result %u\n", first); }
@@ -165,6 +195,7 @@ bool step(const char *command) {
   ON("unload") { CHECK(hipModuleUnload(module)); }
 
   ON("write") printf("write %d\n", gpupgo_write());
+  ON("add-table") add_table(read_file(word()));
   ON("reset") gpupgo_reset();
   ON("collect") printf("collect %d\n", __llvm_profile_hip_collect_device_data());
   ON("llvm-write") { CHECK(__llvm_profile_write_file()); }
@@ -183,6 +214,11 @@ bool step(const char *command) {
   ON("exit") exit(number());
   ON("exit-from-thread") exit_from_thread();
   ON("_exit") _exit(number());
+  ON("end-by") end_by(word());
+  ON("exec") execv("/proc/self/exe", words - 1);
+  ON("failed-exec") { CHECK(execl("/no/such/file", "", nullptr) != -1 || errno != ENOENT); }
+  ON("keep-writing") keep_writing();
+  ON("use-hsa") { CHECK(call_by_name("hsa_init") || call_by_name("hsa_shut_down")); }
   ON("kill") raise(SIGKILL);
   else CHECK(!!"an unknown word");
   return true;

@@ -19,9 +19,8 @@ fn assert_leaves(words: &str, expected: u64) {
 #[test]
 fn a_write_waits_for_kernels_and_needs_no_exit() {
     for call in ["write", "collect", "llvm-write", "llvm-dump"] {
-        let outcome = quietly(run(&format!(
-            "rounds {SLOW} stream 1 launch first {call} _exit 0"
-        )));
+        let outcome = run(&format!("rounds {SLOW} stream 1 launch first {call} kill")).output();
+        assert_eq!(complaints(&outcome), [""; 0]);
         assert!(!outcome.stdout.contains("-1"), "{}", outcome.output);
         assert_counts(&outcome, "first", counts(1, SLOW));
     }
@@ -138,4 +137,26 @@ fn a_program_with_its_own_loader_writes_from_its_buffers() {
     assert_eq!(complaints(&outcome).len(), 1, "{}", outcome.output);
     assert_eq!(outcome.profile("sm_90").counts("kernel"), [111, 222, 777]);
     assert_eq!(outcome.profile("gfx942").counts("kernel"), [222, 444, 1554]);
+}
+
+#[test]
+fn a_write_spares_a_capture_and_still_waits_on_every_gpu() {
+    for flags in [0, 1] {
+        let words = format!(
+            "device 1 rounds {SLOW} stream 1 launch first device 0 stream {flags} \
+             capture launch first write end-capture kill"
+        );
+        let outcome = run(&words).gpus(&["gfx1100"; 2]).output();
+        assert_eq!(outcome.status.code(), None, "{}", outcome.output);
+        assert_counts(&outcome, "first", counts(1, SLOW));
+    }
+}
+
+#[test]
+fn a_period_serves_a_program_with_its_own_loader() {
+    let table = tools::root().join("format/tests/fixtures/table-v1.bin");
+    let words = "add-table {} await gfx942.default.profraw kill";
+    let outcome = run_with(&LOADER, words, &[&table]).env("GPUPGO_PERIOD", "0.01");
+    let profile = outcome.output().profile("gfx942");
+    assert_eq!(profile.counts("kernel"), [111, 222, 777]);
 }

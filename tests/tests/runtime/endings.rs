@@ -1,6 +1,9 @@
 //! Every way that a program ends.
 
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+
+use gpupgo_tests::{Invocation, Run, tools};
 
 use crate::programs::*;
 
@@ -92,18 +95,6 @@ fn a_child_forked_before_the_gpu_started_has_its_own_counts() {
 }
 
 #[test]
-fn a_fault_leaves_the_earlier_file_and_the_same_status() {
-    let plain = run("launch first sync wild launch first sync")
-        .without_launcher()
-        .output();
-    assert!(!plain.status.success(), "{}", plain.output);
-    let run = run_with(&LINKED, "launch first write wild launch first sync", &[]);
-    let outcome = run.without_launcher().output();
-    assert_eq!(outcome.status, plain.status, "{}", outcome.output);
-    assert_counts(&outcome, "first", launches(1));
-}
-
-#[test]
 fn a_hung_kernel_does_not_hang_the_exit() {
     // HIP's own exit hangs in a program that has kernels of its own, so these are in modules.
     let hung = kernel("hung").code_object(&path("hung.co"));
@@ -142,11 +133,34 @@ fn address_sanitizer_does_not_object() {
         run_with(&preloaded, words, &[]),
         run_with(&linked, words, &[]).without_launcher(),
     ] {
-        // HIP frees little.
-        assert_counts(
-            &quietly(run.env("ASAN_OPTIONS", "detect_leaks=0")),
-            "first",
-            launches(2),
-        );
+        assert_counts(&quietly(run), "first", launches(2));
+    }
+}
+
+#[test]
+fn a_shared_address_sanitizer_starts_whatever_its_options() {
+    let library = Invocation::new(tools::llvm("clang"));
+    let library = library.arg("-print-runtime-dir").succeed().stdout;
+    // Some builds name a folder for the target, and keep the libraries in the one for Linux.
+    let folder = Path::new(library.trim());
+    let search = format!(
+        "-Wl,-rpath,{}:{}",
+        text(folder),
+        text(&folder.with_file_name("linux"))
+    );
+    let flags = [
+        "-fsanitize=address",
+        "-shared-libasan",
+        &search,
+        text(&FIRST),
+        HIP,
+    ];
+    let program = script("asan-shared", &flags);
+    let replaced = Run::new(Path::new("env"))
+        .args(["ASAN_OPTIONS=detect_leaks=0", text(&program)])
+        .args(["launch", "first", "sync", "_exit", "0"]);
+    let replaced = replaced.in_dir(&new_dir("asan-replaced"));
+    for run in [run_with(&program, "launch first", &[]), replaced] {
+        assert_counts(&quietly(run), "first", launches(1));
     }
 }

@@ -158,7 +158,9 @@ fn a_file_that_does_not_fit_leaves_the_old_one() {
     let outcome = run.in_dir(&dir).output();
     assert_eq!(outcome.status.code(), Some(4), "{}", outcome.output);
     let expected = "cannot write gfx1100.default.profraw: File too large (os error 27)";
-    assert_eq!(complaints(&outcome), [expected]);
+    let host =
+        "the process has lost counts: it called _exit, and the host's profile could not be written";
+    assert_eq!(complaints(&outcome), [expected, host]);
     assert_counts(&outcome, "first", launches(1));
     assert!(!outcome.dir.join(".gfx1100.default.profraw.tmp").exists());
 }

@@ -11,5 +11,7 @@ mod loading;
 mod mcdc;
 mod nothing_measured;
 mod programs;
+mod rocr;
 mod sharing;
+mod sudden;
 mod waves;

@@ -43,6 +43,10 @@ fn the_vectors_of_all_lanes_launches_and_runs_are_joined() {
         assert_eq!(seen, ["F-F=F", "TFF=F", "TT-=T"]);
         assert_eq!(covered, [true, true, false]);
 
+        // A reset drops the vectors before it, and those that run again are seen again.
+        let fresh = program.run().args(["99", "reset", "100"]);
+        assert_eq!(vectors(&program, &quietly(fresh)).0, seen);
+
         // In each launch, one lane alone takes a new path.
         let (seen, covered) = run(&["99", "69"]);
         assert_eq!(seen, ["F-F=F", "F-T=T", "TFF=F", "TFT=T", "TT-=T"]);

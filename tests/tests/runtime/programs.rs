@@ -114,6 +114,21 @@ pub fn compiler(driver: &str, source: &str) -> Invocation {
         .arg(tools::program(source))
 }
 
+/// The library that this macro chooses in `preloaded.c`.
+pub fn small_library(choice: &str) -> PathBuf {
+    let library = path(&format!("lib{choice}.so"));
+    compiler("clang", "runtime/preloaded.c")
+        .args([
+            "-shared",
+            "-fPIC",
+            &format!("-D{choice}"),
+            "-o",
+            text(&library),
+        ])
+        .succeed();
+    library
+}
+
 /// Flags with which `-l` finds the runtime and ROCm, and keeps all that it names.
 pub fn library_flags() -> Vec<String> {
     let dirs = [tools::products_dir(), tools::rocm().join("lib")];

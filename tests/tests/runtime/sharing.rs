@@ -161,3 +161,15 @@ fn ranks_under_mpirun_each_count_once() {
         assert_eq!(profile.counts("first"), launches(1 + 2 + 3 + 4));
     }
 }
+
+#[test]
+fn a_locked_file_that_is_replaced_needs_no_rescue_and_outdates_an_old_one() {
+    let dir = new_dir("locked-plain");
+    let file = "gfx1100.default.profraw";
+    quietly(run("launch first").in_dir(&dir));
+    fs::copy(dir.join(file), dir.join("gfx1100.rescued.default.profraw")).unwrap();
+    let lock = File::create(dir.join(format!(".{file}.tmp"))).unwrap();
+    lock.lock().unwrap();
+    let run = run("launch first write launch first").env("GPUPGO_TIMEOUT", "1");
+    assert_counts(&quietly(run.in_dir(&dir)), "first", launches(2));
+}

@@ -1,6 +1,7 @@
-//! Copies and fills. None of them waits for running kernels.
+//! Copies and fills. None of them waits for a running kernel that leaves room for another.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Once};
 
 use super::arguments::{Array, Out, require, required};
 use super::lifetime::system;
@@ -40,10 +41,39 @@ pub unsafe extern "C" fn copy(to: u64, from: u64, len: u64) -> Status {
     let system = system()?;
     require(to != 0 && from != 0)?;
     if len != 0 {
+        // ROCr copies to and from a GPU with a kernel.
+        let ends = [to, from]
+            .into_iter()
+            .filter_map(|end| system.memory.find(end));
+        for gpu in ends.filter_map(|end| system.gpu(end.pool.owner).ok()) {
+            if !system.is_forked_copy() {
+                gpu.wait_for_room();
+            }
+            if to % 4 != from % 4 {
+                use_static_string();
+            }
+        }
         // SAFETY: the caller passed valid buffers.
         unsafe { any_span(&system, to, len).copy_from(&any_span(&system, from, len)) };
     }
     Ok(())
+}
+
+/// From 6.4 on, ROCr's misaligned copy reads a function's static string, which `exit` destroys
+/// before it calls the handlers that were registered earlier.
+fn use_static_string() {
+    static MADE: Once = Once::new();
+    static IS_DESTROYED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn destroy() {
+        IS_DESTROYED.store(true, SeqCst);
+    }
+    MADE.call_once(|| {
+        // SAFETY: this library is never unloaded.
+        unsafe { libc::atexit(destroy) };
+    });
+    if IS_DESTROYED.load(SeqCst) {
+        os::abort("a misaligned hsa_memory_copy during exit would read freed memory in ROCr");
+    }
 }
 
 pub extern "C" fn fill(start: u64, word: u32, count: u64) -> Status {

@@ -1,6 +1,7 @@
 //! `hsa_init` and `hsa_shut_down`, which count references to the one system.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use super::tools::Tools;
 use crate::config::Config;
@@ -13,6 +14,10 @@ use crate::system::System;
 static SYSTEM: Mutex<Option<Arc<System>>> = Mutex::new(None);
 static SESSION: CallbackLock<Option<Session>> = CallbackLock::new("hsa_init's lock", None);
 
+/// ROCr counts the first reference before it has built anything, and that count is all that its
+/// functions check.
+static IS_STARTING: AtomicBool = AtomicBool::new(false);
+
 struct Session {
     references: u64,
     tools: Tools,
@@ -22,15 +27,36 @@ pub fn system() -> Result<Arc<System>, Error> {
     SYSTEM.lock().clone().ok_or(Error::NOT_INITIALIZED)
 }
 
+/// For a function that ROCr can answer with nothing built.
+pub fn require_reference() -> Status {
+    if IS_STARTING.load(SeqCst) {
+        Ok(())
+    } else {
+        system().map(drop)
+    }
+}
+
+/// For a function that follows ROCr's pointer to its loader.
+pub fn system_with_loader() -> Result<Arc<System>, Error> {
+    let is_starting = IS_STARTING.load(SeqCst);
+    system().inspect_err(|_| {
+        if is_starting {
+            os::abort("the loader was called while another thread's hsa_init had yet to make it");
+        }
+    })
+}
+
 pub extern "C" fn init() -> Status {
     SESSION.with(|session| session.get_or_insert_with(start).references += 1);
     Ok(())
 }
 
 fn start() -> Session {
+    IS_STARTING.store(true, SeqCst);
     let system = Config::from_environment().and_then(System::new);
     let system = system.unwrap_or_else(|error| os::refuse_to_start(error));
     *SYSTEM.lock() = Some(Arc::new(system));
+    IS_STARTING.store(false, SeqCst);
     Session {
         references: 0,
         tools: Tools::load(),

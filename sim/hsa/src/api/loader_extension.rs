@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::arguments::{Out, UserData, Value, Visitor, required};
-use super::lifetime::system;
+use super::lifetime::system_with_loader as system;
 use super::reader;
 use crate::agent::AgentId;
 use crate::loader::{LoadedObject, handle};

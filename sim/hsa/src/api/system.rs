@@ -4,7 +4,7 @@ use std::ffi::c_char;
 use std::sync::Arc;
 
 use super::arguments::{Out, UserData, Value, require, required};
-use super::lifetime::system;
+use super::lifetime::{require_reference, system};
 use super::loader_extension;
 use crate::agent::{self, AgentId, LOADER_EXTENSION};
 use crate::attribute::{UNKNOWN, value};
@@ -82,7 +82,7 @@ pub extern "C" fn get_major_extension_table(
     size: usize,
     out: Value,
 ) -> Status {
-    system()?;
+    require_reference()?;
     require(size != 0)?;
     if id != LOADER_EXTENSION || major != 1 {
         return Err(Error::GENERIC);

@@ -1,5 +1,6 @@
 //! Loads HSA tools as ROCr does: first those of `HSA_TOOLS_LIB`, then the loaded shared libraries
 //! that export `HSA_AMD_TOOL_PRIORITY`, lowest first. The program itself is never a tool.
+//! Beside a tool of rocprofiler-sdk it loads none, unless it is asked to.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::mem::{MaybeUninit, transmute};
@@ -17,6 +18,10 @@ pub struct Tools(Vec<Library>);
 
 impl Tools {
     pub fn load() -> Self {
+        let is_asked = env::var_os("HSA_TOOLS_ROCPROFILER_V1_TOOLS").is_some_and(|it| it == "1");
+        if has_rocprofiler_tool() && !is_asked {
+            return Self(Vec::new());
+        }
         let (mut candidates, mut failed) = (Vec::new(), Vec::new());
         for name in split_names(&env::var("HSA_TOOLS_LIB").unwrap_or_default()) {
             let name = CString::new(name).unwrap_or_default();
@@ -64,6 +69,15 @@ impl Tools {
             unsafe { transmute::<*mut c_void, OnUnload>(function)() };
         }
         table::reset();
+    }
+}
+
+fn has_rocprofiler_tool() -> bool {
+    // SAFETY: the name is a C string. The program must not find a failure in its next `dlerror`.
+    unsafe {
+        let entry = libc::dlsym(libc::RTLD_DEFAULT, c"rocprofiler_configure".as_ptr());
+        libc::dlerror();
+        !entry.is_null()
     }
 }
 

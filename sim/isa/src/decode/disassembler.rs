@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::{CStr, CString, OsString, c_char, c_int, c_void};
+use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
@@ -63,7 +64,7 @@ impl Llvm {
         // Lazy binding would take the dynamic loader's lock on the threads that run kernels.
         // SAFETY: the file is a libLLVM, whose C functions have these types. It is never unloaded.
         unsafe {
-            let library = Box::leak(Box::new(Library::open(Some(path), RTLD_NOW | RTLD_LOCAL)?));
+            let library = ManuallyDrop::new(Library::open(Some(path), RTLD_NOW | RTLD_LOCAL)?);
             let [mut major, mut minor, mut patch] = [0; 3];
             library.get::<GetVersion>(b"LLVMGetVersion")?(&mut major, &mut minor, &mut patch);
             if major != LLVM_MAJOR {

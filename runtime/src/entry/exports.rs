@@ -1,0 +1,220 @@
+//! Every symbol that the library exports, and its constructor and destructor.
+//!
+//! They share a module so that they share an object file: a static link that needs one gets all.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::request::serve;
+use crate::gpu::hsa::api::{self, Handle, Status};
+use crate::gpu::own::{OwnTable, ReadFn};
+use crate::hooks::c_library::{self, signals};
+use crate::hooks::cuda::lookup;
+use crate::hooks::hsa;
+use crate::os::copies::{self, Request, send};
+use crate::os::objects::{self, Library};
+
+// The note by which the copies of the runtime find one another.
+std::arch::global_asm!(
+    ".pushsection .note.gpupgo, \"a\", %note",
+    ".balign 4",
+    ".long 7, 4, {note_type}",
+    ".asciz \"gpupgo\"",
+    ".balign 4",
+    ".long {entry} - .",
+    ".popsection",
+    ".hidden {entry}",
+    note_type = const copies::NOTE_TYPE,
+    entry = sym serve,
+);
+
+// The priority puts these before the program's constructors and after its destructors.
+#[used]
+#[unsafe(link_section = ".init_array.00101")]
+static CONSTRUCTOR: extern "C" fn() = start;
+
+#[used]
+#[unsafe(link_section = ".fini_array.00101")]
+static DESTRUCTOR: extern "C" fn() = finish;
+
+extern "C" fn start() {
+    copies::is_first(serve);
+    c_library::find_functions();
+    // SAFETY: the request has no arguments.
+    unsafe { send(Request::Start, 0, 0) };
+}
+
+extern "C" fn finish() {
+    // Another copy may only be leaving with its library.
+    if copies::is_first(serve) {
+        // SAFETY: the request has no arguments.
+        unsafe { send(Request::Finish, 0, 0) };
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn gpupgo_write() -> c_int {
+    // SAFETY: the request has no arguments.
+    unsafe { send(Request::Write, 0, 0) }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn gpupgo_reset() {
+    // SAFETY: the request has no arguments.
+    unsafe { send(Request::Reset, 0, 0) };
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn __llvm_profile_hip_collect_device_data() -> c_int {
+    gpupgo_write()
+}
+
+/// # Safety
+/// `target` is null or a C string, and `read` does with `context` what `gpupgo.h` says.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpupgo_add_table(
+    target: *const c_char,
+    address: u64,
+    read: Option<ReadFn>,
+    context: *mut c_void,
+) -> c_int {
+    let table = OwnTable {
+        target,
+        address,
+        read,
+        context,
+    };
+    // SAFETY: `table` outlives the call, and the caller vouches for its fields.
+    unsafe { send(Request::AddTable, (&raw const table).expose_provenance(), 0) }
+}
+
+/// # Safety
+/// `text` is null or a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn __gpupgo_host_event(event: u32, text: *const c_char) -> c_int {
+    // SAFETY: the caller vouches for `text`.
+    unsafe { send(Request::HostEvent, event as usize, text.expose_provenance()) }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn hsa_init() -> Status {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    // SAFETY: `next` is the function of that name.
+    with_next(&NEXT, c"hsa_init", |next| unsafe { hsa::init(next) })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn hsa_executable_destroy(executable: Handle) -> Status {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    // SAFETY: `next` is the function of that name, which is what the request takes.
+    let destroy = |next| unsafe { send(Request::Destroy, next, executable as usize) };
+    with_next(&NEXT, c"hsa_executable_destroy", destroy)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn hsa_shut_down() -> Status {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    // SAFETY: as above.
+    let shut_down = |next| unsafe { send(Request::ShutDown, next, 0) };
+    with_next(&NEXT, c"hsa_shut_down", shut_down)
+}
+
+/// Gives `call` the function of HSA that ours hides, which `found` keeps.
+fn with_next(found: &AtomicUsize, name: &CStr, call: impl FnOnce(usize) -> Status) -> Status {
+    let next = NonZeroUsize::new(found.load(Ordering::Relaxed)).or_else(|| {
+        // HSA is not after us in the search order if it came with a library opened locally.
+        objects::next_definition(name).or_else(|| Library::find(api::LIBRARY)?.address(name))
+    });
+    found.store(next.map_or(0, usize::from), Ordering::Relaxed);
+    next.map_or(api::ERROR_NOT_INITIALIZED, |next| call(next.get()))
+}
+
+/// HSA takes every loaded library with this symbol as a tool. The value orders the tools.
+#[unsafe(no_mangle)]
+pub static HSA_AMD_TOOL_PRIORITY: u32 = 1000;
+
+/// # Safety
+/// `table` is HSA's `HsaApiTable`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn OnLoad(
+    table: *mut c_void,
+    _runtime_version: u64,
+    _failed_tool_count: u64,
+    _failed_tool_names: *const *const c_char,
+) -> bool {
+    // SAFETY: the caller vouches for `table`.
+    unsafe { send(Request::ToolLoad, table.expose_provenance(), 0) == 0 }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn OnUnload() {
+    // SAFETY: the request has no arguments.
+    unsafe { send(Request::ToolUnload, 0, 0) };
+}
+
+/// Exports functions of the C library, each as a jump to its hook.
+macro_rules! c_functions {
+    ($($name:ident => $hook:path,)*) => {$(
+        /// # Safety
+        /// As for the C library's.
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        pub unsafe extern "C" fn $name() {
+            std::arch::naked_asm!("jmp {}", sym $hook)
+        }
+    )*};
+}
+
+c_functions! {
+    dlsym => lookup::dlsym,
+    // build.rs gives it the sanitizer's name, in the shared library alone.
+    __gpupgo_asan_options => c_library::sanitizer::default_options,
+    dlclose => c_library::dlclose,
+    _exit => c_library::exit,
+    _Exit => c_library::exit,
+    daemon => c_library::daemon,
+    execl => c_library::execl,
+    execle => c_library::execle,
+    execlp => c_library::execlp,
+    execv => c_library::execv,
+    execve => c_library::execve,
+    execveat => c_library::execveat,
+    execvp => c_library::execvp,
+    execvpe => c_library::execvpe,
+    fexecve => c_library::fexecve,
+    sigaction => signals::sigaction,
+    signal => signals::signal,
+    __sysv_signal => signals::sysv_signal,
+}
+
+/// Exports functions of the CUDA driver, for programs that link to it.
+macro_rules! cuda_functions {
+    ($($name:ident)*) => {$(
+        /// # Safety
+        /// As for the driver's.
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C" fn $name(
+            a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: usize,
+        ) -> c_int {
+            static HOOK: AtomicUsize = AtomicUsize::new(0);
+            let name = concat!(stringify!($name), "\0").as_bytes();
+            let name = CStr::from_bytes_with_nul(name).unwrap_or_default();
+            // SAFETY: the caller vouches for the arguments.
+            unsafe { lookup::forward(&HOOK, name, [a, b, c, d, e, f, g, h]) }
+        }
+    )*};
+}
+
+// Not `cuInit`, by which programs test for a driver.
+cuda_functions! {
+    cuGetProcAddress cuGetProcAddress_v2
+    cuModuleLoad cuModuleLoadData cuModuleLoadDataEx cuModuleLoadFatBinary cuModuleUnload
+    cuLibraryLoadData cuLibraryLoadFromFile cuLibraryUnload
+    cuCtxCreate_v2 cuCtxCreate_v3 cuCtxCreate_v4 cuCtxDestroy_v2 cuCtxDetach
+    cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease cuDevicePrimaryCtxRelease_v2
+    cuDevicePrimaryCtxReset cuDevicePrimaryCtxReset_v2
+    cuStreamBeginCapture_v2 cuStreamBeginCapture_v2_ptsz
+    cuStreamBeginCaptureToGraph cuStreamBeginCaptureToGraph_ptsz
+    cuStreamEndCapture cuStreamEndCapture_ptsz
+}

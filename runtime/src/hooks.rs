@@ -1,0 +1,5 @@
+//! Gets between the program and the libraries that would take its counts away.
+
+pub mod c_library;
+pub mod cuda;
+pub mod hsa;

@@ -1,0 +1,271 @@
+//! Follows the calls with which a process ends, or drops a library, behind the runtime's back.
+//!
+//! Each copy of the runtime defines these functions, but until [`watch`] is called in it they only
+//! pass the call on. So a process with no counts is as it would be without us.
+
+pub mod sanitizer;
+pub mod signals;
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::mem::transmute_copy;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Once, OnceLock};
+
+use crate::files::{binaries, claims, unfinished};
+use crate::lifecycle::ending::{self, Cause};
+use crate::lifecycle::plan::Event;
+use crate::lifecycle::process::{self, Process};
+use crate::os::objects::{self, Next};
+use crate::os::{settings, sys};
+
+pub type Text = *const c_char;
+pub type Texts = *const Text;
+
+const LIBRARY: &str = "libc.so";
+
+static EXIT: Next = Next::new(c"_exit");
+static EXECVE: Next = Next::new(c"execve");
+static EXECVPE: Next = Next::new(c"execvpe");
+static FEXECVE: Next = Next::new(c"fexecve");
+static EXECVEAT: Next = Next::new(c"execveat");
+static DAEMON: Next = Next::new(c"daemon");
+static DLCLOSE: Next = Next::new(c"dlclose");
+
+static WATCHING: AtomicBool = AtomicBool::new(false);
+
+unsafe extern "C" {
+    static environ: Texts;
+}
+
+fn all_next() -> impl Iterator<Item = &'static Next> {
+    let own = [
+        &EXIT, &EXECVE, &EXECVPE, &FEXECVE, &EXECVEAT, &DAEMON, &DLCLOSE,
+    ];
+    own.into_iter().chain(signals::NEXT)
+}
+
+/// The runtime has been loaded. A hook may run where it cannot look anything up.
+pub fn find_functions() {
+    for next in all_next() {
+        next.address();
+    }
+}
+
+/// Has the profiles written before the exit handlers that are registered so far.
+pub fn watch_for_exit() {
+    extern "C" fn on_exit() {
+        let _errno = sys::KeptErrno::new();
+        ending::yield_to_other();
+        let _ = process::with(|it| it.happen(Event::Exit).and(it.happen(Event::Finish)));
+    }
+    sys::at_exit(on_exit);
+}
+
+/// A GPU library has started. It may have exit handlers of its own, which must run after ours.
+pub fn watch_gpu(process: &'static Process) {
+    watch_for_exit();
+    process.expect_counts();
+    watch();
+}
+
+/// The process may have counts from now on.
+pub fn watch() {
+    extern "C" fn on_quick_exit(_: *mut c_void) {
+        ending::save_for_good(Cause::Call("quick_exit"));
+    }
+    static FIRST: Once = Once::new();
+    FIRST.call_once(|| {
+        // A signal handler cannot be the first to read them.
+        settings::get();
+        sys::at_quick_exit(on_quick_exit);
+        WATCHING.store(true, Relaxed);
+        signals::watch();
+    });
+}
+
+/// Steers the calls of the objects loaded so far to our hooks, if the symbol order does not.
+/// Only a constructor may call it, as no other thread is then half-way through loading an object.
+pub fn rebind() {
+    static BYPASSED: OnceLock<bool> = OnceLock::new();
+    static LOADS_SEEN: AtomicU64 = AtomicU64::new(0);
+    let is_bypassed = BYPASSED.get_or_init(|| {
+        let first = objects::first_definition(c"execve").map_or(0, usize::from);
+        let is_late = objects::precedes_us(LIBRARY) || objects::is_in(first, LIBRARY);
+        let is_bypassed = is_late && !objects::is_ours(first);
+        all_next()
+            .filter(|_| is_bypassed)
+            .for_each(Next::take_first);
+        is_bypassed
+    });
+    let (loads, mut index) = (objects::load_count(), 0);
+    if !is_bypassed || loads == LOADS_SEEN.load(Relaxed) {
+        return;
+    }
+    // New objects come last, so no more than this many at the end are new.
+    let new = loads.saturating_sub(LOADS_SEEN.fetch_max(loads, Relaxed));
+    let old = objects::count().saturating_sub(new);
+    objects::find_map::<()>(|object| {
+        index += 1;
+        let is_new = index > old && !object.is_named(LIBRARY);
+        for (name, place) in is_new.then(|| object.imports())? {
+            if let Some(hook) = hook_of(name) {
+                // SAFETY: the hook does all that the old function did.
+                let _ = unsafe { object.bind(place, hook.expose_provenance()) };
+            }
+        }
+        None
+    });
+}
+
+fn hook_of(name: &CStr) -> Option<*const ()> {
+    Some(match name.to_bytes() {
+        b"_exit" | b"_Exit" => exit as _,
+        b"execve" => execve as _,
+        b"execv" => execv as _,
+        b"execvp" => execvp as _,
+        b"execvpe" => execvpe as _,
+        b"execl" => execl as _,
+        b"execlp" => execlp as _,
+        b"execle" => execle as _,
+        b"fexecve" => fexecve as _,
+        b"execveat" => execveat as _,
+        b"daemon" => daemon as _,
+        b"dlclose" => dlclose as _,
+        b"sigaction" => signals::sigaction as _,
+        b"signal" => signals::signal as _,
+        b"__sysv_signal" => signals::sysv_signal as _,
+        _ => return None,
+    })
+}
+
+/// Calls the function that a hook hides, or fails as a system call that does not exist.
+///
+/// # Safety
+/// `F` is a pointer to a function of its type.
+unsafe fn call<F>(next: &Next, call: impl FnOnce(F) -> c_int) -> c_int {
+    // SAFETY: the caller vouches for the type, and every thread has an `errno`.
+    unsafe {
+        match next.address() {
+            Some(address) => call(transmute_copy(&address)),
+            None => {
+                *libc::__errno_location() = libc::ENOSYS;
+                -1
+            }
+        }
+    }
+}
+
+pub extern "C" fn exit(status: c_int) -> ! {
+    if WATCHING.load(Relaxed) {
+        ending::save_for_good(Cause::Call("_exit"));
+    }
+    // SAFETY: that is the type of `_exit`, and the system call takes the same argument.
+    unsafe {
+        call(&EXIT, |next: extern "C" fn(c_int) -> c_int| next(status));
+        loop {
+            libc::syscall(libc::SYS_exit_group, status);
+        }
+    }
+}
+
+/// # Safety
+/// `environment` suits an `exec`, and `F` is the type of `next`.
+unsafe fn exec<F>(next: &Next, environment: Texts, exec: impl FnOnce(F, Texts) -> c_int) -> c_int {
+    // SAFETY: the caller vouches for both.
+    unsafe {
+        let make = |environment| call(next, |next| exec(next, environment));
+        if !WATCHING.load(Relaxed) || !process::is_this_one() {
+            return make(environment);
+        }
+        ending::save_before(Cause::Call("exec"), || claims::pass_on(environment, make))
+    }
+}
+
+type Exec<Program> = unsafe extern "C" fn(Program, Texts, Texts) -> c_int;
+
+/// Defines hooks that take what the C library's functions of those names do.
+macro_rules! hooks {
+    ($($name:ident($($argument:ident: $type:ty),*) $body:block)*) => {$(
+        /// # Safety
+        /// As for the C library's.
+        pub unsafe extern "C" fn $name($($argument: $type),*) -> c_int {
+            // SAFETY: the caller vouches for the arguments, and the types are the C library's.
+            unsafe { $body }
+        }
+    )*};
+}
+
+hooks! {
+    execve(path: Text, words: Texts, environment: Texts) {
+        exec(&EXECVE, environment, |next: Exec<Text>, it| next(path, words, it))
+    }
+    execvpe(name: Text, words: Texts, environment: Texts) {
+        exec(&EXECVPE, environment, |next: Exec<Text>, it| next(name, words, it))
+    }
+    fexecve(file: c_int, words: Texts, environment: Texts) {
+        exec(&FEXECVE, environment, |next: Exec<c_int>, it| next(file, words, it))
+    }
+    execveat(dir: c_int, path: Text, words: Texts, environment: Texts, flags: c_int) {
+        type At = unsafe extern "C" fn(c_int, Text, Texts, Texts, c_int) -> c_int;
+        exec(&EXECVEAT, environment, |next: At, it| next(dir, path, words, it, flags))
+    }
+    execv(path: Text, words: Texts) {
+        execve(path, words, environ)
+    }
+    execvp(name: Text, words: Texts) {
+        execvpe(name, words, environ)
+    }
+    exec_with_environment_last(path: Text, words: Texts) {
+        execve(path, words, words.add(sys::until_null(words).len() + 1).read().cast())
+    }
+    daemon(stays: c_int, keeps_files: c_int) {
+        let make = || call(&DAEMON, |next: extern "C" fn(_, _) -> _| next(stays, keeps_files));
+        if !WATCHING.load(Relaxed) {
+            return make();
+        }
+        // The parent leaves by an `_exit` inside the C library.
+        ending::save_before(Cause::Call("daemon"), make)
+    }
+    dlclose(library: *mut c_void) {
+        let errno = sys::KeptErrno::new();
+        binaries::record_before_closing(WATCHING.load(Relaxed));
+        drop(errno);
+        call(&DLCLOSE, |next: extern "C-unwind" fn(_) -> _| next(library))
+    }
+}
+
+/// Defines hooks that take their words as a list. The first five come in registers, and are
+/// pushed to lie just before the others, where the return address was.
+macro_rules! listed {
+    ($($name:ident => $with_array:ident)*) => {$(
+        /// # Safety
+        /// As for the C library's.
+        #[unsafe(naked)]
+        pub unsafe extern "C" fn $name() {
+            std::arch::naked_asm!(
+                "pop rax",
+                "push r9", "push r8", "push rcx", "push rdx", "push rsi",
+                "mov rsi, rsp",
+                "push rax",
+                "call {}",
+                "pop rcx",
+                "add rsp, 40",
+                "push rcx",
+                "ret",
+                sym $with_array,
+            )
+        }
+    )*};
+}
+
+listed! {
+    execl => execv
+    execlp => execvp
+    execle => exec_with_environment_last
+}
+
+/// The runtime's own destructor runs, so the process has written all that it will.
+pub fn finish() {
+    ending::yield_to_other();
+    unfinished::close();
+}
