@@ -29,15 +29,19 @@ fn a_copy_at_exit_is_aligned() {
 fn beside_rocprofiler_a_module_from_memory_keeps_its_mapping() {
     let module = kernel("loaded").ours(gpupgo_tests::Mode::Coverage);
     let module = module.code_object(&path("profiled.co"));
-    let words = "load-data {} run loaded sync unload";
+    let words = "load-data {} remove {} run loaded sync unload";
     let program = script("profiled", &[text(&small_library("ROCPROFILER")), HIP]);
-    let run = run_with(&program, words, &[&module]).with_launcher(&["--out", "out"]);
+    let copy = path("profiled-copy.co");
+    let run = || {
+        std::fs::copy(&module, &copy).unwrap();
+        run_with(&program, words, &[&copy, &copy]).with_launcher(&["--out", "out"])
+    };
     let report = Invocation::new(tools::product("gpupgo"))
         .args(["report", "--side", "device", "--format", "lcov"])
-        .arg(quietly(run.clone()).dir.join("out"));
+        .arg(quietly(run()).dir.join("out"));
     assert!(report.succeed().stdout.contains("kernel.hip\n"));
     // With no tool, the counts are still kept.
-    let outcome = quietly(run.env("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "0"));
+    let outcome = quietly(run().env("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "0"));
     assert_counts(&outcome, "loaded", launches(1));
 }
 
