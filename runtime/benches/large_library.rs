@@ -66,7 +66,9 @@ fn measure() {
             gpupgo_rt::write().unwrap();
         });
     }
-    let file = fs::read(fs::read_dir(".").unwrap().next().unwrap().unwrap().path()).unwrap();
+    let mut paths = fs::read_dir(".").unwrap().map(|it| it.unwrap().path());
+    let path = paths.find(|path| path.extension() == Some("profraw".as_ref()));
+    let file = fs::read(path.unwrap()).unwrap();
     let profile = profraw::read(&file).unwrap();
     assert_eq!(profile.functions().len() as u64, TABLES * FUNCTIONS);
     assert!(

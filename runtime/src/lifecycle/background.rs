@@ -17,6 +17,10 @@ pub struct Background {
     served: AtomicU32,
 }
 
+/// The place of an ending in the thread's queue, from 1 on.
+#[derive(Clone, Copy)]
+pub struct Ticket(pub u32);
+
 impl Background {
     /// Starts the thread, unless it runs already.
     pub fn start(&'static self, serve: impl Fn(Event) + Send + 'static) {
@@ -45,16 +49,19 @@ impl Background {
         }
     }
 
-    /// Whether the thread, if there is one, serves an ending in time. A signal handler may call it.
-    pub fn serves_ending_within(&self, limit: Duration) -> bool {
-        if !self.started.load(SeqCst) {
-            return true;
-        }
-        let (start, ticket) = (Instant::now(), self.asked.fetch_add(1, SeqCst));
+    /// Asks the thread, if there is one, to serve an ending. A signal handler may call it.
+    pub fn ask(&self) -> Option<Ticket> {
+        let ask = || Ticket(self.asked.fetch_add(1, SeqCst) + 1);
+        let ticket = self.started.load(SeqCst).then(ask);
         sys::wake(&self.asked);
+        ticket
+    }
+
+    pub fn serves_within(&self, Ticket(ticket): Ticket, limit: Duration) -> bool {
+        let start = Instant::now();
         loop {
             let served = self.served.load(SeqCst);
-            if served > ticket {
+            if served >= ticket {
                 return true;
             }
             let is_another = self.thread.load(SeqCst) != sys::thread_id();

@@ -4,15 +4,25 @@
 //! nothing.
 
 use std::fmt::{self, Display};
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
+use super::background::Ticket;
 use super::process;
 use crate::files::{host, unfinished};
 use crate::os::{log, settings, sys};
 
 /// Less than the ten seconds that container runtimes leave between SIGTERM and SIGKILL.
 const LONGEST_WRITE: Duration = Duration::from_secs(8);
+
+/// How long the GPUs' write may take before the dying thread is suspected of holding it up, and how
+/// often that thread is let go on. Together they stay below [`process::BRIEF_WAIT`].
+const PATIENCE: Duration = Duration::from_millis(40);
+const MOST_DELAYS: u32 = 20;
+
+/// The ticket of an ending that has been delayed, or 0, and how often that has happened.
+static DELAYED: AtomicU32 = AtomicU32::new(0);
+static DELAYS: AtomicU32 = AtomicU32::new(0);
 
 /// The process and the thread that have begun to end. A forked child finds its parent's.
 static ENDING: AtomicU64 = AtomicU64::new(0);
@@ -39,13 +49,45 @@ fn limit() -> Duration {
 
 /// Saves the counts, and holds up other threads' endings, so that this one's status stands.
 pub fn save_for_good(cause: Cause) {
-    if process::is_this_one() {
-        sys::block_outside_signals();
-        let me = u64::from(std::process::id()) << 32 | u64::from(sys::thread_id());
-        match ENDING.fetch_update(SeqCst, SeqCst, |old| (!is_sibling(old)).then_some(me)) {
-            Ok(_) => save(cause),
-            Err(_) => yield_to_other(),
+    if claim() {
+        save(cause);
+    }
+}
+
+/// The same, for a signal that could as well have come a little later. If the write is slow, it
+/// may need a lock that the signal has caught this thread with. Then `delay` arranges for the signal
+/// to come again, and this returns false.
+pub fn save_or_delay(cause: Cause, delay: impl FnOnce() -> bool) -> bool {
+    if !claim() {
+        return true;
+    }
+    let earlier = Some(DELAYED.load(SeqCst)).filter(|&ticket| ticket != 0);
+    let ticket = earlier.map(Ticket).or_else(ask);
+    if let Some(ticket) = ticket
+        && !is_served(ticket, PATIENCE)
+        && DELAYS.fetch_add(1, SeqCst) < MOST_DELAYS
+    {
+        DELAYED.store(ticket.0, SeqCst);
+        if delay() {
+            ENDING.store(0, SeqCst);
+            return false;
         }
+    }
+    finish(cause, ticket);
+    true
+}
+
+/// Whether this thread's ending is the one to save the counts.
+fn claim() -> bool {
+    if !process::is_this_one() {
+        return false;
+    }
+    sys::block_outside_signals();
+    let me = u64::from(std::process::id()) << 32 | u64::from(sys::thread_id());
+    let take = || ENDING.fetch_update(SeqCst, SeqCst, |old| (!is_sibling(old)).then_some(me));
+    take().is_ok() || {
+        yield_to_other();
+        take().is_ok()
     }
 }
 
@@ -55,8 +97,9 @@ fn is_sibling(ending: u64) -> bool {
 
 /// Lets another thread's ending, if one has begun, be the process's.
 pub fn yield_to_other() {
-    if is_sibling(ENDING.load(SeqCst)) {
-        std::thread::sleep(limit() * 2);
+    let start = Instant::now();
+    while is_sibling(ENDING.load(SeqCst)) && start.elapsed() < limit() * 2 {
+        std::thread::sleep(PATIENCE);
     }
 }
 
@@ -76,6 +119,19 @@ pub fn save_before<T>(cause: Cause, call: impl FnOnce() -> T) -> T {
 /// Saves the counts, and takes the process for finished.
 pub fn save(cause: Cause) {
     let _errno = sys::KeptErrno::new();
+    finish(cause, ask());
+}
+
+fn ask() -> Option<Ticket> {
+    process::current()?.background.ask()
+}
+
+fn is_served(ticket: Ticket, limit: Duration) -> bool {
+    process::current()
+        .is_none_or(|it| !it.gate.is_mine() && it.background.serves_within(ticket, limit))
+}
+
+fn finish(cause: Cause, ticket: Option<Ticket>) {
     let start = Instant::now();
     let lose = |what: &str| {
         let message = format_args!("{cause}, and {what}");
@@ -85,7 +141,7 @@ pub fn save(cause: Cause) {
     if !host::write_all(limit() / 4) {
         lose("the host's profile could not be written");
     }
-    if !process::serves_ending_within(limit().saturating_sub(start.elapsed())) {
+    if ticket.is_some_and(|it| !is_served(it, limit().saturating_sub(start.elapsed()))) {
         lose("its GPUs could not be read in time");
     }
     unfinished::close();

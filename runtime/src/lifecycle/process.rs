@@ -49,17 +49,12 @@ pub fn is_this_one() -> bool {
     PID.load(SeqCst) == std::process::id()
 }
 
-/// Has another thread serve [`Event::Ending`]. A signal handler may call it.
-pub fn serves_ending_within(limit: Duration) -> bool {
-    current().is_none_or(|it| !it.gate.is_mine() && it.background.serves_ending_within(limit))
-}
-
 fn installed() -> Option<&'static Process> {
     // SAFETY: it is null, or was leaked by `install`.
     unsafe { PROCESS.load(SeqCst).as_ref() }
 }
 
-fn current() -> Option<&'static Process> {
+pub(super) fn current() -> Option<&'static Process> {
     installed().filter(|process| process.pid == std::process::id())
 }
 
@@ -112,13 +107,13 @@ pub struct Process {
     _parent: Option<&'static Self>,
     state: Mutex<State>,
     /// Lets one thread at a time read the GPUs, unload from them or write files.
-    gate: Gate,
+    pub(super) gate: Gate,
     pub(super) ledger: Mutex<Ledger>,
     naming: Mutex<Naming>,
     waiting: Runner,
     waiting_briefly: Runner,
     reading: Runner,
-    background: Background,
+    pub(super) background: Background,
     child_may_count: AtomicBool,
 }
 

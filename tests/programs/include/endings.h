@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/select.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 inline void say_handled(int) { (void)!write(1, "handled\n", 8); }
@@ -75,6 +76,16 @@ inline void end_by(const char *how) {
     once.sa_handler = say_handled, once.sa_flags = SA_RESETHAND;
     sigaction(SIGTERM, &once, nullptr);
     show_action(SIGTERM), raise(SIGTERM), show_action(SIGTERM), raise(SIGTERM);
+  }
+  // Another process sends SIGTERM while this thread has the lock on the loader's list.
+  BY("term-with-lock") {
+    auto hold = [](dl_phdr_info *, size_t, void *) {
+      int pipes[2];
+      if (pipe(pipes) == 0 && syscall(SYS_fork) == 0) kill(getppid(), SIGTERM), syscall(SYS_exit, 0);
+      char byte;
+      return close(pipes[1]), (void)!read(pipes[0], &byte, 1), 1;
+    };
+    for (dl_iterate_phdr(hold, nullptr);;) pause();
   }
   // No write is possible, as the thread has the lock on the loader's list.
   BY("abort-with-lock") dl_iterate_phdr([](dl_phdr_info *, size_t, void *) -> int { abort(); }, nullptr);

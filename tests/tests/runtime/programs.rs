@@ -114,10 +114,12 @@ pub fn compiler(driver: &str, source: &str) -> Invocation {
         .arg(tools::program(source))
 }
 
-/// The library that this macro chooses in `preloaded.c`.
+/// The library that this macro chooses in `neighbour.cpp`.
 pub fn small_library(choice: &str) -> PathBuf {
     let library = path(&format!("lib{choice}.so"));
-    compiler("clang", "runtime/preloaded.c")
+    compiler("clang++", "runtime/neighbour.cpp")
+        .arg("-idirafter")
+        .arg(tools::rocm().join("include/hsa"))
         .args([
             "-shared",
             "-fPIC",

@@ -69,3 +69,14 @@ fn a_shutdown_that_only_drops_a_reference_leaves_the_wait_at_exit() {
     let run: Run = run_with(&LOADER, &words, &[&MODULE]);
     assert_counts(&quietly(run), "loaded", counts(1, SLOW));
 }
+
+#[test]
+fn a_listing_that_fails_once_counts_nothing_twice() {
+    let dir = new_dir("unlistable");
+    std::fs::write(dir.join("spare"), "").unwrap();
+    let words = "launch first write move spare unlistable write remove unlistable launch first";
+    let run = run(words).env("HSA_TOOLS_LIB", small_library("UNLISTABLE"));
+    let outcome = run.in_dir(&dir).succeed();
+    assert_eq!(outcome.stdout, "write 0\nwrite -1\n");
+    assert_counts(&outcome, "first", launches(2));
+}

@@ -12,7 +12,7 @@ use crate::host::{HOST, assert_calls, each_pattern};
 use crate::programs::*;
 
 /// The words of `endings.h`, each with its signal, or 0 for the status 7.
-const ENDINGS: [(&str, i32); 20] = [
+const ENDINGS: [(&str, i32); 21] = [
     ("_exit", 0),
     ("_Exit", 0),
     ("quick_exit", 0),
@@ -28,6 +28,7 @@ const ENDINGS: [(&str, i32); 20] = [
     ("int", 2),
     ("segv", 11),
     ("term-in-malloc", 15),
+    ("term-with-lock", 15),
     ("term-in-pselect", 15),
     ("handled-abort", 6),
     ("handler-exits", 0),

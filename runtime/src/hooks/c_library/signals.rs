@@ -179,13 +179,64 @@ unsafe extern "C-unwind" fn on_signal(signal: c_int, info: *mut siginfo_t, conte
         // SAFETY: it is the program's handler, which ignores the arguments that it does not take.
         unsafe { transmute::<usize, Handler>(handler)(signal, info, context) };
     } else if is_ours {
-        ending::save_for_good(Cause::Signal(signal));
+        let _errno = sys::KeptErrno::new();
         // SAFETY: the kernel has given these.
-        return unsafe { die_on_return(signal, info, context.cast()) };
+        unsafe {
+            let delay = || may_come_later(signal, info, context.cast()) && send_soon(signal);
+            if ending::save_or_delay(Cause::Signal(signal), delay) {
+                die_on_return(signal, info, context.cast());
+            }
+        }
+        return;
     }
     // `abort` goes on to the default action. So may a handler that was set unseen and calls ours.
     if (signal == SIGABRT || handler == SIG_DFL) && process::is_this_one() {
         ending::save(Cause::Signal(signal));
+    }
+}
+
+/// Whether the program cannot tell if the signal is put off: it is not of the program's own
+/// doing, and has cut no system call short.
+///
+/// # Safety
+/// The arguments are those of the handler that is running.
+unsafe fn may_come_later(
+    signal: c_int,
+    info: *mut siginfo_t,
+    context: *mut libc::ucontext_t,
+) -> bool {
+    // SAFETY: the caller vouches for the pointers, and a signal that was sent names its sender.
+    unsafe {
+        info.as_ref()
+            .zip(context.as_ref())
+            .is_some_and(|(info, context)| {
+                let is_sent =
+                    [libc::SI_USER, libc::SI_TKILL, libc::SI_QUEUE].contains(&info.si_code);
+                let is_own = is_sent && info.si_pid() as u32 == std::process::id();
+                let result = context.uc_mcontext.gregs[libc::REG_RAX as usize];
+                [SIGALRM, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2].contains(&signal)
+                    && !is_own
+                    && result != -i64::from(libc::EINTR)
+            })
+    }
+}
+
+/// Has the kernel send the signal after a moment, in which a thread can leave a lock.
+fn send_soon(signal: c_int) -> bool {
+    const NANOSECONDS: i64 = 100_000;
+    // SAFETY: zeros are valid for both structures, and the calls write only the timer's number.
+    unsafe {
+        let (mut event, mut time) = zeroed::<(libc::sigevent, libc::itimerspec)>();
+        (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_SIGNAL, signal);
+        time.it_value.tv_nsec = NANOSECONDS;
+        let mut timer: c_int = 0;
+        libc::syscall(
+            libc::SYS_timer_create,
+            libc::CLOCK_MONOTONIC,
+            &event,
+            &mut timer,
+        ) == 0
+            && libc::syscall(libc::SYS_timer_settime, timer, 0, &time, 0usize) == 0
     }
 }
 
