@@ -10,12 +10,15 @@
 //! LLVM's own functions are hidden symbols, so the runtime can neither wrap them nor find them:
 //! `binary` lists them. `event` is a weak symbol, so the program links and runs without the runtime.
 
+mod loops;
+
 use gpupgo_format::host::{self, Event};
 use inkwell::module::{Linkage, Module};
 use inkwell::types::{FunctionType, IntType};
 use inkwell::values::{BasicMetadataValueEnum, FunctionValue, GlobalValue, PointerValue};
 use inkwell::{AddressSpace, GlobalVisibility, IntPredicate};
 
+pub use self::loops::hold_counts;
 use crate::llvm::{Call, Emit, FunctionExt, GlobalExt, ModuleExt, constant_bytes, has_uses};
 
 /// The last priority, after clang's constructor, so that our exit handler runs before its own.

@@ -69,6 +69,9 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
         profile_use::after_front_end(module, target.as_deref());
     }
     let pass = match pass {
+        Pass::Promote if target.is_none() => {
+            return Ok(changed_if(options.promote && host::hold_counts(module)));
+        }
         Pass::BeforeUse => {
             profile_use::prepare(module, target.as_deref());
             return Ok(Outcome::Changed);

@@ -2,6 +2,7 @@
 //!
 //! As in inkwell, a handle is valid until its value is erased, and the passes do not use one after.
 
+mod atomics;
 mod branches;
 mod emit;
 mod entry;
@@ -12,6 +13,7 @@ mod profiles;
 mod shim;
 mod values;
 
+pub use atomics::AtomicAddition;
 pub use branches::{Fork, Location, forbid_peeling, have_uniform_operand};
 pub use emit::{Emit, Variable};
 pub use entry::Outcome;

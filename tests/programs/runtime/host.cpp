@@ -44,6 +44,18 @@ static void *repeat(void *times) {
   return nullptr;
 }
 
+// Its inner loop holds its counts in registers, and has two exits. They are of the calls, the rows,
+// the columns, the rows that end early, and the columns that are multiples of 3.
+extern "C" void *sweep(void *rows) {
+  for (int row = 0; row < (long)rows; ++row) {
+    for (int column = 0; column < 30; ++column) {
+      if (column == row % 2 * 100 + 9) break;
+      if (column % 3 == 0) sink = column;
+    }
+  }
+  return nullptr;
+}
+
 static long at_destruction, at_the_very_end;
 
 static struct Late {
@@ -72,6 +84,10 @@ extern "C" __attribute__((visibility("protected"))) char **obey(char **words) {
     ON("threads") {
       void *times = (void *)number();
       for (auto &thread : threads) pthread_create(&thread, nullptr, repeat, times);
+    }
+    ON("sweepers") {
+      void *rows = (void *)number();
+      for (auto &thread : threads) pthread_create(&thread, nullptr, sweep, rows);
     }
     ON("join") for (auto thread : threads) pthread_join(thread, nullptr);
     ON("write") CHECK(!__llvm_profile_write_file());

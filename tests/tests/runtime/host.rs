@@ -66,6 +66,16 @@ fn threads_lose_nothing_even_while_the_profile_is_written() {
 }
 
 #[test]
+fn counts_that_a_loop_holds_are_exact_too() {
+    let words = format!("sweepers 100000 {} join", "write ".repeat(20));
+    let outcome = run_with(&HOST, &words, &[]).succeed();
+    // Of two rows, one ends in its tenth column and the other has all 30.
+    let pairs = 4 * 100_000 / 2;
+    let expected = [4, 2 * pairs, 40 * pairs, pairs, (3 + 10) * pairs];
+    assert_eq!(outcome.host_profile().counts("sweep"), expected);
+}
+
+#[test]
 fn a_write_counts_nothing_twice() {
     assert_counted("work 2 write write work 20 write work 200", 222);
 }
