@@ -78,7 +78,7 @@ setup-mpi:
 .PHONY: test-hosts test-newer
 .PRECIOUS: target/release/libgpupgo_llvm%.so
 WITH_LLVM = $(TOOLS) export LLVM_BIN="$$LLVM$*_BIN" FILECHECK="$$LLVM$*_FILECHECK" \
-	LLVM_PROFDATA="$$LLVM$*_BIN/llvm-profdata" LLVM_COV="$$LLVM$*_BIN/llvm-cov" &&
+	LLVM_PROFDATA="$$LLVM$*_BIN/llvm-profdata" &&
 E2E = cargo test --release --package gpupgo-tests --no-fail-fast
 BRIEF := language_coverage_o3 waves_coverage_o0 loops_coverage_o1 \
 	exits_coverage_o0 hosts::a_profile_goes_back_into_the_compiler_that_made_it \

@@ -1,12 +1,19 @@
 //! The `gpupgo` command: its subcommands, and how they end.
 //!
+//! Each layer imports only from those after it: `commands`, `render`, `analysis`, `model`,
+//! `containers`, `profiles`, `toolchain`. `side` and `message` serve them all.
+//!
 //! It is a library only so that it can be fuzzed. Nothing here is an interface.
 
 #![forbid(unsafe_code)]
 
+mod analysis;
 mod commands;
+mod containers;
 mod message;
+mod model;
 mod profiles;
+mod render;
 mod side;
 mod toolchain;
 
@@ -99,7 +106,16 @@ fn print_plugin_path() -> anyhow::Result<()> {
 
 /// Whether `report` would find instrumented code in a file of these bytes.
 pub fn holds_gpu_code(file: &[u8]) -> bool {
-    report::code_object::read("input".as_ref(), file).is_ok_and(|found| !found.objects.is_empty())
+    containers::code_object::read("input".as_ref(), file)
+        .is_ok_and(|found| !found.objects.is_empty())
+}
+
+/// How many lines `report` would count for a function with this coverage mapping and this source.
+pub fn count_lines(mapping: &[u8], source: &[u8], counters: Vec<u64>) -> usize {
+    analysis::of_one_function(mapping, source, &counters)
+        .summary()
+        .lines
+        .count
 }
 
 /// Whether the output went to a pipe that was closed early, as by `head`.

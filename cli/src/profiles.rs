@@ -1,4 +1,12 @@
 //! Finding the profiles in directories, and telling which side each belongs to.
+//!
+//! `merging` sums them, in `batches`, and `records` reads the sum. `history` keeps a run from being
+//! counted twice.
+
+mod batches;
+pub mod history;
+pub mod merging;
+pub mod records;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -8,6 +16,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use gpupgo_format::waves::{self, Waves};
 
+use self::history::Distinct;
 use crate::message::note;
 use crate::side::{Architecture, Side};
 
@@ -17,6 +26,11 @@ const IR_FLAG: u64 = 1 << 56;
 
 /// Which word of a raw header is `NamesDelta`, up to raw version 10.
 const NAMES_DELTA: usize = 12;
+
+/// Why a program may leave only the host's profile.
+pub const NO_DEVICE_PROFILE: &str = "there is no GPU profile, only the host's. Either no kernel \
+    was launched, or the kernels were built without the plugin (use `gpupgo cc`), or the \
+    runtime was not loaded (use `gpupgo run`)";
 
 /// Where the counters were placed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,8 +119,8 @@ impl Profile {
     }
 }
 
-/// The profiles in `directories`, by side. Each side's are of one kind, and none is listed twice.
-pub fn find(directories: &[PathBuf]) -> Result<BTreeMap<Side, Vec<Profile>>> {
+/// The profiles in `directories`, by side. Each side's are of one kind, and hold no run twice.
+pub fn find(directories: &[PathBuf]) -> Result<BTreeMap<Side, Distinct>> {
     let mut sides = BTreeMap::<_, Vec<_>>::new();
     let mut seen = BTreeSet::new();
     for directory in directories {
@@ -122,19 +136,8 @@ pub fn find(directories: &[PathBuf]) -> Result<BTreeMap<Side, Vec<Profile>>> {
         if found.is_empty() {
             note(format!("{} holds no profile", directory.display()));
         }
-        let with_raw: BTreeSet<_> = found
-            .iter()
-            .filter_map(|(side, profile)| profile.raw_version.and(Some(side.clone())))
-            .collect();
         for (side, profile) in found {
-            if profile.raw_version.is_none() && with_raw.contains(&side) {
-                let path = profile.path.display();
-                note(format!(
-                    "{path} is left out, lest the raw profiles beside it count twice"
-                ));
-            } else {
-                sides.entry(side).or_default().push(profile);
-            }
+            sides.entry(side).or_default().push(profile);
         }
     }
     ensure!(
@@ -142,10 +145,21 @@ pub fn find(directories: &[PathBuf]) -> Result<BTreeMap<Side, Vec<Profile>>> {
         "no profiles were found; build with `gpupgo cc --coverage` or `--generate`, \
          or with IREE and the plugin, then run with `gpupgo run --out DIR`",
     );
-    for (side, profiles) in &sides {
-        check_alike(side, profiles)?;
+    let distinct = |(side, profiles)| {
+        let distinct = history::distinct(profiles)?;
+        check_alike(&side, &distinct.profiles)?;
+        Ok((side, distinct))
+    };
+    sides.into_iter().map(distinct).collect()
+}
+
+pub fn note_doubtful(sides: &BTreeMap<Side, Distinct>) {
+    for [merged, raw] in sides.values().flat_map(|side| &side.doubtful) {
+        let (merged, raw) = (merged.display(), raw.display());
+        note(format!(
+            "{merged} is left out, since it may hold counts that {raw} has too"
+        ));
     }
-    Ok(sides)
 }
 
 /// The sum of the wave data beside `profiles`.

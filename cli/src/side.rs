@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// A processor's name, without target features: `gfx90a`, `gfx10-3-generic`, `sm_90`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Architecture(String);
 
 impl Architecture {
@@ -54,7 +54,7 @@ fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Side {
     Device(Architecture),
     Host,

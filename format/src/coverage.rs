@@ -1,18 +1,26 @@
-//! Gives a coverage mapping the directory that its file names are relative to.
+//! Clang's coverage mapping, and the [`identity`] that the plugin gives each function in it.
 //!
-//! A module's part of `__llvm_covmap` is a header, then a list of names that starts with that
-//! directory. Each of its records in `__llvm_covfun` holds a hash of the list.
+//! A module's part of `__llvm_covmap` is a header, then a list of names that starts with the
+//! directory that the others are relative to. Each of its [`records`] in `__llvm_covfun` holds a
+//! hash of the list, and one function's [`Regions`].
 
+mod counters;
+pub mod identity;
 mod records;
+mod regions;
 mod strings;
+mod text;
 
 use std::ops::Range;
 
 use zerocopy::IntoBytes;
 use zerocopy::little_endian::U32;
 
-pub use self::records::{Branch, Record, records};
-pub use self::strings::{file_lists, function_names};
+pub use self::counters::{Counter, Expressions};
+pub use self::records::{Record, records};
+pub use self::regions::{Condition, Kind, Region, Regions, extent};
+pub use self::strings::{file_list, file_lists, function_names};
+pub use self::text::{Position, Span, Text};
 use crate::Error;
 use crate::cursor::Cursor;
 use crate::names::{name_ref, push_uleb128};
@@ -28,7 +36,7 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    /// Adds one module. It keeps any directory that it has.
+    /// Adds one module, and gives it `directory` unless it has one.
     pub fn add(
         &mut self,
         files: &[u8],
@@ -55,7 +63,7 @@ impl Mapping {
 }
 
 /// Appends a module's list, or a function's record, to its section.
-pub fn push_padded(section: &mut Vec<u8>, bytes: &[u8]) {
+fn push_padded(section: &mut Vec<u8>, bytes: &[u8]) {
     section.extend(bytes);
     section.resize(section.len().next_multiple_of(8), 0);
 }

@@ -10,7 +10,7 @@
 //! - `bundle`, behind the feature of that name, takes code objects out of offload bundles.
 //! - [`offload_binary`] does the same for OpenMP programs.
 //! - `fatbin` does the same for NVIDIA's fat binaries, in whose code [`nvptx`] names the symbols.
-//! - `coverage` joins the coverage mappings of such code, and reads any mapping's records.
+//! - `coverage` reads clang's coverage mappings, and gives their functions an identity.
 //! - `blocks` maps the counters of IREE's code to its blocks and source lines.
 //! - [`llvm`] says which versions of LLVM are served, and how they differ.
 //!

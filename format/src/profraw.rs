@@ -4,5 +4,5 @@ mod layout;
 mod read;
 mod write;
 
-pub use read::read;
+pub use read::{names, read};
 pub use write::write;

@@ -101,6 +101,9 @@ pub struct Function {
     pub hash: u64,
     pub wave_size: u32,
     pub placement: Placement,
+    /// With [`Placement::Source`] and a coverage mapping, the line that the function started on.
+    /// Its counts outlast a move down the file.
+    pub first_line: Option<u32>,
     pub branches: Vec<Branch>,
 }
 

@@ -30,6 +30,7 @@ fn kernel() -> Function {
         hash: 0x1111,
         wave_size: 64,
         placement: Placement::Source,
+        first_line: None,
         branches: vec![
             branch("/src/a.hip", 7, 9, BranchKind::Condition, 0),
             branch("/src/a.hip", 300, 3, BranchKind::Switch, 0),
@@ -43,6 +44,7 @@ fn stored() -> Waves {
         hash: 0x3333,
         wave_size: 32,
         placement: Placement::Ir,
+        first_line: None,
         branches: vec![branch("", 0, 0, BranchKind::Condition, 2)],
     };
     let mut waves = Waves::default();
@@ -60,10 +62,25 @@ fn figures(waves: &Waves) -> Vec<Vec<u64>> {
 #[test]
 fn the_file_and_the_table_hold_the_same_branches() {
     assert_eq!(waves::read(FILE), Ok(stored()));
-    assert_eq!(waves::write(&stored()), FILE);
+    assert_eq!(
+        waves::write(&stored()),
+        [&FILE[..8], &[2], &FILE[9..]].concat()
+    );
     let profile = read_table(TABLE).unwrap();
     assert_eq!(profile.waves, stored());
     assert_eq!(profile.functions().next().unwrap().counters, [200]);
+}
+
+#[test]
+fn a_function_keeps_its_first_line() {
+    let mut waves = stored();
+    let placed = Function {
+        first_line: Some(300),
+        ..kernel()
+    };
+    waves.add(placed, &[1, 2, 3, 4, 5, 6]).unwrap();
+    assert_eq!(waves.functions().count(), 3);
+    assert_eq!(waves::read(&waves::write(&waves)), Ok(waves));
 }
 
 #[test]
@@ -97,7 +114,7 @@ fn a_bad_file_is_refused_by_field() {
     for (offset, patch, start) in [
         (0, &[0][..], "magic: not"),
         (8, &[0], "version: there is no"),
-        (8, &[2], "version: wave format 2 is newer"),
+        (8, &[3], "version: wave format 3 is newer"),
         (16, &[0xff; 8], "description_size: needs"),
         (24, &[12], "counter_count: is 12, but the branches have 11"),
         (DESCRIPTION, &[0xff, 0xff, 0x7f], "file_count: needs"),
@@ -105,7 +122,7 @@ fn a_bad_file_is_refused_by_field() {
         (DESCRIPTION + 13, &[1], "function_count: leaves"),
         (WAVE_SIZE, &[0], "wave_size: is 0"),
         (WAVE_SIZE, &[0x81, 8], "wave_size: 1025 is over"),
-        (WAVE_SIZE + 1, &[2], "placement: is 2"),
+        (WAVE_SIZE + 1, &[4], "placement: is 4"),
         (WAVE_SIZE + 2, &[127], "branch_count: needs"),
         (WAVE_SIZE + 3, &[2], "file_index: is 2"),
         (WAVE_SIZE + 4, &[128, 128, 128, 128, 16], "line: 4294967296"),

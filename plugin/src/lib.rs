@@ -9,6 +9,7 @@
 mod block_sizes;
 mod branches;
 mod callers;
+mod coverage;
 mod define;
 mod error;
 mod helper;
@@ -20,7 +21,6 @@ mod modes;
 mod pipeline;
 mod profile_use;
 mod promote;
-mod static_kernels;
 mod table;
 mod target;
 mod unsectioned;

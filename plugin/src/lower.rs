@@ -20,6 +20,7 @@ use inkwell::values::{BasicValueEnum, FunctionValue, GlobalValue, IntValue};
 use log::debug;
 
 use crate::branches::{self, Branches};
+use crate::coverage::Mappings;
 use crate::error::Error;
 use crate::helper::{self, Helper};
 use crate::llvm::{
@@ -27,22 +28,26 @@ use crate::llvm::{
     constant_u64, has_uses,
 };
 use crate::modes;
-use crate::static_kernels::Mappings;
 use crate::table::{Contents, ModuleTable};
 use crate::target::Target;
 use crate::unsectioned;
 
-const INTRINSIC_PREFIX: &str = "llvm.instrprof.";
+pub const INTRINSIC_PREFIX: &str = "llvm.instrprof.";
 
 /// The names of functions that have a coverage mapping but no code. `llvm-cov` needs them too.
-const UNUSED_NAMES: &str = "__llvm_coverage_names";
+pub const UNUSED_NAMES: &str = "__llvm_coverage_names";
 
 /// Clang names this after a hash of the file's path and its command line.
 const UNIT_ID_PREFIX: &str = "__hip_cuid_";
 
-pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<bool, Error> {
+pub fn run(
+    module: &Module,
+    target: &dyn Target,
+    mappings: &Mappings,
+    options: Options,
+) -> Result<bool, Error> {
     // The compiler goes on after an error, and its own lowering can crash on GPU code.
-    lower(module, target, options).inspect_err(|_| {
+    lower(module, target, mappings, options).inspect_err(|_| {
         for call in intrinsics(module)
             .into_iter()
             .flat_map(FunctionExt::call_sites)
@@ -58,7 +63,12 @@ fn intrinsics<'ctx>(module: &Module<'ctx>) -> Vec<FunctionValue<'ctx>> {
     (functions.filter(|function| function.get_name().to_bytes().starts_with(prefix))).collect()
 }
 
-fn lower(module: &Module, target: &dyn Target, options: Options) -> Result<bool, Error> {
+fn lower(
+    module: &Module,
+    target: &dyn Target,
+    mappings: &Mappings,
+    options: Options,
+) -> Result<bool, Error> {
     modes::check(module)?;
     let intrinsics = intrinsics(module);
     let unused_names = module.get_global(UNUSED_NAMES);
@@ -72,7 +82,6 @@ fn lower(module: &Module, target: &dyn Target, options: Options) -> Result<bool,
     }
     found.declare_value_sites(module)?;
     found.size_bitmaps(module)?;
-    found.qualify_names(module)?;
     let listed = unused_names.and_then(GlobalValue::get_initializer);
     for name in listed.map_or_else(Vec::new, constant_elements) {
         found.names.extend(name_of(module, name));
@@ -80,7 +89,7 @@ fn lower(module: &Module, target: &dyn Target, options: Options) -> Result<bool,
 
     let mut branches = Branches::new(modes::placement(module), target.wave_size());
     if branches::are_requested(module, options) {
-        found.find_branches(module, &mut branches)?;
+        found.find_branches(module, mappings, &mut branches)?;
     }
 
     if !found.names.is_empty() {
@@ -124,8 +133,6 @@ struct Found<'ctx> {
     records: Vec<Record>,
     /// For a name's variable, the index of its record and of its first counter.
     functions: HashMap<GlobalValue<'ctx>, (usize, u32)>,
-    /// For a function that has a second record, how far that one's counters lie past the first's.
-    twins: HashMap<GlobalValue<'ctx>, u32>,
     counter_count: u32,
     names: Vec<(GlobalValue<'ctx>, Vec<u8>)>,
     increments: Vec<Increment<'ctx>>,
@@ -176,6 +183,7 @@ impl<'ctx> Found<'ctx> {
                 let (variable, name) = name_of(module, call.argument(0))
                     .ok_or_else(|| bad(call, "does not name its function by a constant string"))?;
                 let record = Record {
+                    name_ref: names::name_ref(&name).into(),
                     function_hash: hash.into(),
                     counter_count: (count as u32).into(),
                     ..Record::default()
@@ -253,27 +261,6 @@ impl<'ctx> Found<'ctx> {
         Ok(())
     }
 
-    /// So far, each name belongs to the record of the same index.
-    fn qualify_names(&mut self, module: &Module<'ctx>) -> Result<(), Error> {
-        let mappings = Mappings::of(module);
-        for index in 0..self.records.len() {
-            let (variable, plain) = self.names[index].clone();
-            let qualified = mappings.qualify(plain.clone());
-            let mut record = self.records[index];
-            self.records[index].name_ref = names::name_ref(&qualified).into();
-            if qualified != plain {
-                record.name_ref = names::name_ref(&plain).into();
-                record.bitmap_size.set(0);
-                let first = self.add_record(record)?;
-                self.names[index].1 = qualified;
-                self.names.push((variable, plain));
-                self.twins
-                    .insert(variable, first - self.functions[&variable].1);
-            }
-        }
-        Ok(())
-    }
-
     /// Returns its first counter.
     fn add_record(&mut self, record: Record) -> Result<u32, Error> {
         let first = self.counter_count;
@@ -287,13 +274,14 @@ impl<'ctx> Found<'ctx> {
     fn find_branches(
         &self,
         module: &Module<'ctx>,
+        mappings: &Mappings,
         branches: &mut Branches<'ctx>,
     ) -> Result<(), Error> {
         for increments in (self.increments).chunk_by(|a, b| a.call.caller() == b.call.caller()) {
             let call = increments[0].call;
             if let Some((record, _)) = self.function_of(module, call) {
                 let hash = self.records[record].function_hash.get();
-                branches.add(module, call.caller(), &self.names[record].1, hash)?;
+                branches.add(module, mappings, call.caller(), &self.names[record].1, hash)?;
             }
         }
         Ok(())
@@ -331,12 +319,8 @@ impl<'ctx> Found<'ctx> {
         for increment in &self.increments {
             let emit = Emit::before(module, increment.call.0);
             let step = increment.step.unwrap_or_else(|| emit.i64(1));
-            let name = module.locate(increment.call.argument(0).into_pointer_value());
-            let twin = name.and_then(|(variable, _)| self.twins.get(&variable));
-            for offset in [&0].into_iter().chain(twin) {
-                let cell = cells.at(u64::from(increment.counter + offset) * CELL_BYTES);
-                helper::instrument(&emit, helper, cell, step);
-            }
+            let cell = cells.at(u64::from(increment.counter) * CELL_BYTES);
+            helper::instrument(&emit, helper, cell, step);
             emit.finish();
         }
         Ok(())
@@ -356,7 +340,7 @@ fn module_id(module: &Module, names: &[u8]) -> String {
     format!("{:016x}", names::name_ref(&key))
 }
 
-fn name_of<'ctx>(
+pub fn name_of<'ctx>(
     module: &Module<'ctx>,
     pointer: BasicValueEnum<'ctx>,
 ) -> Option<(GlobalValue<'ctx>, Vec<u8>)> {

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use gpupgo_plan::options::{self, Options};
 use inkwell::module::Module;
 
+use crate::coverage::{self, Mappings};
 use crate::error::Error;
 use crate::llvm::Outcome;
 use crate::{block_sizes, branches, define, host, lower, profile_use, promote, target};
@@ -84,14 +85,17 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
         Pass::LowerEarly => return Ok(Outcome::Unchanged),
         other => other,
     };
+    let lowers = pass.includes(Pass::Lower);
+    let mappings = lowers.then(|| Mappings::of(module)).unwrap_or_default();
+    let identified = coverage::identify(module, &mappings);
     let Some(target) = target else {
         let counts = || profile_use::folder(module).is_none();
-        return Ok(changed_if(
-            pass.includes(Pass::Define) && counts() && host::run(module),
-        ));
+        let registered = pass.includes(Pass::Define) && counts() && host::run(module);
+        return Ok(changed_if(identified || registered));
     };
-    let mut outcome = changed_if(pass == Pass::Define && profile_use::steer::switches(module));
-    if pass.includes(Pass::Lower) && lower::run(module, &*target, options)? {
+    let steered = pass == Pass::Define && profile_use::steer::switches(module);
+    let mut outcome = changed_if(identified || steered);
+    if lowers && lower::run(module, &*target, &mappings, options)? {
         block_sizes::fold(module);
         outcome = Outcome::Changed;
     }

@@ -23,8 +23,12 @@ impl Coverage {
             .args(objects.iter().map(|o| format!("--object={}", o.display())))
             .succeed();
         assert!(exported.stderr.is_empty(), "llvm-cov warns\n{exported}");
+        Self::from_lcov(&exported.stdout)
+    }
+
+    pub fn from_lcov(lcov: &str) -> Self {
         let mut files = BTreeMap::new();
-        for section in exported.stdout.split("end_of_record") {
+        for section in lcov.split("end_of_record") {
             if let Some(file) = section.lines().find_map(|line| line.strip_prefix("SF:")) {
                 let lines = section.lines().filter_map(parse_line).collect();
                 files.insert(PathBuf::from(file), lines);

@@ -50,15 +50,21 @@ impl Profile {
         }
     }
 
-    /// The records whose name is `name` or, if there are none, contains it.
+    /// The records whose name is `name` or, if there are none, contains it. The copies that
+    /// `gpupgo merge` makes of those with an identity are left out.
     pub fn find(&self, name: &str) -> Vec<&Record> {
-        let records = || self.records.iter();
+        let is_copy = |record: &Record| {
+            let mut all = self.records.iter();
+            !record.has_identity() && all.any(|it| it.has_identity() && it.name == record.name)
+        };
+        let named = self
+            .records
+            .iter()
+            .filter(|record| record.name.contains(name));
+        let named = Vec::from_iter(named.filter(|record| !is_copy(record)));
+        let records = || named.iter().copied();
         let exact: Vec<_> = records().filter(|record| record.name == name).collect();
-        if exact.is_empty() {
-            records().filter(|r| r.name.contains(name)).collect()
-        } else {
-            exact
-        }
+        if exact.is_empty() { named } else { exact }
     }
 
     /// The counters of the one record that [`Profile::find`] finds.
@@ -86,17 +92,16 @@ impl Profile {
         assert_eq!(self.flags, oracle.flags, "{}", self.path.display());
         let mut differences = Vec::new();
         for expected in &theirs {
-            let is_named_so = |it: &Record| it.name == expected.name && it.is_of(expected);
-            if !ours.iter().any(is_named_so) {
-                differences.push(format!("missing: {expected:?}"));
+            // Stock LLVM sums namesakes, which identities keep apart.
+            let own = ours.iter().filter(|it| it.is_of(expected)).cloned();
+            match own.reduce(Record::plus) {
+                Some(sum) => differences.extend(sum.differences(expected)),
+                None => differences.push(format!("missing: {expected:?}")),
             }
         }
-        for record in &ours {
-            match theirs.iter().find(|expected| record.is_of(expected)) {
-                Some(expected) => differences.extend(record.differences(expected)),
-                None => differences.push(format!("unexpected: {record:?}")),
-            }
-        }
+        let unexpected =
+            (ours.iter()).filter(|it| !theirs.iter().any(|expected| it.is_of(expected)));
+        differences.extend(unexpected.map(|record| format!("unexpected: {record:?}")));
         assert!(
             differences.is_empty(),
             "{} differs from {} in {} places:\n{}",
@@ -110,11 +115,19 @@ impl Profile {
 }
 
 impl Record {
-    /// Under coverage the plugin gives a static kernel a second record, with the file before its name.
+    /// Under coverage the plugin puts one in the place of clang's hash.
+    fn has_identity(&self) -> bool {
+        self.hash >> 48 == 0x0fd5
+    }
+
     fn is_of(&self, other: &Self) -> bool {
-        let without_file = self.name.split_once(':').map(|(_, name)| name);
-        (self.name == other.name || without_file == Some(&other.name))
-            && (self.hash, self.counts.len()) == (other.hash, other.counts.len())
+        (&self.name, self.counts.len()) == (&other.name, other.counts.len())
+            && (self.hash == other.hash || self.has_identity() != other.has_identity())
+    }
+
+    fn plus(mut self, other: Self) -> Self {
+        (self.counts.iter_mut().zip(other.counts)).for_each(|(sum, count)| *sum += count);
+        self
     }
 
     fn differences(&self, expected: &Self) -> Vec<String> {

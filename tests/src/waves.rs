@@ -54,7 +54,7 @@ impl WaveData {
         let path = profile.with_added_extension("waves");
         let bytes = fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         let mut file = Reader(&bytes);
-        assert_eq!((file.bytes(8), file.word()), (&b"\xffwaves\0\0"[..], 1));
+        assert_eq!((file.bytes(8), file.word()), (&b"\xffwaves\0\0"[..], 2));
         let (size, counters) = (file.word(), file.word());
         let mut description = Reader(file.bytes(size));
         assert_eq!(file.0.len() as u64, 8 * counters);
@@ -63,13 +63,14 @@ impl WaveData {
         let mut branches = Vec::new();
         for _ in 0..description.number() {
             let (function, _hash) = (description.text(), description.word());
-            let [wave_size, placement, count] = [(); 3].map(|()| description.number());
-            for _ in 0..count {
+            let [wave_size, placement] = [(); 2].map(|()| description.number());
+            let _first_line = (placement >= 2).then(|| description.number());
+            for _ in 0..description.number() {
                 let [path, line, column, _kind, ways] = [(); 5].map(|()| description.number());
                 branches.push(Branch {
                     function: function.clone(),
                     wave_size,
-                    is_in_ir: placement == 1,
+                    is_in_ir: placement % 2 == 1,
                     file: paths[path as usize].clone().into(),
                     line,
                     column,

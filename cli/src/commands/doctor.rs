@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use gpupgo_format::blocks;
 
 use crate::commands::flags::Mode;
-use crate::commands::report::code_object::{self, CodeObject, Contents};
+use crate::containers::code_object::{self, CodeObject, Contents};
 use crate::message::counted;
 use crate::side::Side;
 use crate::toolchain::compiler::Compiler;
@@ -76,13 +76,11 @@ pub fn examine(Arguments { file }: &Arguments) -> Result<()> {
         }
         _ => try_compiler(&mut findings, file.as_deref())?,
     }
-    for tool in [llvm_tool::PROFDATA, llvm_tool::COV] {
-        let path = tool.find(Some(10)).and_then(|path| {
-            process::capture(Command::new(&path).arg("--version"))?;
-            Ok(path.display().to_string())
-        });
-        findings.check(tool.name, path);
-    }
+    let profdata = llvm_tool::profdata(Some(10)).and_then(|path| {
+        process::capture(Command::new(&path).arg("--version"))?;
+        Ok(path.display().to_string())
+    });
+    findings.check(llvm_tool::NAME, profdata);
     advise("GPU", gpu());
     ensure!(
         findings.problems == 0,

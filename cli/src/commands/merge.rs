@@ -1,18 +1,17 @@
 //! `gpupgo merge`: makes one indexed profile for each side.
 
-mod batches;
-
-use std::collections::BTreeMap;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use gpupgo_format::{binaries, waves};
 
 use crate::message::{counted, note};
-use crate::profiles::{self, Instrumentation, Profile};
+use crate::profiles::history::{self, History};
+use crate::profiles::{self, Profile, merging};
 use crate::side::Side;
-use crate::toolchain::llvm_tool;
+
+/// Where an earlier merge is kept, in the output, when another takes its place.
+const REPLACED: &str = ".replaced";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,11 +23,6 @@ pub struct Arguments {
     output: PathBuf,
 }
 
-/// Why a program may leave only the host's profile.
-pub const NO_DEVICE_PROFILE: &str = "there is no GPU profile, only the host's. Either no kernel \
-    was launched, or the kernels were built without the plugin (use `gpupgo cc`), or the \
-    runtime was not loaded (use `gpupgo run`)";
-
 pub fn write(
     Arguments {
         directories,
@@ -36,44 +30,99 @@ pub fn write(
     }: &Arguments,
 ) -> Result<()> {
     let sides = profiles::find(directories)?;
+    fs_err::create_dir_all(output)?;
+    let is_output = |directory: &Path| directory.canonicalize().ok() == output.canonicalize().ok();
+    for [merged, raw] in sides.values().flat_map(|side| &side.doubtful) {
+        if merged.parent().is_some_and(is_output) {
+            bail!(
+                "{0} would be replaced, and may hold counts that {1} has too, or no longer has. \
+                 Remove {0} if the raw profiles hold every run, or else move it to a directory of \
+                 its own and give both",
+                merged.display(),
+                raw.display(),
+            );
+        }
+    }
+    profiles::note_doubtful(&sides);
     if sides.keys().eq([&Side::Host]) {
-        note(NO_DEVICE_PROFILE);
+        note(profiles::NO_DEVICE_PROFILE);
     }
 
     // Nothing is replaced until every side has merged.
-    fs_err::create_dir_all(output)?;
     let staging = tempfile::tempdir_in(output)?;
-    for (side, profiles) in &sides {
+    let mut histories = Vec::new();
+    for (side, own) in &sides {
         let staged = staging.path().join(side.merged_name());
-        merge_side(side, profiles, &staged)?;
-        let wave_data = profiles::wave_data(profiles)?;
+        let mut inputs = merging::merge(side, &own.profiles, &staged)?;
+        inputs.extend(own.merged_inputs.iter().cloned());
+        histories.push(History::write(&staged, inputs)?);
+        let wave_data = profiles::wave_data(&own.profiles)?;
         if !wave_data.is_empty() {
             fs_err::write(waves::path_beside(&staged), waves::write(&wave_data))?;
         }
     }
-    for (side, profiles) in &sides {
+    let used = binaries::List::read(directories)?;
+    if !directories.iter().any(|directory| is_output(directory)) {
+        set_aside(output, |side| sides.contains_key(side))?;
+    }
+
+    (used.copy_to(output))
+        .with_context(|| format!("cannot list the binaries in {}", output.display()))?;
+    let kept = output.join(history::DIRECTORY);
+    fs_err::create_dir_all(&kept)?;
+    let mut outdated = files_in(&kept)?;
+    for history in histories {
+        let path = kept.join(history.file_name().unwrap_or_default());
+        fs_err::rename(history, &path)?;
+        outdated.retain(|old| *old != path);
+    }
+    for (side, own) in &sides {
         let path = output.join(side.merged_name());
         replace(&path, &staging.path().join(side.merged_name()))?;
-        eprintln!(
-            "gpupgo: wrote {} from {}",
-            path.display(),
-            counted(profiles.len(), "profile")
-        );
+        let count = counted(own.profiles.len(), "profile");
+        eprintln!("gpupgo: wrote {} from {count}", path.display());
     }
-    (binaries::List::read(directories)?.copy_to(output))
-        .with_context(|| format!("cannot list the binaries in {}", output.display()))?;
+    Ok(outdated.iter().try_for_each(fs_err::remove_file)?)
+}
 
-    for entry in fs_err::read_dir(output)? {
-        let entry = entry?;
-        let side = Side::of_merged(&entry.file_name().to_string_lossy());
-        if side.is_some_and(|side| !sides.contains_key(&side)) {
+/// Moves an earlier merge out of `output`, with all that belongs to it.
+fn set_aside(output: &Path, is_written: impl Fn(&Side) -> bool) -> Result<()> {
+    let files = files_in(output)?;
+    let side = |path: &Path| Side::of_merged(&path.file_name()?.to_string_lossy());
+    let earlier = Vec::from_iter(files.iter().filter_map(|path| Some((path, side(path)?))));
+    if earlier.is_empty() {
+        return Ok(());
+    }
+    let aside = output.join(REPLACED);
+    if aside.exists() {
+        fs_err::remove_dir_all(&aside)?;
+    }
+    fs_err::create_dir(&aside)?;
+    let mut paths = vec![output.join(history::DIRECTORY)];
+    let is_raw =
+        |path: &PathBuf| matches!(Profile::open(path), Ok(Some(it)) if it.raw_version.is_some());
+    if !files.iter().any(is_raw) {
+        paths.push(output.join(binaries::DIRECTORY));
+    }
+    for (path, side) in earlier {
+        paths.extend([path.clone(), waves::path_beside(path)]);
+        if !is_written(&side) {
+            let (path, aside) = (path.display(), aside.display());
             note(format!(
-                "{} is left from an earlier merge",
-                entry.path().display()
+                "{path} was from an earlier merge, which is now in {aside}"
             ));
         }
     }
+    for path in paths.iter().filter(|path| path.exists()) {
+        fs_err::rename(path, aside.join(path.file_name().unwrap_or_default()))?;
+    }
     Ok(())
+}
+
+fn files_in(directory: &Path) -> Result<Vec<PathBuf>> {
+    let paths = fs_err::read_dir(directory)?.map(|entry| Ok(entry?.path()));
+    let paths = paths.collect::<Result<Vec<_>>>()?;
+    Ok(paths.into_iter().filter(|path| path.is_file()).collect())
 }
 
 /// Moves a profile with its wave data, and leaves none from an earlier merge.
@@ -85,42 +134,4 @@ fn replace(old: &Path, new: &Path) -> Result<()> {
         fs_err::remove_file(old_waves)?;
     }
     Ok(fs_err::rename(new, old)?)
-}
-
-/// Merges one side's profiles into the file `output`.
-pub fn merge_side(side: &Side, profiles: &[Profile], output: &Path) -> Result<()> {
-    let tool = llvm_tool::PROFDATA.find(raw_version(profiles)?)?;
-    let inputs: Vec<_> = profiles.iter().map(|profile| &*profile.path).collect();
-    batches::merge(&tool, side.to_string(), &inputs, output).with_context(|| {
-        format!("cannot merge the {side} profiles; remove any damaged file that is named below")
-    })?;
-    open_to_older_compilers(output)
-}
-
-/// LLVM 22 writes indexed format 13, which older versions refuse. It differs from 12 only in the
-/// hashes that the front end makes, and an IR profile has none of those.
-fn open_to_older_compilers(path: &Path) -> Result<()> {
-    const VERSION_OFFSET: u64 = 8;
-    let is_ir = |profile: &Profile| profile.instrumentation == Instrumentation::Ir;
-    if Profile::open(path)?.is_some_and(|it| is_ir(&it) && it.indexed_version == Some(13)) {
-        let file = fs_err::OpenOptions::new().write(true).open(path)?;
-        file.file().write_all_at(&[12], VERSION_OFFSET)?;
-    }
-    Ok(())
-}
-
-/// The one version of the raw profiles, since `llvm-profdata` reads only its own.
-fn raw_version(profiles: &[Profile]) -> Result<Option<u32>> {
-    let versions: BTreeMap<_, _> = profiles
-        .iter()
-        .filter_map(|profile| Some((profile.raw_version?, profile.path.display())))
-        .collect();
-    let mut versions = versions.into_iter();
-    match (versions.next(), versions.next()) {
-        (Some((old, old_path)), Some((new, new_path))) => bail!(
-            "{old_path} has raw format {old} and {new_path} has {new}, so two versions of LLVM \
-             wrote them; merge each kind by itself, then merge the results",
-        ),
-        (only, _) => Ok(only.map(|(version, _)| version)),
-    }
 }

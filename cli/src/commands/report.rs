@@ -1,43 +1,18 @@
-//! `gpupgo report`: from profiles and binaries to text, HTML, lcov or JSON.
-//!
-//! `binaries` finds the code, and `gather` puts each side's profile on a `selection` of it,
-//! through `llvm-cov` (`export`). `combine` sums the sides into one `coverage`, which each format
-//! then writes.
-
-mod binaries;
-pub mod code_object;
-mod combine;
-mod coverage;
-mod dispatches;
-mod divergence;
-mod export;
-mod functions;
-mod gather;
-mod html;
-mod json;
-mod kpack;
-mod lcov;
-mod mapping;
-mod mismatch;
-mod nvptx;
-mod paths;
-mod selection;
-mod source;
-mod text;
-mod vmfb;
+//! `gpupgo report`: from profiles and binaries to text, HTML, lcov or JSON, and the gate.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::ValueHint;
+use regex_lite::Regex;
 
-use self::coverage::Coverage;
-use self::divergence::Divergence;
-use self::functions::Record;
-use self::paths::Paths;
-use self::source::Source;
+use crate::analysis::{self, Paths};
+use crate::containers::search;
+use crate::model::Report;
+use crate::profiles::{self, Profile};
+use crate::render::{html, json, lcov, text};
 use crate::side::{Architecture, Side};
 
 #[derive(clap::Args)]
@@ -58,8 +33,12 @@ pub struct Arguments {
     /// Report only `host`, `device` or an architecture, such as `gfx942`
     #[arg(long = "side", value_name = "SIDE", value_delimiter = ',', value_parser = Choice::parse)]
     sides: Vec<Choice>,
-    #[command(flatten)]
-    paths: Paths,
+    /// Leave out the source files whose paths match
+    #[arg(long = "ignore-filename-regex", value_name = "REGEX", value_parser = Regex::new)]
+    ignored: Vec<Regex>,
+    /// Look in TO for the sources that were compiled in FROM
+    #[arg(long = "path-equivalence", value_name = "FROM,TO", value_parser = equivalence)]
+    equivalences: Vec<(PathBuf, PathBuf)>,
     /// Exit with status 1 if less than this share of the lines ran
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     fail_under_lines: Option<f64>,
@@ -111,45 +90,10 @@ fn percentage(word: &str) -> Result<f64, &'static str> {
         .ok_or("expected a number from 0 to 100")
 }
 
-/// All that a format may show.
-#[derive(Default)]
-struct Report {
-    sides: Vec<Side>,
-    coverage: Coverage,
-    /// The worst first.
-    divergence: Vec<Divergence>,
-    /// The hottest first.
-    unmapped: Vec<Unmapped>,
-    /// Every file of `coverage` and `divergence`.
-    sources: BTreeMap<PathBuf, Source>,
-}
-
-/// A function whose counters have no coverage mapping.
-struct Unmapped {
-    side: Side,
-    record: Record,
-    place: Option<Place>,
-    /// Known where the code has a block map.
-    heat: Option<dispatches::Heat>,
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
-    file: PathBuf,
-    line: u32,
-}
-
-impl Report {
-    /// "gfx1100, gfx942 and host".
-    fn title(&self) -> String {
-        let sides: Vec<_> = self.sides.iter().map(Side::to_string).collect();
-        match &sides[..] {
-            [others @ .., last] if !others.is_empty() => {
-                format!("{} and {last}", others.join(", "))
-            }
-            _ => sides.concat(),
-        }
-    }
+fn equivalence(word: &str) -> Result<(PathBuf, PathBuf), &'static str> {
+    let (from, to) = word.split_once(',').ok_or("expected FROM,TO")?;
+    let to = std::path::absolute(to).or(Err("expected a path after the comma"))?;
+    Ok((from.into(), to))
 }
 
 pub fn write(arguments: &Arguments) -> Result<()> {
@@ -158,7 +102,7 @@ pub fn write(arguments: &Arguments) -> Result<()> {
         !(is_dash && arguments.format == Format::Html),
         "an HTML report is a folder, and cannot go to standard output; give -o a path",
     );
-    let report = gather::report(arguments)?;
+    let report = gather(arguments)?;
     let needs_lines = arguments.format == Format::Lcov || arguments.fail_under_lines.is_some();
     ensure!(
         !needs_lines || !report.coverage.files.is_empty(),
@@ -189,16 +133,76 @@ pub fn write(arguments: &Arguments) -> Result<()> {
     };
     // Also when the output's reader has left, which is no failure.
     if let Some(least) = arguments.fail_under_lines {
-        let lines = report.coverage.summary().lines;
-        ensure!(
-            lines.reaches(least),
-            "{} of the lines ran ({} of {}), and --fail-under-lines asks for {least}%",
-            lines.percent_text(),
-            lines.covered,
-            lines.count,
-        );
+        gate(&report, least)?;
     }
     written
+}
+
+fn gather(arguments: &Arguments) -> Result<Report> {
+    let sides = profiles::find(&arguments.directories)?;
+    profiles::note_doubtful(&sides);
+    let mut sides = BTreeMap::from_iter(sides.into_iter().map(|(side, it)| (side, it.profiles)));
+    let mut found = search::find(&arguments.objects, &arguments.directories)?;
+    check_choices(&arguments.sides, &sides)?;
+    let choices = &arguments.sides;
+    let is_chosen = |side: &Side| choices.is_empty() || choices.iter().any(|c| c.includes(side));
+    sides.retain(|side, _| is_chosen(side));
+    found.objects.retain(|object| is_chosen(&object.side));
+
+    let paths = Paths {
+        ignored: &arguments.ignored,
+        equivalences: &arguments.equivalences,
+    };
+    let report = analysis::report(&sides, &found, &paths)?;
+    if arguments.divergence && !report.has_wave_data {
+        ensure!(
+            !report.has_dispatches(),
+            "--divergence is not supported under IREE"
+        );
+        bail!("the profiles have no wave data; build with `gpupgo cc --divergence`, and run again");
+    }
+    Ok(report)
+}
+
+/// Each side that was asked for must have a profile.
+fn check_choices(choices: &[Choice], sides: &BTreeMap<Side, Vec<Profile>>) -> Result<()> {
+    let present: Vec<_> = sides.keys().map(Side::to_string).collect();
+    let by_default = [Choice::AnyDevice];
+    for choice in if choices.is_empty() {
+        &by_default
+    } else {
+        choices
+    } {
+        match choice {
+            _ if sides.keys().any(|side| choice.includes(side)) => {}
+            Choice::AnyDevice => bail!(
+                "{}. `--side host` reports the host alone",
+                profiles::NO_DEVICE_PROFILE
+            ),
+            Choice::Only(side) => bail!(
+                "there is no profile of {side}, only of {}",
+                present.join(", ")
+            ),
+        }
+    }
+    Ok(())
+}
+
+fn gate(report: &Report, least: f64) -> Result<()> {
+    let lines = report.coverage.summary().lines;
+    ensure!(
+        lines.reaches(least),
+        "{} of the lines ran ({} of {}), and --fail-under-lines asks for {least}%",
+        lines.percent_text(),
+        lines.covered,
+        lines.count,
+    );
+    ensure!(
+        report.incomplete.is_empty(),
+        "--fail-under-lines cannot pass while code may be missing from the total: {}",
+        report.incomplete.join("; "),
+    );
+    Ok(())
 }
 
 fn terminal_takes_colour() -> bool {

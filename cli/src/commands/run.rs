@@ -5,12 +5,13 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use gpupgo_format::binaries;
 use gpupgo_format::host::{ASAN_OPTION, RUN_VARIABLE};
 
+use crate::profiles::history;
 use crate::toolchain::{libraries, process};
 
 /// The GPUs that the simulator can be.
@@ -122,10 +123,8 @@ fn profile_pattern(directory: &Path) -> Result<PathBuf> {
     fs_err::create_dir_all(&directory)?;
     tempfile::tempfile_in(&directory)
         .with_context(|| format!("cannot write profiles to {}", directory.display()))?;
-    let started = SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default();
-    Ok(directory.join(format!("run{:x}-%p-%m.profraw", started.as_nanos())))
+    let run = history::run_name(SystemTime::now());
+    Ok(directory.join(format!("{run}-%p-%m.profraw")))
 }
 
 /// The simulator adds to this file, so it is valid even if no kernel ever runs.

@@ -1,4 +1,4 @@
-//! Finding the `llvm-profdata` and `llvm-cov` that match the compiler.
+//! Finding the `llvm-profdata` that matches the compiler.
 
 use std::env;
 use std::ops::RangeInclusive;
@@ -12,80 +12,53 @@ use crate::toolchain::process;
 /// The LLVM that the plugin was built for.
 const BUILT_FOR: u32 = llvm::Version::NEWEST.major;
 
-#[derive(Clone, Copy)]
-pub struct Tool {
-    pub name: &'static str,
-    variable: &'static str,
-}
-
-pub const PROFDATA: Tool = Tool {
-    name: "llvm-profdata",
-    variable: "LLVM_PROFDATA",
-};
-
-pub const COV: Tool = Tool {
-    name: "llvm-cov",
-    variable: "LLVM_COV",
-};
+pub const NAME: &str = "llvm-profdata";
+const VARIABLE: &str = "LLVM_PROFDATA";
 
 /// The LLVM versions that read a raw format, or, given none, a merged profile.
 fn readers(raw_version: Option<u32>) -> RangeInclusive<u32> {
     (raw_version.and_then(llvm::readers)).unwrap_or(*llvm::SUPPORTED.start()..=u32::MAX)
 }
 
-impl Tool {
-    pub fn find(self, raw_version: Option<u32>) -> Result<PathBuf> {
-        if let Some(path) = env::var_os(self.variable).filter(|path| !path.is_empty()) {
-            return Ok(path.into());
-        }
-        let wanted = readers(raw_version);
-        let preferred = BUILT_FOR.clamp(*wanted.start(), *wanted.end());
-        let mut others = String::new();
-        for candidate in self.candidates(*wanted.start()..=preferred) {
-            match process::major_version(&candidate, "LLVM version") {
-                Ok(Some(major)) if wanted.contains(&major) => return Ok(candidate),
-                Ok(Some(major)) => {
-                    others += &format!("\n  {} is LLVM {major}", candidate.display())
-                }
-                _ => {}
-            }
-        }
-        let Self { name, variable } = self;
-        bail!(
-            "no {name} of LLVM {preferred} was found; install one, or set {variable} to its path{others}"
-        )
+pub fn profdata(raw_version: Option<u32>) -> Result<PathBuf> {
+    if let Some(path) = env::var_os(VARIABLE).filter(|path| !path.is_empty()) {
+        return Ok(path.into());
     }
+    let wanted = readers(raw_version);
+    let preferred = BUILT_FOR.clamp(*wanted.start(), *wanted.end());
+    let mut others = String::new();
+    for candidate in candidates(*wanted.start()..=preferred) {
+        match process::major_version(&candidate, "LLVM version") {
+            Ok(Some(major)) if wanted.contains(&major) => return Ok(candidate),
+            Ok(Some(major)) => others += &format!("\n  {} is LLVM {major}", candidate.display()),
+            _ => {}
+        }
+    }
+    bail!(
+        "no {NAME} of LLVM {preferred} was found; install one, or set {VARIABLE} to its path{others}"
+    )
+}
 
-    /// The places to look, best first.
-    fn candidates(self, majors: RangeInclusive<u32>) -> impl Iterator<Item = PathBuf> {
-        let beside = move |program: &str| {
-            Some(
-                on_path(program)?
-                    .canonicalize()
-                    .ok()?
-                    .with_file_name(self.name),
-            )
-        };
-        let versioned = move |major| {
-            let compiler = format!("clang++-{major}");
-            [
-                on_path(&format!("{}-{major}", self.name)),
-                beside(&compiler),
-            ]
-        };
-        let rocm = env::var_os("ROCM_PATH").unwrap_or("/opt/rocm".into());
-        let in_rocm = Path::new(&rocm).join("llvm/bin").join(self.name);
-        let unversioned = [
-            beside("clang++"),
-            beside("amdclang++"),
-            on_path(self.name),
-            Some(in_rocm),
-        ];
-        std::iter::once(option_env!("LLVM_CONFIG").and_then(beside))
-            .chain(majors.rev().flat_map(versioned))
-            .chain(unversioned)
-            .flatten()
-    }
+/// The places to look, best first.
+fn candidates(majors: RangeInclusive<u32>) -> impl Iterator<Item = PathBuf> {
+    let beside =
+        move |program: &str| Some(on_path(program)?.canonicalize().ok()?.with_file_name(NAME));
+    let versioned = move |major| {
+        let compiler = format!("clang++-{major}");
+        [on_path(&format!("{NAME}-{major}")), beside(&compiler)]
+    };
+    let rocm = env::var_os("ROCM_PATH").unwrap_or("/opt/rocm".into());
+    let in_rocm = Path::new(&rocm).join("llvm/bin").join(NAME);
+    let unversioned = [
+        beside("clang++"),
+        beside("amdclang++"),
+        on_path(NAME),
+        Some(in_rocm),
+    ];
+    std::iter::once(option_env!("LLVM_CONFIG").and_then(beside))
+        .chain(majors.rev().flat_map(versioned))
+        .chain(unversioned)
+        .flatten()
 }
 
 pub fn on_path(program: &str) -> Option<PathBuf> {

@@ -19,14 +19,16 @@ pub fn file_lists(section: &[u8]) -> Result<HashMap<u64, Vec<PathBuf>>, Error> {
     while !rest.0.is_empty() {
         let header: [U32; 4] = rest.value("coverage header")?;
         let list = rest.take("FilenamesSize", header[1].into(), 1)?;
-        lists.insert(name_ref(list), paths(Cursor(list))?);
+        lists.insert(name_ref(list), file_list(list)?);
         let end = section.len() - rest.0.len();
         rest = Cursor(section.get(end.next_multiple_of(8)..).unwrap_or_default());
     }
     Ok(lists)
 }
 
-fn paths(mut list: Cursor) -> Result<Vec<PathBuf>, Error> {
+/// One module's files, from what follows its header.
+pub fn file_list(list: &[u8]) -> Result<Vec<PathBuf>, Error> {
+    let mut list = Cursor(list);
     let count = list.uleb128("NumFilenames")?;
     let names = unpack(&mut list)?;
     let (mut names, mut paths) = (Cursor(&names), Vec::<PathBuf>::new());

@@ -22,7 +22,36 @@ pub fn read(file: &[u8]) -> Result<Profile, Error> {
     Ok(profile)
 }
 
-fn read_one(file: &mut Cursor<'_>) -> Result<Profile, Error> {
+/// The names section of a file's first profile, whichever runtime wrote it.
+pub fn names(file: &[u8]) -> Result<&[u8], Error> {
+    match kind_of(&Cursor(file))?.raw_version() {
+        RawVersion::V10 => names_in::<V10>(Cursor(file)),
+        RawVersion::V11 => names_in::<V11>(Cursor(file)),
+    }
+}
+
+fn names_in<L: Layout>(mut file: Cursor<'_>) -> Result<&[u8], Error> {
+    let header: Header<L::HeaderFields> = file.value("Header")?;
+    let uniform = header.uniform;
+    let sections = [
+        (header.binary_ids_size, 1),
+        (header.num_data, size_of::<Data<L::DataField>>()),
+        (header.padding_bytes_before_counters, 1),
+        (header.num_counters, 8),
+        (header.padding_bytes_after_counters, 1),
+        (header.num_bitmap_bytes, 1),
+        (header.padding_bytes_after_bitmap_bytes, 1),
+    ];
+    let sections = sections
+        .into_iter()
+        .map(|(count, size)| (count.get(), size));
+    for (count, size) in sections.chain(words(uniform.as_bytes()).zip([8, 1])) {
+        file.take("Header", count, size)?;
+    }
+    file.take("NamesSize", header.names_size.get(), 1)
+}
+
+fn kind_of(file: &Cursor<'_>) -> Result<Kind, Error> {
     let mut start = Cursor(file.0);
     if start.value::<U64>("Magic")? != layout::MAGIC {
         return Err(Error::invalid(
@@ -30,7 +59,11 @@ fn read_one(file: &mut Cursor<'_>) -> Result<Profile, Error> {
             "not a 64-bit little-endian raw profile",
         ));
     }
-    let kind = Kind::new(start.value::<U64>("Version")?.get(), "Version")?;
+    Kind::new(start.value::<U64>("Version")?.get(), "Version")
+}
+
+fn read_one(file: &mut Cursor<'_>) -> Result<Profile, Error> {
+    let kind = kind_of(file)?;
     match kind.raw_version() {
         RawVersion::V10 => read_as::<V10>(file, kind),
         RawVersion::V11 => read_as::<V11>(file, kind),

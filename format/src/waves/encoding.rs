@@ -16,15 +16,20 @@ use crate::names::push_uleb128;
 pub const MAGIC: u64 = u64::from_le_bytes(*b"\xffwaves\0\0");
 
 /// The format version that is written.
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 
 /// Many branches share a path, so a long one would cost far more time than its bytes.
 const MAX_PATH_BYTES: u64 = 1 << 14;
 const MAX_WAVE_SIZE: u64 = 1 << 10;
 const MAX_U32: u64 = u32::MAX as u64;
 
-/// Each is stored as its index here.
-const PLACEMENTS: [Placement; 2] = [Placement::Source, Placement::Ir];
+// Each is stored as its index here. A placement comes with whether the first line follows it.
+const PLACEMENTS: [(Placement, bool); 4] = [
+    (Placement::Source, false),
+    (Placement::Ir, false),
+    (Placement::Source, true),
+    (Placement::Ir, true),
+];
 const KINDS: [BranchKind; 2] = [BranchKind::Condition, BranchKind::Switch];
 
 /// The bytes of a wave file.
@@ -47,7 +52,7 @@ pub fn read(bytes: &[u8]) -> Result<Waves, Error> {
         return Err(Error::invalid("magic", "not gpupgo's wave data"));
     }
     match word("version")? {
-        VERSION => {}
+        1..=VERSION => {}
         0 => return Err(Error::invalid("version", "there is no wave format 0")),
         found => return Err(Error::NewerWaves { found }),
     }
@@ -73,7 +78,13 @@ pub fn describe<'a>(functions: impl ExactSizeIterator<Item = &'a Function>) -> V
         push_text(&mut body, &function.name);
         body.extend(function.hash.to_le_bytes());
         push_uleb128(&mut body, function.wave_size.into());
-        push_uleb128(&mut body, function.placement as u64);
+        let placement = function.placement as u64;
+        match function.first_line {
+            Some(line) => [placement + 2, line.into()]
+                .into_iter()
+                .for_each(|number| push_uleb128(&mut body, number)),
+            None => push_uleb128(&mut body, placement),
+        }
         push_uleb128(&mut body, function.branches.len() as u64);
         for branch in &function.branches {
             let next = indices.len() as u32;
@@ -111,7 +122,9 @@ fn read_function(cursor: &mut Cursor, files: &[Arc<[u8]>]) -> Result<Function, E
     if wave_size == 0 {
         return Err(Error::invalid("wave_size", "is 0"));
     }
-    let placement = choice(cursor, "placement", &PLACEMENTS)?;
+    let (placement, has_line) = choice(cursor, "placement", &PLACEMENTS)?;
+    let first_line = has_line.then(|| number(cursor, "first_line", MAX_U32));
+    let first_line = first_line.transpose()?;
     let branches = list(cursor, "branch_count", |cursor| {
         Ok(Branch {
             file: choice(cursor, "file_index", files)?,
@@ -126,6 +139,7 @@ fn read_function(cursor: &mut Cursor, files: &[Arc<[u8]>]) -> Result<Function, E
         hash,
         wave_size,
         placement,
+        first_line,
         branches,
     })
 }

@@ -14,6 +14,7 @@ use inkwell::values::{
 use super::Marker;
 use super::ways::{self, Ways};
 use crate::callers::CallGraph;
+use crate::coverage::Mappings;
 use crate::error::Error;
 use crate::llvm::{
     Emit, Fork, FunctionExt, GlobalExt, Location, forbid_peeling, start_of, successors,
@@ -55,6 +56,7 @@ impl<'ctx> Branches<'ctx> {
     pub fn add(
         &mut self,
         module: &Module<'ctx>,
+        mappings: &Mappings,
         function: FunctionValue<'ctx>,
         name: &[u8],
         hash: u64,
@@ -78,6 +80,7 @@ impl<'ctx> Branches<'ctx> {
                 } else {
                     Location::of(at).or_else(of_test)
                 };
+                let location = location.map(|debug| mappings.place(name, debug));
                 let Location { file, line, column } = location.unwrap_or_default();
                 branches.push(Branch {
                     file: file.into(),
@@ -98,6 +101,7 @@ impl<'ctx> Branches<'ctx> {
                 hash,
                 wave_size: self.wave_size,
                 placement: self.placement,
+                first_line: mappings.first_line(name),
                 branches,
             });
         }

@@ -8,6 +8,7 @@ mod function;
 mod large;
 mod loops;
 mod random;
+pub mod statements;
 
 use std::ops::Range;
 

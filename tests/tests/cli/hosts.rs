@@ -59,8 +59,11 @@ fn the_doctor_passes_a_sound_compiler_and_names_each_fault() {
         assert_prints(&output, &[finding]);
         assert_says(&output, &["found 1 problem"]);
     }
-    let no_tool = gpupgo(&scratch, "doctor absent-clang").env("LLVM_COV", "/absent");
-    assert_prints(&no_tool.fail(), &["PROBLEM compiler", "PROBLEM llvm-cov"]);
+    let no_tool = gpupgo(&scratch, "doctor absent-clang").env("LLVM_PROFDATA", "/absent");
+    assert_prints(
+        &no_tool.fail(),
+        &["PROBLEM compiler", "PROBLEM llvm-profdata"],
+    );
 }
 
 #[test]

@@ -10,9 +10,13 @@ mod merge;
 mod report;
 mod report_builds;
 mod report_formats;
+mod report_gate;
+mod report_identity;
+mod report_mappings;
 mod report_pages;
 mod run;
 mod static_llvm;
+mod stored;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -60,15 +64,19 @@ fn install(prefix: &Path) -> PathBuf {
     prefix.join("bin/gpupgo")
 }
 
-/// Without the hidden list of binaries.
+/// Without the hidden list of binaries, and what `merge` keeps.
 fn file_names(directory: &Path) -> Vec<String> {
     let entries = fs::read_dir(directory).unwrap();
     let mut names: Vec<_> = entries
         .map(|e| e.unwrap().file_name().into_string().unwrap())
         .collect();
-    names.retain(|name| name != ".binaries");
+    names.retain(|name| ![".binaries", ".merged", ".replaced"].contains(&&**name));
     names.sort();
     names
+}
+
+fn json_of(output: Output) -> serde_json::Value {
+    serde_json::from_str(&output.stdout).unwrap_or_else(|error| panic!("{error}\n{output}"))
 }
 
 #[track_caller]

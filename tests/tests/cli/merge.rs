@@ -7,7 +7,8 @@ use gpupgo_format::profile::{self, Function};
 use gpupgo_format::profraw;
 use gpupgo_tests::{Invocation, Mode, Profile, Scratch, tools};
 
-use crate::{assert_says, file_names, gpupgo, sample};
+use crate::report::marked;
+use crate::{assert_says, file_names, gpupgo, json_of, quietly, sample};
 
 fn run_as(scratch: &Scratch, arch: &str, profile: &str) {
     let run = gpupgo(scratch, &format!("run --sim {arch} -- ./app"));
@@ -52,16 +53,105 @@ fn each_side_gets_the_sum_of_its_own_files() {
         ["gfx1100.profdata", "gfx942.profdata", "host.profdata"]
     );
 
+    // Those runs are in `out` already.
     gpupgo(&scratch, "merge out a b,c -o again").succeed();
-    assert_sums("again", 2);
+    assert_sums("again", 1);
     for _ in 0..2 {
         gpupgo(&scratch, "merge a b,c -o a").succeed();
         assert_sums("a", 1);
     }
     assert_says(
         &gpupgo(&scratch, "merge b,c -o out").succeed(),
-        &["gfx942.profdata is left"],
+        &["gfx942.profdata was from an earlier merge", "out/.replaced"],
     );
+    let names = file_names(&scratch.path("out"));
+    assert_eq!(names, ["gfx1100.profdata", "host.profdata"]);
+    assert_sums("out/.replaced", 1);
+}
+
+fn remove_raw_profiles(scratch: &Scratch, directory: &str) {
+    for name in file_names(&scratch.path(directory)) {
+        if name.contains(".profraw") {
+            fs::remove_file(scratch.path(directory).join(name)).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_directory_that_is_merged_into_itself_holds_every_run_once() {
+    let scratch = Scratch::new("cli-merge-in-place");
+    let build = sample().through_cc(["--divergence"]);
+    build.link(&scratch.path("app"));
+    let run = || gpupgo(&scratch, "run --sim gfx1100 --out all -- ./app").succeed();
+    let merge = || gpupgo(&scratch, "merge all -o all").succeed();
+    let assert_runs = |directories: &str, runs: u64| {
+        let report = quietly(gpupgo(
+            &scratch,
+            &format!("report {directories} --format json"),
+        ));
+        let report = json_of(report);
+        let branches = report["divergence"].as_array().unwrap().iter();
+        let lanes = branches.map(|branch| branch["lanes"].as_u64().unwrap());
+        assert_eq!(lanes.max(), Some(runs * 7 * 1002));
+        let text = quietly(gpupgo(&scratch, &format!("report {directories}"))).stdout;
+        assert!(marked(&text).contains(&("loop", runs * 7 * 1001)), "{text}");
+    };
+    for runs in 1..=4 {
+        run();
+        assert_runs("all", runs);
+        merge();
+        assert_runs("all", runs);
+        if runs % 2 == 0 {
+            remove_raw_profiles(&scratch, "all");
+        }
+    }
+    // What a compiler reads is the same sum.
+    let merged = Profile::read(&scratch.path("all/gfx1100.profdata"));
+    let own = merged
+        .records
+        .iter()
+        .filter(|it| it.name.contains("long_loop"));
+    assert_eq!(Vec::from_iter(own.map(|it| it.counts[0])), [4 * 7; 2]);
+
+    run();
+    Invocation::new("cp")
+        .args(["-r", "all", "copy"])
+        .current_dir(scratch.dir())
+        .succeed();
+    merge();
+    assert_runs("copy", 5);
+    gpupgo(&scratch, "merge all -o elsewhere").succeed();
+    assert_runs("all elsewhere", 5);
+
+    // Without its history, a merged profile still cannot hold a run that started later.
+    remove_raw_profiles(&scratch, "all");
+    fs::remove_dir_all(scratch.path("all/.merged")).unwrap();
+    run();
+    merge();
+    assert_runs("all", 6);
+}
+
+#[test]
+fn a_merged_profile_is_not_replaced_while_it_may_hold_counts_of_its_own() {
+    let scratch = Scratch::new("cli-merge-doubt");
+    sample().ours(Mode::Coverage).link(&scratch.path("app"));
+    let merge = gpupgo(&scratch, "merge all -o all");
+    let calls = || Profile::read(&scratch.path("all/gfx1100.profdata")).counts("long_loop")[0];
+    // Each run replaces this file, so a new one holds nothing that was merged.
+    for runs in 1..=2 {
+        run_as(&scratch, "gfx1100", "all/same.profraw");
+        merge.succeed();
+        assert_eq!(calls(), runs * 7);
+    }
+    // Each run adds to this one, unless it was removed in between.
+    run_as(&scratch, "gfx1100", "all/%m.profraw");
+    merge.succeed();
+    run_as(&scratch, "gfx1100", "all/%m.profraw");
+    assert_says(
+        &merge.fail(),
+        &["gfx1100.profdata would be replaced", "move it"],
+    );
+    assert_eq!(calls(), 3 * 7);
 }
 
 #[test]

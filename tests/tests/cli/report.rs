@@ -359,7 +359,11 @@ fn counts_from_another_build_are_named() {
         .link(&scratch.path("app"));
     let output = gpupgo(&scratch, "report raw --object app").succeed();
     assert_says(&output, &["another build", "1 function: every_fourth("]);
-    assert_eq!(marked(&output.stdout), expected(1)[2..]);
+    let edited = [("fourth", 0), ("never", 0)];
+    assert_eq!(
+        marked(&output.stdout),
+        [&edited, &expected(1)[2..]].concat()
+    );
 }
 
 #[test]

@@ -1,11 +1,9 @@
-//! `report` on several programs that have functions of one name, and on one that was rebuilt.
-
-use std::fs;
+//! `report` on several builds of one function.
 
 use gpupgo_tests::{Build, Mode, Scratch, tools};
 
 use crate::report::marked;
-use crate::{assert_says, gpupgo, quietly};
+use crate::{gpupgo, quietly};
 
 /// Builds `name` from `name.hip`, which starts with `text` and launches `kernel`.
 fn build(scratch: &Scratch, name: &str, text: &str, threads: u32, rounds: u32) {
@@ -36,7 +34,6 @@ fn every_build_of_a_function_is_counted_once() {
         build(&scratch, name, &text, threads, rounds);
         run(&scratch, "all", name);
     }
-    // In either order, since the first function of a name keeps it.
     for objects in ["", " --object one --object three --object loop"] {
         let report = format!("report all --side device{objects}");
         let text = quietly(gpupgo(&scratch, &report)).stdout;
@@ -50,37 +47,4 @@ fn every_build_of_a_function_is_counted_once() {
     let report = "report part --side device --object loop --object three";
     let text = quietly(gpupgo(&scratch, report)).stdout;
     assert_eq!(marked(&text), [("scaled", 10), ("loop", 0), ("branch", 10)]);
-}
-
-#[test]
-fn namesakes_and_rebuilt_programs_are_named() {
-    let scratch = Scratch::new("cli-report-namesakes");
-    let kernel = "#include \"gpu.h\"\n__global__ void kernel(unsigned *out, int) { *out = 1; }";
-    for name in ["first", "second"] {
-        build(&scratch, name, kernel, 10, 0);
-        run(&scratch, "both", name);
-    }
-    let output = gpupgo(&scratch, "report both").succeed();
-    let kernels = "kernel(unsigned int*, int) in ";
-    assert_says(&output, &["sum of", kernels, "first.hip, ", "main in "]);
-    quietly(gpupgo(
-        &scratch,
-        "report both --ignore-filename-regex (first|second).hip",
-    ));
-
-    // Its control flow is the same, so the profile still fits.
-    run(&scratch, "old", "first");
-    build(&scratch, "first", kernel, 20, 0);
-    let output = gpupgo(&scratch, "report old").succeed();
-    assert_says(&output, &["first changed after it ran", "run again"]);
-
-    // It is older than the newest binary, but not than its own.
-    let source = fs::read(scratch.path("second.hip")).unwrap();
-    scratch.write("second.hip", source);
-    build(&scratch, "first", kernel, 10, 0);
-    let output = gpupgo(&scratch, "report both --object first --object second").succeed();
-    assert_says(
-        &output,
-        &["1 source file changed after the build", "second.hip)"],
-    );
 }

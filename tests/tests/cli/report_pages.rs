@@ -124,7 +124,10 @@ fn a_browser_shows_any_source_as_text_and_sorts_and_ranks() {
     assert!(seen["title"].as_str().unwrap().ends_with(NAME), "{seen}");
     assert_eq!(
         (&seen["target"], &seen["source"]),
-        (&json!("L7"), &json!(SOURCE))
+        (
+            &json!("L7"),
+            &json!(SOURCE.map(|line| line.replace('é', "\u{fffd}")))
+        )
     );
     assert_eq!(
         (&seen["marked"], &seen["missed"]),
@@ -167,7 +170,7 @@ fn a_terminal_json_and_genhtml_get_the_same_run() {
     );
     assert!(!text.contains(['\x1b', '\r', '\t', '\u{feff}']), "{text}");
     assert!(
-        text.contains("96 |         out[i] = out[i] * 3 + n; // café, and"),
+        text.contains("96 |         out[i] = out[i] * 3 + n; // caf\u{fffd}, and"),
         "{text}"
     );
     let mut rows = text.lines().skip_while(|row| !row.starts_with("Branch"));

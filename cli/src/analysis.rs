@@ -1,0 +1,228 @@
+//! From profiles and binaries to the model of a report.
+//!
+//! `pairing` finds each function's own counters. `function` puts them on its mapping, with `repair`
+//! for clang's faults, and `lines` and `sum` add it to the coverage. `mismatch` says what did not
+//! fit. `divergence` ranks the branches, and `dispatches` is for IREE's code, which has no mapping.
+
+mod dispatches;
+mod divergence;
+mod function;
+mod lines;
+mod mismatch;
+mod pairing;
+mod paths;
+mod repair;
+mod sources;
+mod sum;
+mod test_vectors;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use gpupgo_format::coverage::{Regions, Span, Text};
+use gpupgo_format::waves::Waves;
+
+use self::divergence::Ranking;
+use self::function::Function;
+use self::lines::Lines;
+use self::mismatch::Fit;
+use self::pairing::Pairing;
+pub use self::paths::Paths;
+use self::sources::{File, Sources};
+use crate::containers::code_object::CodeObject;
+use crate::containers::search::{Found, UNCOUNTED};
+use crate::message::{counted, note, sample};
+use crate::model::coverage::Coverage;
+use crate::model::source::Source;
+use crate::model::{Report, Unmapped};
+use crate::profiles::records::{self, Record};
+use crate::profiles::{self, Instrumentation, Profile};
+use crate::side::Side;
+
+pub fn report(
+    sides: &BTreeMap<Side, Vec<Profile>>,
+    found: &Found,
+    paths: &Paths,
+) -> Result<Report> {
+    let waves = sides.values().map(|profiles| profiles::wave_data(profiles));
+    let waves = waves.collect::<Result<Vec<_>>>()?;
+    let sources = Sources::new(paths, source_files(&found.objects, &waves));
+    let mut report = Report {
+        incomplete: [found.damaged.clone(), mismatch::stripped(&found.objects)].concat(),
+        ..Report::default()
+    };
+    report.incomplete.iter().for_each(note);
+    note_unprofiled(sides, &found.objects);
+
+    let (mut pairing, mut ranking) = (Pairing::new(&sources), Ranking::new(&sources));
+    let mut has_source = false;
+    for ((side, profiles), waves) in sides.iter().zip(&waves) {
+        let own: Vec<_> = found.objects.iter().filter(|o| o.side == *side).collect();
+        let is_ir = profiles[0].instrumentation == Instrumentation::Ir;
+        // The host is reported beside a GPU only for its lines.
+        let is_optional = *side == Side::Host && sides.len() > 1;
+        let why_no_source = why_no_source(is_ir, &own, found);
+        if is_optional && (why_no_source.is_some() || !has_source) {
+            if has_source && own.is_empty() {
+                note("the host is left out: no --object has its code");
+            }
+            continue;
+        }
+        if own.is_empty() && found.were_named {
+            note(format!(
+                "there is a profile of {side}, but no --object has code for it"
+            ));
+            continue;
+        }
+        let records = records::read(side, profiles)?;
+        if !is_optional && !records.iter().any(Record::ran) {
+            note(if records.is_empty() {
+                format!("the {side} kernels {UNCOUNTED}")
+            } else {
+                format!(
+                    "every {side} count is 0: the code was loaded, but no kernel ran, or only \
+                     those of system headers, which clang does not count"
+                )
+            });
+            continue;
+        }
+        report.sides.push(side.clone());
+        report.has_wave_data |= !waves.is_empty();
+        if let Some(why) = why_no_source {
+            ranking.add(waves, None);
+            if is_ir && dispatches::are_in(&own) {
+                dispatches::add(&mut report, side, records, &own, &sources)?;
+                continue;
+            }
+            // `--generate --divergence` is not meant to give coverage.
+            if waves.is_empty() || !is_ir {
+                note(format!(
+                    "the {side} report has functions, but no source: {why}"
+                ));
+            }
+            add_unmapped(&mut report, side, records);
+            continue;
+        }
+        let fit = Fit {
+            side,
+            records: &records,
+            objects: &own,
+            paired: &pairing.add_side(&mut report, side, &own, &records),
+        };
+        if !is_optional {
+            fit.check_same_program()?;
+        }
+        fit.note_lost(&mut report, found);
+        fit.note_namesakes();
+        ranking.add(waves, Some(&fit));
+        has_source = true;
+    }
+    ensure!(
+        !report.sides.is_empty(),
+        "nothing to report; run a program that launches kernels, and give it as the --object",
+    );
+
+    let unchecked = pairing.finish(&mut report);
+    ensure!(
+        !(has_source && report.coverage.files.is_empty() && !paths.ignored.is_empty()),
+        "--ignore-filename-regex leaves out every source file",
+    );
+    mismatch::note_unknown(&report);
+    mismatch::note_newer_sources(&report, &unchecked);
+    report.divergence = ranking.finish();
+    (report.unmapped)
+        .sort_by_key(|function| Reverse((function.heat, function.record.highest_count())));
+    add_sources(&mut report, sources);
+    Ok(report)
+}
+
+/// All of the function's files have the one `source`, and its bitmap is that too.
+pub fn of_one_function(mapping: &[u8], source: &[u8], counters: &[u64]) -> Coverage {
+    let (file, mut coverage) = (
+        File::with_text(Text::new(source.into())),
+        Coverage::default(),
+    );
+    if let Ok(regions) = Regions::read(mapping) {
+        let (files, mut lines) = (vec![&file; regions.files.len()], Lines::default());
+        let mut function = Function::new(regions, &files, Some(counters));
+        lines.add(&Side::Host, &function);
+        lines.enter_in(&mut coverage);
+        let (own, body) = (coverage.file(&file.path), Span::default());
+        sum::add(own, &Side::Host, "", body, &mut function, source);
+    }
+    coverage
+}
+
+fn source_files<'a>(
+    objects: &'a [CodeObject],
+    waves: &'a [Waves],
+) -> impl Iterator<Item = &'a Path> {
+    let mapped = objects.iter().flat_map(|it| it.mapping.source_files());
+    let of_dispatches = objects.iter().flat_map(|it| it.dispatches.source_files());
+    let branches = waves.iter().flat_map(Waves::branches);
+    (mapped.chain(of_dispatches)).chain(branches.map(|(_, branch, _)| divergence::file_of(branch)))
+}
+
+fn note_unprofiled(sides: &BTreeMap<Side, Vec<Profile>>, objects: &[CodeObject]) {
+    let built: BTreeSet<_> = objects.iter().map(|object| &object.side).collect();
+    let idle = built.into_iter().filter(|side| !sides.contains_key(side));
+    let idle: Vec<_> = idle.map(Side::to_string).collect();
+    if !idle.is_empty() {
+        note(format!(
+            "there is code for {}, but no profile of it, so it is left out",
+            idle.join(", ")
+        ));
+    }
+}
+
+fn why_no_source(is_ir: bool, objects: &[&CodeObject], found: &Found) -> Option<&'static str> {
+    if is_ir && objects.is_empty() {
+        Some(
+            "its counters are of the optimiser's blocks; build with --coverage, or under IREE give \
+             the .vmfb with --object",
+        )
+    } else if is_ir {
+        Some("its counters are of the optimiser's blocks; build with --coverage")
+    } else if objects.is_empty() && !found.were_named {
+        Some("the binaries that ran are not known, or have moved; give them with --object")
+    } else if objects.iter().all(|o| o.mapping.records.is_empty()) {
+        Some("the code has no coverage mapping; build with --coverage")
+    } else {
+        None
+    }
+}
+
+/// Enters the counts of a side that has no coverage mapping.
+fn add_unmapped(report: &mut Report, side: &Side, mut records: Vec<Record>) {
+    let is_copy = records::is_copy_among(&records);
+    records.retain(|record| !is_copy(record.key));
+    records.sort_by(|a, b| a.name.cmp(&b.name));
+    report
+        .unmapped
+        .extend(records.into_iter().map(|record| Unmapped {
+            side: side.clone(),
+            record,
+            place: None,
+            heat: None,
+        }));
+}
+
+fn add_sources(report: &mut Report, sources: Sources) {
+    let branches = report.divergence.iter().map(|branch| &branch.file);
+    let paths: BTreeSet<&PathBuf> = report.coverage.files.keys().chain(branches).collect();
+    let texts = sources.into_texts(&paths);
+    let missing = texts.iter().filter(|(_, text)| text.is_none());
+    let missing = Vec::from_iter(missing.map(|(path, _)| path.display()));
+    if !missing.is_empty() {
+        note(format!(
+            "cannot read {} ({}), so counts are shown without source; if the source has moved, \
+             give --path-equivalence FROM,TO",
+            counted(missing.len(), "source file"),
+            sample(&missing),
+        ));
+    }
+    let source = |(path, text): (_, Option<_>)| (path, Source(text.unwrap_or_default()));
+    report.sources = texts.into_iter().map(source).collect();
+}

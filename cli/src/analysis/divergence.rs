@@ -1,0 +1,119 @@
+//! Puts wave data on the source, and ranks the branches.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use gpupgo_format::names::name_ref;
+use gpupgo_format::waves::{Branch, Counts, Function, Placement, Waves};
+
+use super::mismatch::Fit;
+use super::sources::{File, Sources};
+use crate::model::divergence::Divergence;
+use crate::profiles::records::{self, Key};
+
+/// The branches that have a place in the source.
+pub struct Ranking<'a> {
+    sources: &'a Sources<'a>,
+    /// By file, line, column, repeat and function.
+    sums: BTreeMap<(&'a Path, u32, u32, u32, String), Divergence>,
+}
+
+pub fn file_of(branch: &Branch) -> &Path {
+    OsStr::from_bytes(&branch.file).as_ref()
+}
+
+impl<'a> Ranking<'a> {
+    pub fn new(sources: &'a Sources<'a>) -> Self {
+        let sums = BTreeMap::new();
+        Self { sources, sums }
+    }
+
+    /// Where the side has coverage, a function that changed since it ran is left out.
+    pub fn add(&mut self, waves: &Waves, fit: Option<&Fit>) {
+        let names = fit.filter(|_| !waves.is_empty());
+        let names = names.map_or_else(HashSet::new, Fit::names);
+        for (function, counts) in waves.functions() {
+            let (name_ref, hash) = (name_ref(&function.name), function.hash);
+            let now = fit.and_then(|fit| fit.paired.placed.get(&Key { name_ref, hash }));
+            if now.is_some() || !names.contains(&name_ref) {
+                self.add_function(function, counts, now.copied());
+            }
+        }
+    }
+
+    /// `now` is the function's file, and the line that it starts on in the build that is reported.
+    fn add_function(
+        &mut self,
+        function: &Function,
+        counts: Vec<Counts>,
+        now: Option<(&File, u32)>,
+    ) {
+        let name = String::from_utf8_lossy(&function.name);
+        let name = records::demangle(records::file_and_symbol(&name).1);
+        let mut seen = BTreeMap::new();
+        for (branch, counts) in function.branches.iter().zip(counts) {
+            let file = self.sources.file(file_of(branch));
+            let Some(path) = file.shown().filter(|_| branch.line > 0) else {
+                continue;
+            };
+            let line = match (function.first_line, now) {
+                (Some(then), Some((own, now))) if own.id == file.id && branch.line >= then => {
+                    now.saturating_add(branch.line - then)
+                }
+                _ => branch.line,
+            };
+            let earlier = seen.entry((file.id, line, branch.column)).or_insert(0);
+            let repeat = *earlier;
+            // In the IR they are copies, made by inlining.
+            *earlier += u32::from(function.placement == Placement::Source);
+            let own = Divergence {
+                repeat,
+                file: path.to_owned(),
+                line,
+                column: branch.column,
+                function: name.clone(),
+                waves: counts.waves,
+                lanes: counts.lanes,
+                diverged: counts.diverged,
+                capacity: u128::from(counts.waves) * u128::from(function.wave_size),
+            };
+            let sum = (self.sums).entry((path, line, branch.column, repeat, name.clone()));
+            sum.and_modify(|sum| sum.add(&own)).or_insert(own);
+        }
+    }
+
+    /// The worst first.
+    pub fn finish(self) -> Vec<Divergence> {
+        let mut branches: Vec<_> = self.sums.into_values().collect();
+        rank(&mut branches);
+        branches
+    }
+}
+
+fn rank(branches: &mut [Divergence]) {
+    branches.sort_by_cached_key(|branch| (Reverse(branch.wasted()), branch.waves == 0));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_split_and_a_ragged_loop_waste_lanes_and_a_partial_wave_does_not() {
+        let branch = |waves: u64, lanes, diverged| Divergence {
+            waves,
+            lanes,
+            diverged,
+            capacity: (32 * waves).into(),
+            ..Divergence::default()
+        };
+        let (partial, split, ragged) = (branch(9, 9, 0), branch(2, 64, 2), branch(100, 200, 1));
+        assert_eq!(ragged.active_text(), "2.0 of 32");
+        let mut ranked = [partial, split, ragged];
+        rank(&mut ranked);
+        assert_eq!(ranked.map(|branch| branch.wasted()), [3000 + 2, 64, 0]);
+    }
+}

@@ -1,0 +1,401 @@
+//! Follows a surplus through a function's statements, by the rules that clang derives counts by.
+
+use std::ops::Range;
+
+use gpupgo_format::coverage::{Counter, Kind, Span};
+
+use crate::analysis::function::{Part, Region};
+
+/// As deep as a chain of `else if` may go.
+const MOST_DEPTH: u32 = 2000;
+
+/// The words that only start a statement. A macro before one, such as for a pragma, has no `;`.
+const KEYWORDS: [&[u8]; 11] = [
+    b"if",
+    b"else",
+    b"for",
+    b"while",
+    b"do",
+    b"switch",
+    b"case",
+    b"return",
+    b"break",
+    b"continue",
+    b"goto",
+];
+
+/// A token. One with no text is the use of a macro, whose own tokens follow it.
+pub struct Word<'a> {
+    pub text: &'a [u8],
+    pub part: usize,
+    pub span: Span,
+}
+
+/// Words that run together, and how many times too often clang takes them to have run.
+pub struct Stretch {
+    pub words: Range<usize>,
+    pub surplus: i128,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// A statement, or the start of one. It may lie in the middle of a region.
+    Statement,
+    /// A loop's test or step, or a lone `;`. It is not of the region that it lies in.
+    Apart,
+    /// The start of a statement, with a branch whose false way has this other surplus.
+    Branching(i128),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Target<'a> {
+    Break,
+    Continue,
+    Label(&'a [u8]),
+    Caller,
+}
+
+struct Jump<'a> {
+    target: Target<'a>,
+    /// How often it was really taken.
+    taken: i128,
+    surplus: i128,
+}
+
+/// The stretches that have a surplus, in the order of the source. None if it is nested too deep.
+pub fn surpluses(words: &[Word], parts: &[Part]) -> Option<Vec<Stretch>> {
+    let mut walk = Walk {
+        words,
+        parts,
+        at: 0,
+        depth: 0,
+        of_switch: 0,
+        jumps: Vec::new(),
+        labels: Vec::new(),
+        stretches: Vec::new(),
+    };
+    walk.statement(0)?;
+    walk.stretches.sort_by_key(|stretch| stretch.words.start);
+    Some(walk.stretches)
+}
+
+struct Walk<'w, 'a> {
+    words: &'w [Word<'a>],
+    parts: &'w [Part<'a>],
+    at: usize,
+    depth: u32,
+    of_switch: i128,
+    /// Those whose loop or switch has not ended yet.
+    jumps: Vec<Jump<'a>>,
+    labels: Vec<&'a [u8]>,
+    stretches: Vec<Stretch>,
+}
+
+impl<'w, 'a> Walk<'w, 'a> {
+    /// Passes one statement. Takes the surplus that reaches it, and returns that which goes on.
+    fn statement(&mut self, surplus: i128) -> Option<i128> {
+        self.depth += 1;
+        let after = (self.depth < MOST_DEPTH).then(|| self.by_kind(surplus))??;
+        self.depth -= 1;
+        Some(after)
+    }
+
+    fn by_kind(&mut self, mut surplus: i128) -> Option<i128> {
+        let start = self.at;
+        while self.peek(0) == b"[" && self.peek(1) == b"[" {
+            self.group();
+        }
+        match (self.peek(0), self.peek(1)) {
+            (b"{", _) => {
+                self.keyword(start, surplus);
+                while !matches!(self.peek(0), b"}" | b"") {
+                    surplus = self.statement(surplus)?;
+                }
+                self.take();
+                Some(surplus)
+            }
+            (b"if", _) => self.choice(start, surplus),
+            (b"for" | b"while", _) => self.tested_loop(start, surplus),
+            (b"do", _) => self.do_loop(start, surplus),
+            (b"switch", _) => self.switch(start, surplus),
+            (b"try", _) => {
+                self.keyword(start, surplus);
+                self.statement(surplus)?;
+                while self.peek(0) == b"catch" {
+                    self.take();
+                    self.group();
+                    self.statement(0)?;
+                }
+                Some(0)
+            }
+            (b"case", _) | (b"default", b":") => {
+                while !matches!(self.take(), b":" | b"") {}
+                self.mark(start..self.at, surplus, Role::Branching(self.of_switch));
+                self.labelled(surplus)
+            }
+            (label, b":") => {
+                self.labels.push(label);
+                (self.take(), self.take());
+                self.labelled(0)
+            }
+            _ => Some(self.simple(start, surplus)),
+        }
+    }
+
+    fn labelled(&mut self, surplus: i128) -> Option<i128> {
+        match self.peek(0) {
+            b"}" | b"case" => Some(surplus),
+            _ => self.statement(surplus),
+        }
+    }
+
+    fn simple(&mut self, start: usize, surplus: i128) -> i128 {
+        let target = match self.peek(0) {
+            b"break" => Some(Target::Break),
+            b"continue" => Some(Target::Continue),
+            b"goto" => Some(Target::Label(self.peek(1))),
+            b"return" | b"co_return" | b"throw" => Some(Target::Caller),
+            _ => None,
+        };
+        if self.accept(b";") {
+            self.mark(start..self.at, surplus, Role::Apart);
+            return surplus;
+        }
+        let first = self.next_word();
+        while self.group() != b";" && !matches!(self.peek(0), b"}" | b"") {
+            if KEYWORDS.contains(&self.peek(0)) {
+                break;
+            }
+        }
+        self.mark(start..self.at, surplus, Role::Statement);
+        let reached = first.map_or(0, |word| self.count_at(word));
+        if let Some(target) = target {
+            self.jump(target, reached - surplus, surplus);
+            return 0;
+        }
+        if let Some(passed) = first.and_then(|word| self.count_past_system_macro(word)) {
+            self.jump(Target::Caller, reached - passed, 0);
+        }
+        surplus
+    }
+
+    fn jump(&mut self, target: Target<'a>, taken: i128, surplus: i128) {
+        self.jumps.push(Jump {
+            target,
+            taken,
+            surplus,
+        });
+    }
+
+    /// A system header's macro may hide a jump. The count of those that get past it is at the `;`
+    /// that was just taken, or in the macro's `while (0)`.
+    fn count_past_system_macro(&self, name: &Word) -> Option<i128> {
+        let (part, last) = (&self.parts[name.part], &self.words[self.at - 1]);
+        let mut inside = part.regions.iter().filter(|it| it.span.is_empty());
+        let is_its_branch =
+            |it: &&Region| matches!(it.kind, Kind::Branch(_)) && it.span.start == name.span.start;
+        let branch = inside
+            .rfind(is_its_branch)
+            .filter(|_| last.part == name.part)?;
+        let at_end = part
+            .code_at(last.span.start)
+            .map(|index| &part.regions[index]);
+        match at_end.filter(|region| region.span.start > name.span.start) {
+            Some(region) => Some(region.counts[0]),
+            None => (branch.counters[0] == Counter::ZERO && branch.counters[1] != Counter::ZERO)
+                .then_some(branch.counts[1]),
+        }
+    }
+
+    fn choice(&mut self, start: usize, surplus: i128) -> Option<i128> {
+        self.keyword(start, surplus);
+        let qualifier = self.at;
+        while !matches!(self.peek(0), b"(" | b"{" | b"") {
+            self.take();
+        }
+        let test = self.at;
+        if self.peek(0) == b"(" {
+            self.group();
+        }
+        // The qualifier may be a macro that stands for nothing.
+        if qualifier < test && !self.has_branch(test..self.at) {
+            return self.constant_choice(surplus);
+        }
+        self.mark(test..self.at, surplus, Role::Statement);
+        let after_then = self.statement(0)?;
+        Some(
+            after_then
+                + if self.accept(b"else") {
+                    self.statement(surplus)?
+                } else {
+                    surplus
+                },
+        )
+    }
+
+    /// Whatever leaves the arm is added to the surplus.
+    fn constant_choice(&mut self, surplus: i128) -> Option<i128> {
+        let (jumps, labels) = (self.jumps.len(), self.labels.len());
+        self.constant_arm(surplus)?;
+        if self.accept(b"else") {
+            self.constant_arm(surplus)?;
+        }
+        let stays = |jump: &&Jump| matches!(jump.target, Target::Label(name) if self.labels[labels..].contains(&name));
+        let leaving = self.jumps[jumps..].iter().filter(|jump| !stays(jump));
+        Some(surplus + leaving.map(|jump| jump.taken).sum::<i128>())
+    }
+
+    /// The arm that was discarded has no region.
+    fn constant_arm(&mut self, surplus: i128) -> Option<()> {
+        let is_compiled = self.words.get(self.at).is_some_and(|word| {
+            let mut regions = self.parts[word.part].regions.iter();
+            let is_counted = |kind| matches!(kind, Kind::Code | Kind::Expansion(_));
+            regions.any(|it| is_counted(it.kind) && it.span.start == word.span.start)
+        });
+        let (jumps, stretches) = (self.jumps.len(), self.stretches.len());
+        self.statement(surplus)?;
+        if !is_compiled {
+            self.jumps.truncate(jumps);
+            self.stretches.truncate(stretches);
+        }
+        Some(())
+    }
+
+    fn tested_loop(&mut self, start: usize, surplus: i128) -> Option<i128> {
+        let is_for = self.peek(0) == b"for";
+        self.keyword(start, surplus);
+        let (open, mut semicolons, mut colon) = (self.at, Vec::new(), None);
+        self.take();
+        while !matches!(self.peek(0), b")" | b"") {
+            match self.group() {
+                b";" => semicolons.push(self.at),
+                b":" if is_for => colon = colon.or(Some(self.at)),
+                _ => {}
+            }
+        }
+        self.take();
+        let close = self.at;
+
+        let jumps = self.jumps.len();
+        let again = self.statement(0)? + self.land(jumps, Target::Continue);
+        match (&semicolons[..], colon) {
+            (&[first, second], _) => {
+                self.mark(open..first, surplus, Role::Statement);
+                self.mark(first..second, surplus + again, Role::Apart);
+                self.mark(second..close, again, Role::Apart);
+            }
+            // A loop over a range has its branch at the colon, and no region for its test.
+            (_, Some(colon)) => {
+                self.mark(open..colon, surplus, Role::Branching(surplus + again));
+                self.mark(colon..close, surplus, Role::Statement);
+            }
+            _ => self.mark(open..close, surplus + again, Role::Apart),
+        }
+        Some(surplus + again + self.land(jumps, Target::Break))
+    }
+
+    fn do_loop(&mut self, start: usize, surplus: i128) -> Option<i128> {
+        self.keyword(start, surplus);
+        let jumps = self.jumps.len();
+        let tested = self.statement(surplus)? + self.land(jumps, Target::Continue);
+        self.accept(b"while");
+        let test = self.at;
+        self.group();
+        self.mark(test..self.at, tested, Role::Apart);
+        let (end, after) = (self.at, tested + self.land(jumps, Target::Break));
+        self.accept(b";");
+        self.mark(end..self.at, after, Role::Apart);
+        Some(after)
+    }
+
+    /// What follows a switch has a counter of its own.
+    fn switch(&mut self, start: usize, surplus: i128) -> Option<i128> {
+        self.take();
+        self.group();
+        self.mark(start..self.at, surplus, Role::Statement);
+        let (jumps, outer) = (self.jumps.len(), self.of_switch);
+        self.of_switch = surplus;
+        self.statement(0)?;
+        self.of_switch = outer;
+        self.land(jumps, Target::Break);
+        Some(0)
+    }
+
+    /// Ends the jumps to `target`, of those from the index `first` on. Returns their surplus.
+    fn land(&mut self, first: usize, target: Target) -> i128 {
+        let landed = self.jumps.extract_if(first.., |jump| jump.target == target);
+        landed.map(|jump| jump.surplus).sum()
+    }
+
+    fn keyword(&mut self, start: usize, surplus: i128) {
+        self.take();
+        self.mark(start..self.at, surplus, Role::Statement);
+    }
+
+    fn mark(&mut self, words: Range<usize>, surplus: i128, role: Role) {
+        if surplus != 0 || matches!(role, Role::Branching(1..)) {
+            self.stretches.push(Stretch {
+                words,
+                surplus,
+                role,
+            });
+        }
+    }
+
+    fn count_at(&self, word: &Word) -> i128 {
+        let part = &self.parts[word.part];
+        (part.code_at(word.span.start)).map_or(0, |index| part.regions[index].counts[0])
+    }
+
+    fn has_branch(&self, words: Range<usize>) -> bool {
+        self.words[words].iter().any(|word| {
+            let mut regions = self.parts[word.part].regions.iter();
+            regions.any(|it| matches!(it.kind, Kind::Branch(_)) && word.span.holds(it.span.start))
+        })
+    }
+
+    fn ahead(&self) -> impl Iterator<Item = &'w Word<'a>> + use<'w, 'a> {
+        self.words[self.at..]
+            .iter()
+            .filter(|it| !it.text.is_empty())
+    }
+
+    fn next_word(&self) -> Option<&'w Word<'a>> {
+        self.ahead().next()
+    }
+
+    /// Past the last word it is empty.
+    fn peek(&self, distance: usize) -> &'a [u8] {
+        self.ahead().nth(distance).map_or(b"", |word| word.text)
+    }
+
+    fn take(&mut self) -> &'a [u8] {
+        while let Some(word) = self.words.get(self.at) {
+            self.at += 1;
+            if !word.text.is_empty() {
+                return word.text;
+            }
+        }
+        b""
+    }
+
+    fn accept(&mut self, text: &[u8]) -> bool {
+        self.peek(0) == text && self.take() == text
+    }
+
+    /// Takes a word, and if that opens a bracket, all up to the one that closes it.
+    fn group(&mut self) -> &'a [u8] {
+        let first = self.take();
+        let mut depth = i32::from(matches!(first, b"(" | b"[" | b"{"));
+        while depth > 0 {
+            match self.take() {
+                b"(" | b"[" | b"{" => depth += 1,
+                b")" | b"]" | b"}" => depth -= 1,
+                b"" => break,
+                _ => {}
+            }
+        }
+        first
+    }
+}

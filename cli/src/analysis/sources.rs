@@ -1,0 +1,121 @@
+//! The source files: one for each real file, by however many paths the compiler reached it.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use gpupgo_format::coverage::Text;
+
+use super::paths::{Paths, tidied};
+
+pub struct File {
+    /// Tells it from the others.
+    pub id: usize,
+    /// Where it is now.
+    pub path: PathBuf,
+    pub is_ignored: bool,
+    /// `--path-equivalence` may name another file than was compiled, such as the one before hipify.
+    pub is_moved: bool,
+    text: OnceCell<Option<Text>>,
+}
+
+impl File {
+    pub fn with_text(text: Text) -> Self {
+        Self {
+            id: 0,
+            path: PathBuf::new(),
+            is_ignored: false,
+            is_moved: false,
+            text: Some(text).into(),
+        }
+    }
+
+    pub fn text(&self) -> Option<&Text> {
+        let read = || fs_err::read(&self.path).ok().map(Text::new);
+        let read_if_plain = || self.path.is_file().then(read).flatten();
+        self.text.get_or_init(read_if_plain).as_ref()
+    }
+
+    pub fn shown(&self) -> Option<&Path> {
+        (!self.is_ignored).then_some(&self.path)
+    }
+}
+
+pub struct Sources<'a> {
+    files: Vec<File>,
+    by_spelling: HashMap<&'a OsStr, usize>,
+}
+
+impl<'a> Sources<'a> {
+    /// `spellings` are all the paths that will be asked for, as the compiler knew them.
+    pub fn new(paths: &Paths, spellings: impl Iterator<Item = &'a Path>) -> Self {
+        let mut by_real_path = BTreeMap::<_, Vec<_>>::new();
+        for spelling in BTreeSet::from_iter(spellings.map(Path::as_os_str)) {
+            let compiled = tidied(spelling.as_ref());
+            let moved = paths.moved(&compiled);
+            let is_moved = moved.is_some();
+            let path = moved.unwrap_or_else(|| compiled.clone());
+            let file = File {
+                id: 0,
+                is_ignored: paths.ignores(&compiled) || paths.ignores(&path),
+                is_moved,
+                text: OnceCell::new(),
+                path,
+            };
+            let real = (file.path.canonicalize()).unwrap_or_else(|_| file.path.clone());
+            by_real_path.entry(real).or_default().push((spelling, file));
+        }
+
+        let (mut files, mut by_spelling) = (Vec::new(), HashMap::new());
+        for (id, spellings) in by_real_path.into_values().enumerate() {
+            by_spelling.extend(spellings.iter().map(|&(spelling, _)| (spelling, id)));
+            let links = |file: &File| file.path.ancestors().filter(|it| it.is_symlink()).count();
+            let most_direct = spellings.into_iter().map(|it| it.1).min_by_key(links);
+            files.extend(most_direct.map(|file| File { id, ..file }));
+        }
+        Self { files, by_spelling }
+    }
+
+    pub fn file(&self, spelling: &Path) -> &File {
+        &self.files[self.by_spelling[spelling.as_os_str()]]
+    }
+
+    /// Each file's text, by its path in the report. One that cannot be read has none.
+    pub fn into_texts(self, wanted: &BTreeSet<&PathBuf>) -> BTreeMap<PathBuf, Option<Text>> {
+        let files = (self.files.into_iter()).filter(|file| wanted.contains(&file.path));
+        let text = |file: File| {
+            file.text();
+            (file.path, file.text.into_inner().flatten())
+        };
+        files.map(text).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use regex_lite::Regex;
+
+    use super::*;
+
+    #[test]
+    fn paths_are_moved_by_whole_parts_and_ignored_under_either_name() {
+        let moves = [("/old/k.hip", "/cuda/k.cu"), ("/old/", "/new")];
+        let paths = Paths {
+            ignored: &[Regex::new("^/old/tests|^/new/third").unwrap()],
+            equivalences: &moves.map(|(from, to)| (from.into(), to.into())),
+        };
+        let cases = [
+            ("/old/k.hip", Some("/cuda/k.cu")),
+            ("/old/tests/../a.h", Some("/new/a.h")),
+            ("/older/a.h", Some("/older/a.h")),
+            ("/old/tests/a.h", None),
+            ("/old/third/a.h", None),
+        ];
+        let sources = Sources::new(&paths, cases.iter().map(|case| case.0.as_ref()));
+        for (compiled, shown) in cases {
+            let found = sources.file(compiled.as_ref()).shown();
+            assert_eq!(found.and_then(Path::to_str), shown);
+        }
+    }
+}

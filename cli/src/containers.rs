@@ -1,0 +1,13 @@
+//! The files that hold instrumented code.
+//!
+//! `search` decides which files to read. `code_object` opens each, with `kpack`, `nvptx` and `vmfb`
+//! for those kinds of file, and takes out every side's coverage `mapping`.
+
+pub mod code_object;
+mod kpack;
+pub mod mapping;
+mod nvptx;
+pub mod search;
+mod vmfb;
+
+pub use vmfb::Place;

@@ -1,0 +1,279 @@
+//! What ran of each source file, summed over the sides.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+pub use gpupgo_format::coverage::{Position, Span};
+
+use crate::side::Side;
+
+/// What is the same of a region or a branch on every side and in every instantiation.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Site {
+    /// In the function's file. For what a macro holds, this is the macro's use.
+    pub span: Span,
+    /// From there, the way into nested macros.
+    pub in_macros: Vec<Span>,
+    /// Tells apart those of one function that have all else in common.
+    pub repeat: u32,
+}
+
+impl Site {
+    /// Its span in the function's file, then in each macro.
+    pub fn way(&self) -> impl Iterator<Item = Span> {
+        [self.span]
+            .into_iter()
+            .chain(self.in_macros.iter().copied())
+    }
+
+    pub fn holds(&self, inner: &Self) -> bool {
+        self.in_macros.len() <= inner.in_macros.len()
+            && (self.way().zip(inner.way())).all(|(outer, inner)| outer.contains(inner))
+    }
+}
+
+#[derive(Default)]
+pub struct Coverage {
+    pub files: BTreeMap<PathBuf, File>,
+    /// How many functions have no known place. Each counts as a function and a line that did not run.
+    pub unplaced: usize,
+}
+
+#[derive(Default)]
+pub struct File {
+    pub lines: BTreeMap<u32, Line>,
+    pub regions: BTreeMap<Site, u64>,
+    pub branches: BTreeMap<Site, Branch>,
+    pub decisions: BTreeMap<Site, Decision>,
+    /// By the start of the body, then by symbol.
+    pub functions: BTreeMap<Position, BTreeMap<String, Instantiation>>,
+}
+
+/// A side that has no code on the line has no count.
+#[derive(Clone, Copy, Default)]
+pub struct Line {
+    pub device: Option<u64>,
+    pub host: Option<u64>,
+    /// Some of its code has a count that is not known, and adds nothing.
+    pub has_unknown: bool,
+}
+
+/// How often the condition was true, and false. A way that a constant rules out has no count.
+#[derive(Clone, Copy, Default)]
+pub struct Branch(pub [Option<u64>; 2]);
+
+/// An expression with `&&` or `||`, under MC/DC.
+#[derive(Default)]
+pub struct Decision {
+    /// Whether each condition was shown to decide the result by itself. A constant has no answer.
+    pub conditions: Vec<Option<bool>>,
+    pub vectors: BTreeSet<TestVector>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+pub struct TestVector {
+    /// A condition that was not evaluated has no value.
+    pub conditions: Vec<Option<bool>>,
+    pub result: bool,
+}
+
+/// A function, or one instantiation of a template.
+#[derive(Default)]
+pub struct Instantiation {
+    /// Demangled.
+    pub name: String,
+    pub calls: Line,
+    /// Whether each region ran.
+    pub regions: BTreeMap<Site, bool>,
+}
+
+pub fn add_to(sum: &mut Option<u64>, count: u64) {
+    *sum = Some(sum.unwrap_or(0).saturating_add(count));
+}
+
+impl Line {
+    pub fn add(&mut self, side: &Side, count: u64) {
+        match side {
+            Side::Device(_) => add_to(&mut self.device, count),
+            Side::Host => add_to(&mut self.host, count),
+        }
+    }
+
+    pub fn count(self) -> u64 {
+        let [device, host] = [self.device, self.host].map(|count| count.unwrap_or(0));
+        device.saturating_add(host)
+    }
+
+    /// Whether it may have run, although it is not covered.
+    pub fn is_unknown(self) -> bool {
+        self.has_unknown && self.count() == 0
+    }
+}
+
+impl Branch {
+    /// "true" or "false", if the branch was reached and never went that way.
+    pub fn missed_way(self) -> Option<&'static str> {
+        match self.0 {
+            [Some(0), Some(1..)] => Some("true"),
+            [Some(1..), Some(0)] => Some("false"),
+            _ => None,
+        }
+    }
+}
+
+impl Decision {
+    /// Finds the pairs of vectors that differ in their result and in one condition. One side may
+    /// have run one of a pair, and another side the other.
+    pub fn pair_vectors(&mut self) {
+        let with = |result| self.vectors.iter().filter(move |v| v.result == result);
+        for (one, other) in with(true).flat_map(|one| with(false).map(move |other| (one, other))) {
+            let pairs = one.conditions.iter().zip(&other.conditions).enumerate();
+            let mut differing = pairs.filter(|(_, (a, b))| a.is_some() && b.is_some() && a != b);
+            if let (Some((index, _)), None) = (differing.next(), differing.next())
+                && let Some(Some(shown)) = self.conditions.get_mut(index)
+            {
+                *shown = true;
+            }
+        }
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.conditions.iter().flatten().copied().collect()
+    }
+}
+
+impl Instantiation {
+    pub fn region_tally(&self) -> Tally {
+        self.regions.values().copied().collect()
+    }
+}
+
+impl Coverage {
+    pub fn add_line(&mut self, path: &Path, line: u32, side: &Side, count: u64) {
+        let lines = &mut self.file(path).lines;
+        lines.entry(line).or_default().add(side, count);
+    }
+
+    pub fn file(&mut self, path: &Path) -> &mut File {
+        self.files.entry(path.to_owned()).or_default()
+    }
+
+    pub fn summary(&self) -> Summary {
+        let mut summary = Summary::of(self.files.values());
+        summary.lines.count += self.unplaced;
+        summary.functions.count += self.unplaced;
+        summary.instantiations.count += self.unplaced;
+        summary
+    }
+}
+
+impl File {
+    pub fn summary(&self) -> Summary {
+        Summary::of([self].into_iter())
+    }
+
+    /// Each with its line and symbol.
+    pub fn instantiations(&self) -> impl Iterator<Item = (u32, &str, &Instantiation)> {
+        self.functions.iter().flat_map(|(position, symbols)| {
+            let symbols = symbols.iter();
+            symbols.map(|(symbol, instantiation)| (position.line, &**symbol, instantiation))
+        })
+    }
+}
+
+/// How many of something there are, and how many of them ran.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub covered: usize,
+    pub count: usize,
+}
+
+impl FromIterator<bool> for Tally {
+    fn from_iter<I: IntoIterator<Item = bool>>(items: I) -> Self {
+        items.into_iter().fold(Self::default(), |sum, ran| Self {
+            covered: sum.covered + usize::from(ran),
+            count: sum.count + 1,
+        })
+    }
+}
+
+impl Tally {
+    pub fn percent(self) -> Option<f64> {
+        (self.count > 0).then(|| 100.0 * self.covered as f64 / self.count as f64)
+    }
+
+    pub fn reaches(self, percent: f64) -> bool {
+        self.percent().is_some_and(|own| own >= percent)
+    }
+
+    /// Rounded down, so that 100% means all.
+    pub fn percent_text(self) -> String {
+        match (1000 * self.covered).checked_div(self.count) {
+            Some(tenths) => format!("{}.{}%", tenths / 10, tenths % 10),
+            None => "-".to_owned(),
+        }
+    }
+}
+
+pub struct Summary {
+    pub lines: Tally,
+    pub device_lines: Tally,
+    pub host_lines: Tally,
+    pub functions: Tally,
+    pub instantiations: Tally,
+    pub regions: Tally,
+    pub branches: Tally,
+    pub mcdc: Tally,
+}
+
+impl Summary {
+    fn of<'a>(files: impl Iterator<Item = &'a File> + Clone) -> Self {
+        let files = || files.clone();
+        let lines = || files().flat_map(|file| file.lines.values());
+        let functions = || files().flat_map(|file| file.functions.values());
+        let called = |instantiation: &Instantiation| instantiation.calls.count() > 0;
+        let branches = files().flat_map(|file| file.branches.values());
+        let decisions = files().flat_map(|file| file.decisions.values());
+        Self {
+            lines: ran(lines().map(|line| line.count())),
+            device_lines: ran(lines().filter_map(|line| line.device)),
+            host_lines: ran(lines().filter_map(|line| line.host)),
+            functions: functions().map(|all| all.values().any(called)).collect(),
+            instantiations: functions().flat_map(BTreeMap::values).map(called).collect(),
+            regions: ran(files().flat_map(|file| file.regions.values().copied())),
+            branches: ran(branches.flat_map(|branch| branch.0).flatten()),
+            mcdc: (decisions.flat_map(|decision| &decision.conditions))
+                .filter_map(|&shown| shown)
+                .collect(),
+        }
+    }
+
+    /// The figures that tables show, under their headings.
+    pub fn columns(&self) -> [(&'static str, Tally); 5] {
+        [
+            ("Lines", self.lines),
+            ("Functions", self.functions),
+            ("Regions", self.regions),
+            ("Branches", self.branches),
+            ("MC/DC", self.mcdc),
+        ]
+    }
+}
+
+fn ran(counts: impl Iterator<Item = u64>) -> Tally {
+    counts.map(|count| count > 0).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nearly_all_is_not_all() {
+        let tally = |covered, count| Tally { covered, count };
+        assert_eq!(tally(9999, 10_000).percent_text(), "99.9%");
+        assert!(!tally(9999, 10_000).reaches(100.0));
+        assert!(tally(29, 100).reaches(29.0) && tally(573, 1000).reaches(57.3));
+        assert!(!tally(0, 0).reaches(0.0));
+    }
+}

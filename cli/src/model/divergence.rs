@@ -1,0 +1,61 @@
+//! How waves behaved at a branch, and how much that wastes.
+
+use std::path::PathBuf;
+
+/// One branch of one function, summed over the GPUs.
+#[derive(Clone, Default)]
+pub struct Divergence {
+    pub file: PathBuf,
+    pub line: u32,
+    pub column: u32,
+    /// Tells apart a function's branches at one place, such as those of a macro.
+    pub repeat: u32,
+    /// Demangled.
+    pub function: String,
+    pub waves: u64,
+    pub lanes: u64,
+    pub diverged: u64,
+    /// The lanes that those waves have, active or not. GPUs differ in the size of their waves.
+    pub capacity: u128,
+}
+
+impl Divergence {
+    pub fn add(&mut self, other: &Self) {
+        self.waves = self.waves.saturating_add(other.waves);
+        self.lanes = self.lanes.saturating_add(other.lanes);
+        self.diverged = self.diverged.saturating_add(other.diverged);
+        self.capacity += other.capacity;
+    }
+
+    /// "12.5 of 64": the lanes that are active on average.
+    pub fn active_text(&self) -> String {
+        let per_wave = |total: f64| total / self.waves.max(1) as f64;
+        let size = per_wave(self.capacity as f64);
+        format!("{:.1} of {size:.0}", per_wave(self.lanes as f64))
+    }
+
+    /// From 0 to 1.
+    pub fn active_share(&self) -> f64 {
+        (self.lanes as f64 / self.capacity.max(1) as f64).min(1.0)
+    }
+
+    /// "uniform", or the share of the waves that diverged.
+    pub fn diverged_text(&self) -> String {
+        let percent = 100.0 * self.diverged as f64 / self.waves.max(1) as f64;
+        match self.diverged {
+            0 => "uniform".to_owned(),
+            _ if percent < 0.1 => "<0.1%".to_owned(),
+            _ => format!("{percent:.1}%"),
+        }
+    }
+
+    /// The lanes that arrive idle, as those do that have left a loop, and the lanes of the waves
+    /// that split, each of which then sits out one way. A uniform branch wastes none.
+    pub fn wasted(&self) -> u128 {
+        let (lanes, diverged) = (u128::from(self.lanes), u128::from(self.diverged));
+        match diverged {
+            0 => 0,
+            _ => self.capacity.saturating_sub(lanes) + diverged * lanes / self.waves.max(1) as u128,
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The report as JSON. `docs/report.md` describes it. Keys may be added, and never change.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::model::Report;
+use crate::model::coverage::{File, Line, Site, Summary, Tally};
+
+pub fn write(report: &Report, summary_only: bool, out: &mut dyn Write) -> io::Result<()> {
+    let sides: Vec<_> = report.sides.iter().map(ToString::to_string).collect();
+    let totals = summary(&report.coverage.summary());
+    let start = format!("{{\"version\":1,\"sides\":{}", json!(sides));
+    write!(out, "{start},\"totals\":{totals}")?;
+
+    let files = report.coverage.files.iter();
+    list(out, "files", files.map(|(p, f)| file(p, f, summary_only)))?;
+    let branches = report.divergence.iter().map(|branch| {
+        json!({
+            "file": branch.file.to_string_lossy(), "line": branch.line, "column": branch.column,
+            "function": branch.function,
+            "waves": branch.waves, "lanes": branch.lanes, "diverged": branch.diverged,
+        })
+    });
+    list(out, "divergence", branches)?;
+    let unmapped = report.unmapped.iter().map(|function| {
+        let place = function.place.as_ref();
+        json!({
+            "side": function.side.to_string(),
+            "function": function.record.name, "counters": function.record.counters,
+            "file": place.map(|place| place.file.to_string_lossy()),
+            "line": place.map(|place| place.line),
+            "lanes": function.heat.map(|heat| heat.lanes),
+            "instructions": function.heat.map(|heat| match u64::try_from(heat.instructions) {
+                Ok(exact) => json!(exact),
+                Err(_) => json!(heat.instructions as f64),
+            }),
+        })
+    });
+    list(out, "counters", unmapped)?;
+    let unknown = report.unknown.iter().map(|function| {
+        let place = function.place.as_ref();
+        json!({
+            "side": function.side.to_string(), "function": function.name,
+            "file": place.map(|place| place.file.to_string_lossy()),
+            "line": place.map(|place| place.line),
+            "cause": function.doubt.to_string(),
+        })
+    });
+    list(out, "unknown", unknown)?;
+    writeln!(out, "}}")
+}
+
+/// One item at a time, as the whole may be far larger than any file's part.
+fn list(out: &mut dyn Write, key: &str, items: impl Iterator<Item = Value>) -> io::Result<()> {
+    write!(out, ",\n\"{key}\":[")?;
+    for (index, item) in items.enumerate() {
+        out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
+        out.write_all(item.to_string().as_bytes())?;
+    }
+    write!(out, "]")
+}
+
+fn tally(tally: Tally) -> Value {
+    json!({"count": tally.count, "covered": tally.covered, "percent": tally.percent()})
+}
+
+fn summary(summary: &Summary) -> Value {
+    json!({
+        "lines": tally(summary.lines),
+        "device_lines": tally(summary.device_lines),
+        "host_lines": tally(summary.host_lines),
+        "functions": tally(summary.functions),
+        "instantiations": tally(summary.instantiations),
+        "regions": tally(summary.regions),
+        "branches": tally(summary.branches),
+        "mcdc": tally(summary.mcdc),
+    })
+}
+
+fn file(path: &Path, file: &File, summary_only: bool) -> Value {
+    let mut value = json!({"file": path.to_string_lossy(), "summary": summary(&file.summary())});
+    if summary_only {
+        return value;
+    }
+    let lines = file.lines.iter();
+    value["lines"] = lines
+        .map(|(&number, &line)| counted(number, line))
+        .collect();
+    let functions = file.instantiations().map(|(line, symbol, function)| {
+        let mut value = counted(line, function.calls);
+        value["name"] = json!(function.name);
+        value["symbol"] = json!(symbol);
+        value["regions"] = tally(function.region_tally());
+        value
+    });
+    value["functions"] = functions.collect();
+    let regions = file.regions.iter();
+    value["regions"] = (regions.map(|(site, count)| at(site, json!({"count": count})))).collect();
+    let branches = file.branches.iter();
+    value["branches"] = branches
+        .map(|(site, ways)| at(site, json!({"true": ways.0[0], "false": ways.0[1]})))
+        .collect();
+    let decisions = file.decisions.iter();
+    value["mcdc"] = decisions
+        .map(|(site, d)| {
+            at(
+                site,
+                json!({"conditions": d.conditions, "vectors": d.vectors}),
+            )
+        })
+        .collect();
+    value
+}
+
+fn counted(number: u32, line: Line) -> Value {
+    let mut value =
+        json!({"line": number, "count": line.count(), "device": line.device, "host": line.host});
+    if line.is_unknown() {
+        value["unknown"] = true.into();
+    }
+    value
+}
+
+fn at(site: &Site, mut value: Value) -> Value {
+    let (start, end) = (site.span.start, site.span.end);
+    value["line"] = start.line.into();
+    value["column"] = start.column.into();
+    value["end_line"] = end.line.into();
+    value["end_column"] = end.column.into();
+    value
+}

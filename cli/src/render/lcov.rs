@@ -1,0 +1,101 @@
+//! The report as an lcov tracefile.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use crate::model::coverage::{Coverage, File, Tally};
+
+pub fn write(coverage: &Coverage, out: &mut dyn Write) -> io::Result<()> {
+    for (path, file) in &coverage.files {
+        out.write_all(&[b"SF:", path.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
+        write_functions(file, out)?;
+        write_branches(file, out)?;
+        for (number, line) in &file.lines {
+            writeln!(out, "DA:{number},{}", line.count())?;
+        }
+        let Tally { covered, count } = file.summary().lines;
+        writeln!(out, "LF:{count}\nLH:{covered}\nend_of_record")?;
+    }
+    Ok(())
+}
+
+/// Names stay mangled, as readers split a record at a comma. Each may come only once, though
+/// `#if` can give a function one body for each side.
+fn write_functions(file: &File, out: &mut dyn Write) -> io::Result<()> {
+    let mut functions = BTreeMap::new();
+    for (line, symbol, instantiation) in file.instantiations() {
+        let (_, calls) = functions.entry(symbol).or_insert((line, 0u64));
+        *calls = calls.saturating_add(instantiation.calls.count());
+    }
+    for (symbol, (line, _)) in &functions {
+        writeln!(out, "FN:{line},{symbol}")?;
+    }
+    for (symbol, (_, calls)) in &functions {
+        writeln!(out, "FNDA:{calls},{symbol}")?;
+    }
+    let Tally { covered, count } = functions.values().map(|&(_, calls)| calls > 0).collect();
+    writeln!(out, "FNF:{count}\nFNH:{covered}")
+}
+
+/// lcov 2 refuses a way that was taken on a line that did not run, as is the way past an unused
+/// `case`. Such a way goes to the last line before it that ran.
+fn write_branches(file: &File, out: &mut dyn Write) -> io::Result<()> {
+    let mut lines = BTreeMap::<u32, Vec<Vec<Option<u64>>>>::new();
+    for (site, branch) in &file.branches {
+        let ways = branch.0.iter().flatten();
+        let was_reached = ways.clone().any(|&count| count > 0);
+        let mut blocks = BTreeMap::<_, Vec<_>>::new();
+        for &count in ways {
+            let mut earlier = file.lines.range(..=site.span.start.line);
+            if let Some((&line, _)) = earlier.rfind(|(_, line)| count == 0 || line.count() > 0) {
+                let block = blocks.entry(line).or_default();
+                block.push(was_reached.then_some(count));
+            }
+        }
+        for (line, block) in blocks {
+            lines.entry(line).or_default().push(block);
+        }
+    }
+    for (line, blocks) in &lines {
+        for (block, ways) in blocks.iter().enumerate() {
+            for (way, count) in ways.iter().enumerate() {
+                let count = count.map_or("-".to_owned(), |count| count.to_string());
+                writeln!(out, "BRDA:{line},{block},{way},{count}")?;
+            }
+        }
+    }
+    let ways = lines.values().flatten().flatten();
+    let Tally { covered, count } = ways.map(|&count| count > Some(0)).collect();
+    writeln!(out, "BRF:{count}\nBRH:{covered}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::coverage::{Branch, Position, Site, Span};
+    use crate::side::Side;
+
+    #[test]
+    fn no_way_is_taken_on_a_line_that_did_not_run_and_none_is_lost() {
+        let mut file = File::default();
+        for (line, count) in [(1, 9), (2, 0), (3, 0), (4, 9)] {
+            file.lines.entry(line).or_default().add(&Side::Host, count);
+        }
+        // A case that ran, one that did not, a test in that, and a macro whose line has no count.
+        for (line, ways) in [(1, [9, 0]), (2, [0, 9]), (3, [0, 0]), (5, [4, 5])] {
+            let start = Position { line, column: 1 };
+            let site = Site {
+                span: Span { start, end: start },
+                in_macros: Vec::new(),
+                repeat: 0,
+            };
+            file.branches.insert(site, Branch(ways.map(Some)));
+        }
+        let mut out = Vec::new();
+        write_branches(&file, &mut out).unwrap();
+        let expected =
+            "1,0,0,9 1,0,1,0 1,1,0,9 2,0,0,0 3,0,0,- 3,0,1,- 4,0,0,4 4,0,1,5 BRF:8 BRH:4 ";
+        let written = String::from_utf8(out).unwrap();
+        assert_eq!(written.replace("BRDA:", "").replace('\n', " "), expected);
+    }
+}

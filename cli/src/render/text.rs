@@ -1,0 +1,228 @@
+//! The report for a terminal. The summary comes last, where it stays in sight.
+
+mod layout;
+mod listing;
+
+use std::path::Path;
+
+use self::layout::{Cell, Colour, Page};
+use super::common_directory;
+use crate::message::counted;
+use crate::model::coverage::{Summary, Tally};
+use crate::model::{Report, Unmapped};
+
+/// How many rows a ranking or a list has, unless all are asked for.
+const FEW: usize = 10;
+
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub colour: bool,
+    pub listings: bool,
+    pub every_branch: bool,
+}
+
+pub fn render(report: &Report, style: Style) -> String {
+    let mut page = Page::new(style.colour);
+    let root = common_directory(report.sources.keys());
+    if style.listings {
+        for (path, file) in &report.coverage.files {
+            listing::write(&mut page, path, file, &report.sources[path]);
+        }
+    }
+    for side in &report.sides {
+        let own = report.unmapped.iter().filter(|f| f.side == *side);
+        let (with_heat, functions): (Vec<_>, Vec<_>) = own.partition(|f| f.heat.is_some());
+        dispatches(&mut page, &with_heat, root);
+        counters(&mut page, &functions, root);
+    }
+    never_ran(&mut page, report, root, style);
+    unknown(&mut page, report, root, style);
+    divergence(&mut page, report, root, style);
+    summary(&mut page, report, root);
+    page.finish()
+}
+
+fn short(path: &Path, root: &Path) -> String {
+    crate::model::source::printable(
+        path.strip_prefix(root)
+            .unwrap_or(path)
+            .as_os_str()
+            .as_encoded_bytes(),
+    )
+}
+
+fn dispatches(page: &mut Page, functions: &[&Unmapped], root: &Path) {
+    let Some(first) = functions.first() else {
+        return;
+    };
+    let ran = functions.iter().filter(|f| f.record.ran()).count();
+    let noun = if functions.len() == 1 {
+        "dispatch"
+    } else {
+        "dispatches"
+    };
+    page.heading(&format!(
+        "{}: {ran} of {} {noun} ran",
+        first.side,
+        functions.len()
+    ));
+    let heats = || functions.iter().filter_map(|f| Some((f, f.heat?)));
+    let total: f64 = heats().map(|(_, heat)| heat.instructions as f64).sum();
+    let rows = heats().map(|(function, heat)| {
+        let permille = (heat.instructions as f64 * 1000.0 / total.max(1.0)).floor();
+        let place = (function.place.as_ref())
+            .map(|place| format!("{}:{}", short(&place.file, root), place.line));
+        vec![
+            Cell::number(format!("{:.1}%", permille / 10.0)),
+            Cell::number(heat.instructions),
+            Cell::number(heat.lanes),
+            Cell::text(&function.record.name),
+            Cell::path(place.unwrap_or_default()),
+        ]
+    });
+    page.table(
+        &["Share", "Instructions", "Lanes", "Dispatch", "Place"],
+        rows.collect(),
+    );
+}
+
+fn counters(page: &mut Page, functions: &[&Unmapped], root: &Path) {
+    let Some(first) = functions.first() else {
+        return;
+    };
+    let ran = functions.iter().filter(|f| f.record.ran()).count();
+    let total = counted(functions.len(), "function");
+    page.heading(&format!("{}: {ran} of {total} ran", first.side));
+    let width = first.record.highest_count().to_string().len().max(7);
+    page.line(&format!("{:>width$} | function: counters", "highest"));
+    for Unmapped { record, place, .. } in functions {
+        let place = place.as_ref().map_or(String::new(), |place| {
+            format!(" at {}:{}", short(&place.file, root), place.line)
+        });
+        let counters: Vec<_> = record.counters.iter().map(u64::to_string).collect();
+        let (highest, name, counters) = (record.highest_count(), &record.name, counters.join(" "));
+        page.line(&format!("{highest:>width$} | {name}{place}: {counters}"));
+    }
+}
+
+fn never_ran(page: &mut Page, report: &Report, root: &Path, style: Style) {
+    let idle = report.never_ran().map(|(path, line, function)| {
+        let place = Cell::path(format!("{}:{line}", short(path, root)));
+        vec![place, Cell::text(&function.name)]
+    });
+    function_list(page, "never ran", idle.collect(), style);
+}
+
+fn unknown(page: &mut Page, report: &Report, root: &Path, style: Style) {
+    for alike in report.unknown.chunk_by(|a, b| a.doubt == b.doubt) {
+        let rows = alike.iter().map(|function| {
+            let place = (function.place.as_ref())
+                .map(|place| format!("{}:{}", short(&place.file, root), place.line));
+            vec![
+                Cell::path(place.unwrap_or_default()),
+                Cell::text(&function.side.to_string()),
+                Cell::text(&function.name),
+            ]
+        });
+        let what = format!("with unknown counts: {}", alike[0].doubt);
+        function_list(page, &what, rows.collect(), style);
+    }
+}
+
+fn function_list(page: &mut Page, what: &str, mut rows: Vec<Vec<Cell>>, style: Style) {
+    if rows.is_empty() {
+        return;
+    }
+    page.heading(&format!("{} {what}", counted(rows.len(), "function")));
+    let shown = if style.listings { usize::MAX } else { FEW };
+    let left_out = rows.split_off(rows.len().min(shown));
+    page.table(&[], rows);
+    if !left_out.is_empty() {
+        page.line(&format!("and {} more", left_out.len()));
+    }
+}
+
+fn divergence(page: &mut Page, report: &Report, root: &Path, style: Style) {
+    let reached: Vec<_> = report.divergence.iter().filter(|b| b.waves > 0).collect();
+    if reached.is_empty() {
+        return;
+    }
+    let diverged = reached.iter().filter(|branch| branch.diverged > 0).count();
+    page.heading(&format!(
+        "Divergence: {diverged} of the {} branches that ran diverged",
+        reached.len()
+    ));
+    let shown = if style.every_branch { usize::MAX } else { FEW };
+    let rows = reached.iter().take(shown).map(|branch| {
+        let place = format!(
+            "{}:{}:{}",
+            short(&branch.file, root),
+            branch.line,
+            branch.column
+        );
+        let colour = (branch.diverged > 0).then_some(Colour::Yellow);
+        vec![
+            Cell::path(place),
+            Cell::number(branch.wasted()),
+            Cell::number(branch.waves),
+            Cell::number(branch.active_text()),
+            Cell::number(branch.diverged_text()).coloured(colour),
+            Cell::text(&branch.function),
+        ]
+    });
+    let headings = [
+        "Branch",
+        "Wasted lanes",
+        "Waves",
+        "Lanes active",
+        "Diverged",
+        "Function",
+    ];
+    page.table(&headings, rows.collect());
+    if reached.len() > shown {
+        let more = reached.len() - shown;
+        page.line(&format!("and {more} more, which --divergence lists"));
+    }
+}
+
+fn summary(page: &mut Page, report: &Report, root: &Path) {
+    if report.coverage.files.is_empty() {
+        return;
+    }
+    let total = report.coverage.summary();
+    let columns = total.columns();
+    let used: Vec<_> = (0..columns.len())
+        .filter(|&at| columns[at].1.count > 0)
+        .collect();
+    let share = |tally: Tally| {
+        let colour = tally.percent().map(|percent| match percent {
+            90.0.. => Colour::Green,
+            60.0.. => Colour::Yellow,
+            _ => Colour::Red,
+        });
+        Cell::number(tally.percent_text()).coloured(colour)
+    };
+    let lines = |name, tally: Tally| {
+        let ran = Cell::number(format!("{}/{}", tally.covered, tally.count));
+        vec![Cell::path(name), ran, share(tally)]
+    };
+    let row = |name, summary: &Summary| {
+        let mut row = lines(name, summary.lines);
+        row.extend(used[1..].iter().map(|&at| share(summary.columns()[at].1)));
+        row
+    };
+
+    let files = report.coverage.files.iter();
+    let mut rows: Vec<_> = files
+        .map(|(path, file)| row(short(path, root), &file.summary()))
+        .collect();
+    rows.push(row("Total".into(), &total));
+    if total.device_lines.count > 0 && total.host_lines.count > 0 {
+        rows.push(lines("  on the device".into(), total.device_lines));
+        rows.push(lines("  on the host".into(), total.host_lines));
+    }
+    let mut headings = vec!["File", "Lines ran"];
+    headings.extend(used.iter().map(|&at| columns[at].0));
+    page.heading(&format!("Coverage of {}", report.title()));
+    page.table(&headings, rows);
+}

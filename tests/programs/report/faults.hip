@@ -1,0 +1,94 @@
+// What clang's coverage mappings get wrong. Each kernel runs on 16 lanes.
+#include "gpu.h"
+#include "system/macros.h"
+
+#define TWICE(value) (2 * (value))
+#define ADD(to, amount) (to) += (amount)
+
+struct Span {
+  unsigned size;
+  unsigned capacity = size > 8 ? size : 8;
+  bool is_odd = size && size % 2;
+};
+
+__device__ unsigned least(unsigned bound = thread_index() < 4 ? thread_index() : 4) { return bound; }
+
+__global__ void initializers(unsigned *out) { // runs 16
+  Span span{thread_index()};
+  if (span.size < 100)
+    *out = span.capacity + span.is_odd + least(); // runs 16
+  else
+    *out = 0; // runs 0
+}
+
+template <bool Dry> __global__ void returns(unsigned *out) {
+  if constexpr (Dry) {
+    return; // runs 16
+  }
+  *out = 1; // runs 16
+}
+
+template <bool Dry> __global__ void only_dry(unsigned *out) {
+  if (thread_index() < 10) {
+    if constexpr (Dry)
+      return; // runs 10
+    *out = 1; // runs 0
+  }
+  *out = 2; // runs 6
+}
+
+template <bool Checked> __global__ void checked(unsigned *out) {
+  if constexpr (Checked) {
+    SYSTEM_RETURN_IF(thread_index() < 5);
+  }
+  *out = 1; // runs 11
+}
+
+__global__ void system_macros(unsigned *out) {
+  for (unsigned i = 0; i < 10; ++i) {
+    if (i == 5)
+      break;
+    SYSTEM_ASSERT(out); // runs 16 * 5
+    out[thread_index()] += i; // runs 16 * 5
+  }
+  if (SYSTEM_BOTH(thread_index() < 8, out) || thread_index() > 99) // runs 16
+    SYSTEM_ADD(*out, // runs 8
+               1); // runs 8
+  if (!out)
+    ADD(*out, // runs 0
+        1); // runs 0
+  SYSTEM_ASSERT(out && (thread_index() < 99 || SYSTEM_ZERO)); // runs 16
+  if (!out && SYSTEM_ZERO == *out) {
+    *out = SYSTEM_ZERO; // runs 0
+  }
+}
+
+__device__ unsigned included(unsigned value) {
+#include "system/step.inc"
+  value = TWICE(value) / 2; // runs 16
+#include "step.inc"
+  return value; // runs 8
+}
+
+__global__ void includes(unsigned *out) { *out = included(thread_index()); }
+
+template <class Work> __global__ void each(unsigned *out, Work work) {
+  if (thread_index() < 3)
+    work(out);
+}
+
+int main() {
+  LAUNCH(initializers, 1, 16);
+  LAUNCH(returns<true>, 1, 16);
+  LAUNCH(returns<false>, 1, 16);
+  LAUNCH(only_dry<true>, 1, 16);
+  LAUNCH(checked<true>, 1, 16);
+  LAUNCH(system_macros, 1, 16);
+  LAUNCH(includes, 1, 16);
+  auto on_the_device = [] __device__(unsigned *out) {
+    if (!out)
+      __builtin_trap(); // runs 0
+    *out = 1; // runs 3
+  };
+  LAUNCH(each, 1, 16, on_the_device);
+}
