@@ -10,6 +10,7 @@ mod records;
 mod regions;
 mod strings;
 mod text;
+mod tokens;
 
 use std::ops::Range;
 
@@ -21,6 +22,7 @@ pub use self::records::{Record, records};
 pub use self::regions::{Condition, Kind, Region, Regions, extent};
 pub use self::strings::{file_list, file_lists, function_names};
 pub use self::text::{Position, Span, Text};
+pub use self::tokens::{Token, Tokens};
 use crate::Error;
 use crate::cursor::Cursor;
 use crate::names::{name_ref, push_uleb128};

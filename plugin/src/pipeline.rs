@@ -86,7 +86,10 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
         other => other,
     };
     let lowers = pass.includes(Pass::Lower);
-    let mappings = lowers.then(|| Mappings::of(module)).unwrap_or_default();
+    let mappings = match lowers {
+        true => Mappings::of(module),
+        false => Mappings::default(),
+    };
     let identified = coverage::identify(module, &mappings);
     let Some(target) = target else {
         let counts = || profile_use::folder(module).is_none();

@@ -6,7 +6,6 @@ mod includes;
 mod macro_arms;
 mod macros;
 mod statements;
-mod tokens;
 
 pub use constexpr_if::follow_constexpr_ifs;
 pub use gaps::add_missing_gaps;

@@ -7,6 +7,7 @@
 //! Each module lists its identities in a note, which travels among the names of its functions. So
 //! the note reaches every raw profile, and LLVM's tools pass over it.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::hash::{Hash, Hasher};
 use std::os::unix::ffi::OsStrExt;
@@ -14,8 +15,9 @@ use std::path::Path;
 
 use md5::{Digest, Md5};
 
-use super::regions::{Regions, extent};
+use super::regions::{Kind, Regions, extent};
 use super::text::{Position, Text};
+use super::tokens::{Token, Tokens};
 
 const NOTE_PREFIX: &str = "gpupgo.identities";
 
@@ -77,8 +79,11 @@ impl Identity {
     }
 }
 
-/// A digest of a function's text, and of the macros and files that it expands, whatever ends their
-/// lines. `texts` has one for each of `regions.files`.
+/// A digest of a function's tokens, and those of the macros and files that it expands. `texts` has
+/// one for each of `regions.files`.
+///
+/// Comments and what `#if` skipped are left out, since a compiler cache may give the old object for
+/// a source that differs only in those.
 pub fn text_digest(regions: &Regions, texts: &[&Text]) -> u64 {
     // Where a list is missing, only the first is sure of its file.
     let known = match regions.lists.len() == regions.files.len() {
@@ -87,9 +92,16 @@ pub fn text_digest(regions: &Regions, texts: &[&Text]) -> u64 {
     };
     let mut digest = Md5::new();
     for (list, text) in regions.lists.iter().zip(known) {
-        for line in text.within(extent(list)) {
-            digest.update(line);
-            digest.update(b"\n");
+        let skipped = list.iter().filter(|region| region.kind == Kind::Skipped);
+        let skipped = HashMap::<_, _>::from_iter(skipped.map(|it| (it.span.start, it.span.end)));
+        let extent = extent(list);
+        let mut tokens = Tokens::new(text, extent);
+        while let Some(Token { text: own, span }) = tokens.next() {
+            if own == b"#" {
+                tokens.skip_to(skipped.get(&span.start).copied().unwrap_or_default());
+            }
+            digest.update((span.start.line - extent.start.line).to_le_bytes());
+            text.within(span).for_each(|line| digest.update(line));
         }
     }
     Md5Hasher(digest).finish()
@@ -161,6 +173,16 @@ mod tests {
         assert_eq!(identity("\r\n  f() { a; } // b", 2, 7, "/a.hip"), first);
         assert_ne!(identity("f() { b; }\n", 1, 5, "/a.hip"), first);
         assert_ne!(identity("f() { a; }\n", 1, 5, "/b/a.hip"), first);
+    }
+
+    #[test]
+    fn comments_and_skipped_lines_are_no_part_of_the_text() {
+        let (body, skipped) = ([1, 1, 1, 4, 2], [16, 1, 1, 2, 7]);
+        let regions = Regions::read(&[&[1, 1, 0, 2][..], &body, &skipped].concat()).unwrap();
+        let digest = |source: &str| text_digest(&regions, &[&Text::new(source.into())]);
+        let first = digest("{ a; // one\n#if 0\nb;\n#endif\n}");
+        assert_eq!(digest("{  a; /* two */\n#if 0\nc;\n#endif\n}"), first);
+        assert_ne!(digest("{ a; b;\n#if 0\nb;\n#endif\n}"), first);
     }
 
     #[test]

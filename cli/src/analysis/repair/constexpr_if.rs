@@ -7,10 +7,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use gpupgo_format::coverage::{Counter, Kind, Position, Span};
+use gpupgo_format::coverage::{Counter, Kind, Position, Span, Token, Tokens};
 
 use super::statements::{self, Role, Stretch, Word};
-use super::tokens::{Token, Tokens};
 use crate::analysis::function::{Function, Part, Region};
 
 /// Says whether the counts are right now. They may not be if the source is missing.
@@ -36,13 +35,9 @@ fn has_constexpr_if(part: &Part) -> bool {
         return false;
     };
     let mut skipped = part.regions.iter().filter(|it| it.kind == Kind::Skipped);
-    let is_macro = || {
-        text.line(part.extent.start.line).ends_with(b"\\")
-            || part.extent.start.line == part.extent.end.line
-    };
     let names_it = |line: &[u8]| memchr::memmem::find(line, b"if constexpr").is_some();
     skipped.any(|it| text.split(it.span.start).1.starts_with(b"if"))
-        || is_macro() && text.within(part.extent).any(names_it)
+        || text.within(part.extent).any(names_it)
 }
 
 /// An arm that starts where a skipped test ends, and the gap that clang puts after a jump.

@@ -2,9 +2,8 @@
 //! gives the macro a region even if that arm was discarded. A macro with no branch then looks the
 //! same either way.
 
-use gpupgo_format::coverage::{Kind, Span};
+use gpupgo_format::coverage::{Kind, Span, Tokens};
 
-use super::tokens::Tokens;
 use crate::analysis::function::{Function, Part};
 use crate::model::Doubt;
 

@@ -4,9 +4,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use gpupgo_format::coverage::{Counter, Kind, Position, Span};
+use gpupgo_format::coverage::{Counter, Kind, Position, Span, Tokens};
 
-use super::tokens::Tokens;
 use crate::analysis::function::{Function, Part, Region};
 use crate::model::Doubt;
 

@@ -136,7 +136,8 @@ impl<'w, 'a> Walk<'w, 'a> {
             }
             (label, b":") => {
                 self.labels.push(label);
-                (self.take(), self.take());
+                self.take();
+                self.take();
                 self.labelled(0)
             }
             _ => Some(self.simple(start, surplus)),

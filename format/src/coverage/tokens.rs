@@ -1,6 +1,6 @@
-//! As much of C++'s lexer as it takes to find where statements and arguments end.
+//! As much of C++'s lexer as it takes to find where statements and arguments end, and comments.
 
-use gpupgo_format::coverage::{Position, Span, Text};
+use super::text::{Position, Span, Text};
 
 /// A word, a number, a literal, `::`, or one other character.
 #[derive(Clone, Copy)]
