@@ -4,7 +4,8 @@
 
 $__covrec_9D0E7A4C2A6B7F03u = comdat any
 
-; CHECK: @__covrec_9D0E7A4C2A6B7F03u.[[#%x,ID:]] = {{.*}} <{ i64 -7129627549935922045, i32 9, i64 [[#%u,ID]],
+; CHECK: @__covrec_9D0E7A4C2A6B7F03u.[[#%x,ID:]] =
+; CHECK-SAME: <{ i64 -7129627549935922045, i32 9, i64 [[#%u,ID]],
 ; CHECK-SAME: comdat{{$}}
 @__covrec_9D0E7A4C2A6B7F03u = linkonce_odr hidden constant <{ i64, i32, i64, i64, [9 x i8] }>
   <{ i64 -7129627549935922045, i32 9, i64 7, i64 0, [9 x i8] c"\01\01\00\01\01\03\0C\04\02" }>,
