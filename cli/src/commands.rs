@@ -5,6 +5,7 @@ pub mod cc;
 pub mod doctor;
 pub mod examples;
 pub mod flags;
+mod losses;
 pub mod merge;
 pub mod report;
 pub mod run;

@@ -27,6 +27,9 @@ const IR_FLAG: u64 = 1 << 56;
 /// Which word of a raw header is `NamesDelta`, up to raw version 10.
 const NAMES_DELTA: usize = 12;
 
+pub const NO_PROFILES: &str = "no profiles were found; build with `gpupgo cc --coverage` or \
+    `--generate`, or with IREE and the plugin, then run with `gpupgo run --out DIR`";
+
 /// Why a program may leave only the host's profile.
 pub const NO_DEVICE_PROFILE: &str = "there is no GPU profile, only the host's. Either no kernel \
     was launched, or the kernels were built without the plugin (use `gpupgo cc`), or the \
@@ -140,11 +143,7 @@ pub fn find(directories: &[PathBuf]) -> Result<BTreeMap<Side, Distinct>> {
             sides.entry(side).or_default().push(profile);
         }
     }
-    ensure!(
-        !sides.is_empty(),
-        "no profiles were found; build with `gpupgo cc --coverage` or `--generate`, \
-         or with IREE and the plugin, then run with `gpupgo run --out DIR`",
-    );
+    ensure!(!sides.is_empty(), NO_PROFILES);
     let distinct = |(side, profiles)| {
         let distinct = history::distinct(profiles)?;
         check_alike(&side, &distinct.profiles)?;
@@ -165,7 +164,7 @@ pub fn note_doubtful(sides: &BTreeMap<Side, Distinct>) {
 /// The sum of the wave data beside `profiles`.
 pub fn wave_data(profiles: &[Profile]) -> Result<Waves> {
     let mut sum = Waves::default();
-    let paths = profiles.iter().map(|it| waves::path_beside(&it.path));
+    let paths = profiles.iter().map(|it| waves::path_to_read(&it.path));
     for path in paths.filter(|path| path.exists()) {
         let part = waves::read(&fs_err::read(&path)?);
         sum.merge(&part.with_context(|| format!("cannot read {}", path.display()))?);

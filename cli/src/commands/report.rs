@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use clap::ValueHint;
 use regex_lite::Regex;
 
+use super::losses;
 use crate::analysis::{self, Paths};
 use crate::containers::search;
 use crate::model::Report;
@@ -102,7 +103,7 @@ pub fn write(arguments: &Arguments) -> Result<()> {
         !(is_dash && arguments.format == Format::Html),
         "an HTML report is a folder, and cannot go to standard output; give -o a path",
     );
-    let report = gather(arguments)?;
+    let report = losses::note_before(&arguments.directories, || gather(arguments))?;
     let needs_lines = arguments.format == Format::Lcov || arguments.fail_under_lines.is_some();
     ensure!(
         !needs_lines || !report.coverage.files.is_empty(),

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::ExitStatus;
 
 use gpupgo_format::unfinished;
-use gpupgo_tests::{Outcome, Run, tools};
+use gpupgo_tests::{Invocation, Outcome, Run, tools};
 
 use crate::host::{HOST, assert_calls, each_pattern};
 use crate::programs::*;
@@ -172,4 +172,30 @@ fn a_killed_process_leaves_its_record_until_the_next_run() {
     );
     quietly(run("launch first").in_dir(&dir));
     assert_eq!(losses(&dir), []);
+}
+
+#[test]
+fn a_report_names_a_killed_process_and_never_blames_the_build() {
+    let object = kernel("first").ours(gpupgo_tests::Mode::Coverage);
+    let program = script("mapped", &[text(&object.object(&path("mapped.o"))), HIP]);
+    let dir = new_dir("reported");
+    let run = |words| {
+        let run = run_with(&program, words, &[]).with_launcher(&["--out", "out"]);
+        run.in_dir(&dir).output()
+    };
+    let report = Invocation::new(tools::product("gpupgo")).args(["report", "--side", "device"]);
+    let report = report.arg(dir.join("out"));
+    let pid = run("pid launch first sync kill").stdout;
+    let alone = report.fail();
+    run("launch first");
+    for output in [alone, report.succeed()] {
+        let start = format!("gpupgo: note: process {} on ", pid.trim());
+        let mut lines = output.stderr.lines();
+        let line = lines.find(|line| line.starts_with(&start));
+        assert!(
+            line.is_some_and(|line| line.contains("SIGKILL")),
+            "{output}"
+        );
+        assert!(!output.stderr.contains("gpupgo cc"), "{output}");
+    }
 }
