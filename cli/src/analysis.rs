@@ -146,7 +146,7 @@ pub fn of_one_function(mapping: &[u8], source: &[u8], counters: &[u64]) -> Cover
     );
     if let Ok(regions) = Regions::read(mapping) {
         let (files, mut lines) = (vec![&file; regions.files.len()], Lines::default());
-        let mut function = Function::new(regions, &files, Some(counters));
+        let mut function = Function::new(regions, &files, Some(counters), false);
         lines.add(&Side::Host, &function);
         lines.enter_in(&mut coverage);
         let (own, body) = (coverage.file(&file.path), Span::default());

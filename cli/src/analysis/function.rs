@@ -61,7 +61,13 @@ pub struct Function<'a> {
 
 impl<'a> Function<'a> {
     /// `files` has one for each of the mapping's. With no `counters`, the function never ran.
-    pub fn new(mapping: Regions, files: &[&'a File], counters: Option<&[u64]>) -> Self {
+    /// `follows_forks` says that a forked child has counted from zero.
+    pub fn new(
+        mapping: Regions,
+        files: &[&'a File],
+        counters: Option<&[u64]>,
+        follows_forks: bool,
+    ) -> Self {
         let value = mapping.expressions.evaluate(counters.unwrap_or_default());
         let value = |counter| counters.map_or(Some(0), |_| value(counter));
         let (lists, mut is_whole) = repair::lists_by_file(&mapping, files);
@@ -92,7 +98,7 @@ impl<'a> Function<'a> {
         };
         repair::drop_discarded_arms(&mut function);
         repair::widen_macros(&mut function);
-        if function.calls > Some(0) && !repair::follow_constexpr_ifs(&mut function) {
+        if function.calls > Some(0) && !repair::follow_constexpr_ifs(&mut function, follows_forks) {
             function.forget(Doubt::NeedsSource);
         }
         repair::forget_uncounted_branches(&mut function);

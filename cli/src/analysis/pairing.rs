@@ -194,7 +194,8 @@ impl<'a> Pairing<'a> {
         let (file, symbol) = (mapped.files[0], symbol(mapped.object, mapped.record));
         let is_cut_off = mapped.is_cut_off();
         let counters = record.map(|record| &record.counters[..]);
-        let mut function = Function::new(mapped.regions, &mapped.files, counters);
+        let follows_forks = *side == Side::Host && mapped.identity().is_some();
+        let mut function = Function::new(mapped.regions, &mapped.files, counters, follows_forks);
         let mut bitmap = record.map_or(&[][..], |record| &record.bitmap);
         if mapped.freshness == Freshness::Edited {
             function.forget(Doubt::Edited);

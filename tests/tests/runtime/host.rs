@@ -186,6 +186,26 @@ fn a_closed_library_with_no_gpu_code_is_reported() {
     assert!(report.contains(&line_count("void work(", 6)), "{report}");
 }
 
+#[test]
+fn the_lines_around_a_fork_count_each_process_that_ran_them() {
+    let (source, program) = (tools::program("runtime/forks.cpp"), path("forks"));
+    Invocation::new(tools::product("gpupgo"))
+        .args(["cc", "--coverage", "--"])
+        .args([tools::llvm("clang++"), source.clone()])
+        .args(["-O1", "-o", text(&program)])
+        .succeed();
+    let run = Run::new(&program).with_launcher(&["--out", "out"]);
+    let report = report(&run.succeed());
+    for (line, text) in (1..).zip(std::fs::read_to_string(source).unwrap().lines()) {
+        if let Some((_, count)) = text.split_once("// runs ") {
+            assert!(
+                report.contains(&format!("\nDA:{line},{count}\n")),
+                "{line}\n{report}"
+            );
+        }
+    }
+}
+
 fn report(outcome: &Outcome) -> String {
     let report = Invocation::new(tools::product("gpupgo"));
     let report = report.args(["report", "--side", "host", "--format", "lcov"]);

@@ -185,7 +185,7 @@ fn a_report_names_a_killed_process_and_never_blames_the_build() {
     };
     let report = Invocation::new(tools::product("gpupgo")).args(["report", "--side", "device"]);
     let report = report.arg(dir.join("out"));
-    let pid = run("pid launch first sync kill").stdout;
+    let pid = run("pid launch first sync kill").output.stdout;
     let alone = report.fail();
     run("launch first");
     for output in [alone, report.succeed()] {

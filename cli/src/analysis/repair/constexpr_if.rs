@@ -1,6 +1,7 @@
 //! Clang takes the count after an `if constexpr` to be the count before it, even where its arm
 //! returns, breaks or continues. The lanes that left then stay in every count that clang derives
 //! from that one: they are a *surplus*, which goes the way of each later branch that has no counter.
+//! A call of `fork` returns twice, and so leaves a negative surplus.
 //!
 //! The mapping does not show where statements end, so `statements` follows the surplus through the
 //! source. Here it is taken off the regions.
@@ -13,13 +14,14 @@ use super::statements::{self, Role, Stretch, Word};
 use crate::analysis::function::{Function, Part, Region};
 
 /// Says whether the counts are right now. They may not be if the source is missing.
-pub fn follow_constexpr_ifs(function: &mut Function) -> bool {
+pub fn follow_constexpr_ifs(function: &mut Function, follows_forks: bool) -> bool {
     let parts = &function.parts;
-    if !parts.iter().any(has_constexpr_if) {
+    let follows_forks = follows_forks && parts.iter().any(names_fork);
+    if !follows_forks && !parts.iter().any(has_constexpr_if) {
         return !parts.iter().any(seems_to_jump_from_one);
     }
     let words = words(parts);
-    let Some(stretches) = statements::surpluses(&words, parts) else {
+    let Some(stretches) = statements::surpluses(&words, parts, follows_forks) else {
         return false;
     };
     if !stretches.is_empty() {
@@ -27,6 +29,11 @@ pub fn follow_constexpr_ifs(function: &mut Function) -> bool {
         stretches.iter().for_each(|it| repair.take_off(it));
     }
     true
+}
+
+fn names_fork(part: &Part) -> bool {
+    let names_it = |line: &[u8]| memchr::memmem::find(line, b"fork").is_some();
+    (part.file.text()).is_some_and(|text| text.within(part.extent).any(names_it))
 }
 
 /// Clang marks its test as skipped, except inside a macro.
@@ -216,7 +223,10 @@ impl<'f, 'a> Repair<'f, 'a> {
         let more = surplus - self.taken.get(&around).copied().unwrap_or(0);
         let regions = &mut self.function.parts[word.part].regions;
         let mut rest = regions[around.1];
-        if more <= 0 || rest.counters[0] != counter || rest.span.start == word.span.start {
+        if more * surplus.signum() <= 0
+            || rest.counters[0] != counter
+            || rest.span.start == word.span.start
+        {
             return;
         }
         rest.counts[0] -= more;
@@ -224,7 +234,7 @@ impl<'f, 'a> Repair<'f, 'a> {
         self.taken.insert((word.part, regions.len()), surplus);
         regions.push(rest);
 
-        // Without a gap, the line that it starts on would keep the higher count.
+        // Without a gap, the line that it starts on would keep the earlier count.
         let before = self.words[..at].iter().rfind(|it| it.part == word.part);
         if let Some(before) = before {
             let (start, end) = (before.span.end, word.span.start);

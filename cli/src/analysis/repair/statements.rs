@@ -24,6 +24,9 @@ const KEYWORDS: [&[u8]; 11] = [
     b"goto",
 ];
 
+/// The library's functions that clang knows not to return, and so treats as jumps.
+const ENDINGS: [&[u8]; 5] = [b"abort", b"exit", b"_exit", b"_Exit", b"quick_exit"];
+
 /// A token. One with no text is the use of a macro, whose own tokens follow it.
 pub struct Word<'a> {
     pub text: &'a [u8],
@@ -64,10 +67,11 @@ struct Jump<'a> {
 }
 
 /// The stretches that have a surplus, in the order of the source. None if it is nested too deep.
-pub fn surpluses(words: &[Word], parts: &[Part]) -> Option<Vec<Stretch>> {
+pub fn surpluses(words: &[Word], parts: &[Part], follows_forks: bool) -> Option<Vec<Stretch>> {
     let mut walk = Walk {
         words,
         parts,
+        follows_forks,
         at: 0,
         depth: 0,
         of_switch: 0,
@@ -83,6 +87,7 @@ pub fn surpluses(words: &[Word], parts: &[Part]) -> Option<Vec<Stretch>> {
 struct Walk<'w, 'a> {
     words: &'w [Word<'a>],
     parts: &'w [Part<'a>],
+    follows_forks: bool,
     at: usize,
     depth: u32,
     of_switch: i128,
@@ -157,6 +162,9 @@ impl<'w, 'a> Walk<'w, 'a> {
             b"continue" => Some(Target::Continue),
             b"goto" => Some(Target::Label(self.peek(1))),
             b"return" | b"co_return" | b"throw" => Some(Target::Caller),
+            b"std" if ENDINGS.contains(&self.peek(2)) => Some(Target::Caller),
+            b"::" if ENDINGS.contains(&self.peek(1)) => Some(Target::Caller),
+            name if ENDINGS.contains(&name) && self.peek(1) == b"(" => Some(Target::Caller),
             _ => None,
         };
         if self.accept(b";") {
@@ -178,7 +186,31 @@ impl<'w, 'a> Walk<'w, 'a> {
         if let Some(passed) = first.and_then(|word| self.count_past_system_macro(word)) {
             self.jump(Target::Caller, reached - passed, 0);
         }
-        surplus
+        surplus - self.children(start..self.at, surplus)
+    }
+
+    /// How many children the calls of `fork` among these words have made. Each is one more run of
+    /// all that follows, and so a surplus of -1.
+    fn children(&self, words: Range<usize>, surplus: i128) -> i128 {
+        let words = self.words[words].iter().take_while(|_| self.follows_forks);
+        let words = Vec::from_iter(words.filter(|it| !it.text.is_empty()));
+        let text = |at: usize| words.get(at).map_or(&b""[..], |word| word.text);
+        let is_call = |&at: &usize| {
+            let [before, scope] = [1, 2].map(|back| text(at.wrapping_sub(back)));
+            let is_named = scope.first().is_some_and(|it| it.is_ascii_alphabetic());
+            let is_member = matches!(before, b"." | b">") || before == b"::" && is_named;
+            matches!(text(at), b"fork" | b"vfork")
+                && [text(at + 1), text(at + 2)] == [b"(", b")"]
+                && !is_member
+        };
+        let made = |at: usize| {
+            // An arm of `?:` or `&&` has a counter of its own, and a lambda is not this function.
+            let count = self.count_at(words[at]);
+            let is_in_lambda = words[..at].iter().any(|word| word.text == b"{");
+            let own_surplus = surplus * i128::from(count == self.count_at(words[0]));
+            (count - own_surplus) * i128::from(!is_in_lambda)
+        };
+        (0..words.len()).filter(is_call).map(made).sum()
     }
 
     fn jump(&mut self, target: Target<'a>, taken: i128, surplus: i128) {
@@ -223,7 +255,13 @@ impl<'w, 'a> Walk<'w, 'a> {
         if qualifier < test && !self.has_branch(test..self.at) {
             return self.constant_choice(surplus);
         }
-        self.mark(test..self.at, surplus, Role::Statement);
+        let children = self.children(test..self.at, surplus);
+        let role = match children {
+            0 => Role::Statement,
+            _ => Role::Branching(surplus - children),
+        };
+        self.mark(test..self.at, surplus, role);
+        let surplus = surplus - children;
         let after_then = self.statement(0)?;
         Some(
             after_then
@@ -316,7 +354,7 @@ impl<'w, 'a> Walk<'w, 'a> {
         self.group();
         self.mark(start..self.at, surplus, Role::Statement);
         let (jumps, outer) = (self.jumps.len(), self.of_switch);
-        self.of_switch = surplus;
+        self.of_switch = surplus - self.children(start..self.at, surplus);
         self.statement(0)?;
         self.of_switch = outer;
         self.land(jumps, Target::Break);
@@ -335,7 +373,7 @@ impl<'w, 'a> Walk<'w, 'a> {
     }
 
     fn mark(&mut self, words: Range<usize>, surplus: i128, role: Role) {
-        if surplus != 0 || matches!(role, Role::Branching(1..)) {
+        if surplus != 0 || matches!(role, Role::Branching(other) if other != 0) {
             self.stretches.push(Stretch {
                 words,
                 surplus,
