@@ -115,22 +115,26 @@ impl Disassembler {
 
     /// The instruction at the start of `bytes`, if there is one.
     pub fn disassemble(&self, bytes: &[u8], wave_size: WaveSize) -> Option<Disassembly> {
-        (self.exactly(bytes, wave_size))
-            .or_else(|| self.exactly(&self.without_unused_source(bytes)?, wave_size))
+        const SECOND_SOURCE: u32 = 41;
+        const THIRD_SOURCE: u32 = 50;
+        self.exactly(bytes, wave_size).or_else(|| {
+            let with_two = self.without_unused_source(bytes, THIRD_SOURCE)?;
+            let with_one = || self.without_unused_source(&with_two, SECOND_SOURCE);
+            (self.exactly(&with_two, wave_size)).or_else(|| self.exactly(&with_one()?, wave_size))
+        })
     }
 
-    /// Later LLVMs put the constant 0 where a VOP3 instruction has no third source. Hardware ignores
-    /// that field, but LLVM 22 wants zero bits there for some instructions.
-    fn without_unused_source(&self, bytes: &[u8]) -> Option<Vec<u8>> {
-        const VOP3: u64 = 0b11_0101;
-        const THIRD_SOURCE: u32 = 50;
+    /// Later LLVMs put the constant 0 where a VOP3 or VOP3P instruction has no source. Hardware
+    /// ignores that field, but LLVM 22 wants zero bits there for some instructions.
+    fn without_unused_source(&self, bytes: &[u8], field: u32) -> Option<Vec<u8>> {
+        const ENCODINGS: [u64; 2] = [0b11_0101, 0b11_0011];
         const CONSTANT_ZERO: u64 = 0x80;
         let (first, rest) = bytes.split_first_chunk()?;
         let bits = u64::from_le_bytes(*first);
-        let is_vop3 = self.processor.as_bytes().starts_with(b"gfx1") && bits >> 26 & 0x3f == VOP3;
-        let cleared = (bits ^ CONSTANT_ZERO << THIRD_SOURCE).to_le_bytes();
-        (is_vop3 && bits >> THIRD_SOURCE & 0x1ff == CONSTANT_ZERO)
-            .then(|| [&cleared, rest].concat())
+        let has_field = self.processor.as_bytes().starts_with(b"gfx1")
+            && ENCODINGS.contains(&(bits >> 26 & 0x3f));
+        let cleared = (bits ^ CONSTANT_ZERO << field).to_le_bytes();
+        (has_field && bits >> field & 0x1ff == CONSTANT_ZERO).then(|| [&cleared, rest].concat())
     }
 
     fn exactly(&self, bytes: &[u8], wave_size: WaveSize) -> Option<Disassembly> {
