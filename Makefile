@@ -30,7 +30,7 @@ demo: build
 demo-use: build
 	@$(TOOLS) examples/demo-use.sh
 
-test: lint test-lit test-rust test-brief-llvm19
+test: lint test-lit test-rust test-brief-llvm19 test-newest
 
 lint: lint-python lint-shell lint-rust
 
@@ -75,19 +75,23 @@ setup-mpi:
 	@$(SET_UP) --mpi
 
 # docs/hosts.md describes these. The stem is a version of LLVM.
-.PHONY: test-hosts test-newer
-.PRECIOUS: target/release/libgpupgo_llvm%.so
+.PHONY: test-hosts test-newest
+.PRECIOUS: target/plugin-llvm%
 WITH_LLVM = $(TOOLS) export LLVM_BIN="$$LLVM$*_BIN" FILECHECK="$$LLVM$*_FILECHECK" \
 	LLVM_PROFDATA="$$LLVM$*_BIN/llvm-profdata" &&
 E2E = cargo test --release --package gpupgo-tests --no-fail-fast
 BRIEF := language_coverage_o3 waves_coverage_o0 loops_coverage_o1 \
-	exits_coverage_o0 hosts::a_profile_goes_back_into_the_compiler_that_made_it \
+	exits_coverage_o0 language_generate_o1 hosts::a_profile_goes_back_into_the_compiler_that_made_it \
 	at_o2_with_many_exits at_o3 generate_with_waves_under_rdc
 WITH_CLANG := cli compiling counts divergence examples fast_path generated profile_use runtime steps \
 	wave_use
 
-test-hosts: test-lit test-e2e test-llvm19 test-llvm20 test-llvm21 test-newer test-openmp \
-	test-iree-all
+test-hosts: test-lit test-e2e test-llvm19 test-llvm20 test-llvm21 test-llvm23 \
+	test-llvm24 test-openmp test-iree-all
+
+test-newest:
+	@if $(SET_UP) --can-get 23; then $(MAKE) --assume-old=build test-brief-llvm23; else \
+		echo "NOT TESTED: LLVM 23 is not installed, and only Debian's apt can fetch it"; fi
 
 test-llvm%: test-lit-llvm% setup-mpi setup-reports
 	@$(WITH_LLVM) $(E2E) $(WITH_CLANG:%=--test %)
@@ -96,18 +100,15 @@ test-brief-llvm%: test-lit-llvm%
 	@$(WITH_LLVM) $(E2E) --test cli --test counts --test generated --test profile_use -- \
 		--exact $(BRIEF)
 
-test-lit-llvm%: target/release/libgpupgo_llvm%.so setup-checkers setup-cuda setup-iree
+test-lit-llvm%: target/plugin-llvm% setup-checkers setup-cuda setup-iree
 	@$(WITH_LLVM) "$$LIT" --verbose --filter-out iree/ lit/
 
-target/release/libgpupgo_llvm%.so: $(wildcard plugin/shim/*) | build setup-llvm%
-	@$(TOOLS) target/release/gpupgo build-plugin "$$LLVM$*_CONFIG"
+# Built beforehand, or each copy that a test installs would build its own.
+target/plugin-llvm%: $(shell find plugin/shim -type f) | build setup-llvm%
+	@$(TOOLS) target/release/gpupgo build-plugin "$$LLVM$*_CONFIG" && touch $@
 
 setup-llvm%:
 	@$(SET_UP) --llvm$*
-
-test-newer: build
-	@$(SET_UP) --newer
-	@$(TOOLS) $(E2E) --test cli -- --ignored clang_23
 
 setup-reports:
 	@$(SET_UP) --reports

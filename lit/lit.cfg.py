@@ -52,6 +52,8 @@ def configure(suite: TestingConfig, run: LitConfig) -> None:
         ("%sm_75", "-mtriple=nvptx64-nvidia-cuda -mcpu=sm_75 -mattr=+ptx80"),
         ("%ptxas", required(run, setting(run, "CUDA_PATH") / "bin" / "ptxas")),
         ("%front-door", plugin),
+        ("%passes", required(run, products / "libgpupgo_passes.so")),
+        ("%shim22", required(run, products / "libgpupgo_llvm22.so")),
         ("%iree-3.5", required(run, setting(run, "IREE_3_5"))),
         ("%iree-3.14", required(run, setting(run, "IREE_3_14"))),
         ("FileCheck", required(run, filecheck)),

@@ -66,7 +66,7 @@ fn main() {
         PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("shim.cpp");
     write_shim(&source);
 
-    // cli/src/commands/build_plugin.rs gives the same flags.
+    // plugin/builder/src/shim.rs gives the same flags.
     let mut build = cc::Build::new();
     build.cpp(true).file(source).opt_level(1).debug(false);
     build.flag("-isystem").flag(&include);

@@ -11,16 +11,20 @@ if sys.version_info < (3, 10):  # noqa: UP036 - this is the check that makes it 
     sys.exit("setup: error: Python 3.10 or later is needed; name one with `make PYTHON=...`")
 
 import debian
+import debian_llvm
 import installed
 import packages
 from cache import Cache
 from console import SetupError, say
 
-OLDER_LLVMS = {f"llvm{n}": n for n in packages.LLVM_RELEASES if n != installed.LLVM_MAJOR}
+OTHER_LLVMS = {
+    f"llvm{major}": major
+    for major in [*packages.LLVM_RELEASES, *debian_llvm.SUITES]
+    if major != installed.LLVM_MAJOR
+}
 
 EXTRAS = {
-    **{name: f"LLVM {major}" for name, major in OLDER_LLVMS.items()},
-    "newer": "a clang that is too new",
+    **{name: f"LLVM {major}" for name, major in OTHER_LLVMS.items()},
     "checkers": "the linters and lit",
     "cuda": "the CUDA toolkit",
     "iree": "the releases of IREE that `make test` uses",
@@ -46,9 +50,10 @@ def choose_llvm(cache: Cache, previous: Path | None, only_cache: bool) -> Path:
 
 
 def find_or_install_llvm(cache: Cache, previous: Path | None, only_cache: bool, major: int) -> Path:
+    install = debian_llvm.install if major in debian_llvm.SUITES else packages.llvm
     if only_cache or (previous and cache.holds(previous)):
-        return packages.llvm(cache, major)
-    return installed.find_llvm(previous, major) or packages.llvm(cache, major)
+        return install(cache, major)
+    return installed.find_llvm(previous, major) or install(cache, major)
 
 
 def choose_rocm(cache: Cache, previous: Path | None, only_cache: bool, llvm_bin: Path) -> Path:
@@ -116,15 +121,13 @@ def set_up(file: Path, only_cache: bool, extras: Collection[str]) -> None:
         settings["MPIRUN"] = choose_mpirun(cache, previous.get("MPIRUN"), only_cache)
     if "openmp" in extras:
         settings["OFFLOAD_LIB"] = installed.find_offload(llvm_bin) or packages.offload(cache)
-    for name in OLDER_LLVMS.keys() & extras:
+    for name in OTHER_LLVMS.keys() & extras:
         key = name.upper()
         chosen = previous.get(f"{key}_CONFIG")
-        config = find_or_install_llvm(cache, chosen, only_cache, OLDER_LLVMS[name])
+        config = find_or_install_llvm(cache, chosen, only_cache, OTHER_LLVMS[name])
         settings[f"{key}_CONFIG"] = config
         settings[f"{key}_BIN"] = installed.llvm_directory(config, "--bindir")
         settings[f"{key}_FILECHECK"] = installed.file_check(settings[f"{key}_BIN"])
-    if "newer" in extras:
-        settings["NEWER_CLANG"] = packages.newer_clang(cache)
     if "reports" in extras:
         settings |= packages.build_tools(cache)
         browser = installed.find_chromium(previous.get("CHROMIUM"))
@@ -145,7 +148,16 @@ def main() -> None:
     )
     for name, what in EXTRAS.items():
         parser.add_argument(f"--{name}", action="store_true", help=f"add {what}")
+    parser.add_argument(
+        "--can-get",
+        type=int,
+        choices=debian_llvm.SUITES,
+        help="only say by the exit status whether this LLVM is installed, or can be",
+    )
     arguments = parser.parse_args()
+    if major := arguments.can_get:
+        previous = read_settings(arguments.file).get(f"LLVM{major}_CONFIG")
+        sys.exit(0 if debian.mirror() or installed.find_llvm(previous, major) else 1)
     extras = [name for name in EXTRAS if getattr(arguments, name.replace("-", "_"))]
     try:
         set_up(arguments.file, arguments.toolchain == "cache", extras)

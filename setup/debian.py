@@ -1,11 +1,15 @@
-"""Unpacks Debian's Chromium into the cache, without root. conda-forge has none."""
+"""Unpacks what conda-forge lacks from Debian's packages into the cache, without root."""
 
 import shlex
 import shutil
+import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from cache import Cache
 from console import SetupError
+
+KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 
 PACKAGES = ["chromium", "fonts-dejavu-core"]
 
@@ -16,7 +20,7 @@ def chromium(cache: Cache) -> Path:
         raise SetupError("the tests need Chromium or Chrome; install one, or name it in CHROMIUM")
 
     def fill(root: Path) -> None:
-        _unpack(cache, root)
+        unpack(cache, root, PACKAGES)
         browser = root / "usr/lib/chromium/chromium"
         if not browser.exists():
             raise SetupError("apt has no Chromium to unpack; install one, or name it in CHROMIUM")
@@ -37,20 +41,44 @@ def chromium(cache: Cache) -> Path:
     return cache.entry("chromium", PACKAGES, fill) / "chromium"
 
 
-def _unpack(cache: Cache, root: Path) -> None:
+def mirror() -> str | None:
+    """Where this machine's apt takes Debian from, if it does."""
+    if not shutil.which("apt-get") or not KEYRING.exists():
+        return None
+    # Without --no-release-info, apt lists only the sources that it has already fetched.
+    question = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
+    listed = subprocess.run(question, capture_output=True, text=True, check=False).stdout
+    return next((uri for uri in listed.split() if uri.rstrip("/").endswith("/debian")), None)
+
+
+def unpack(cache: Cache, root: Path, packages: Sequence[str], suites: Sequence[str] = ()) -> None:
+    """Unpacks `packages` with what they need and this machine lacks.
+
+    Given `suites`, it takes them from those, with all that they need, down to the C library.
+    """
     state = root / "apt"
-    for name in ["lists/partial", "archives/partial"]:
+    for name in ["lists/partial", "archives/partial", "parts"]:
         (state / name).mkdir(parents=True)
-    apt = [
-        "apt-get",
-        "--quiet",
-        f"--option=Dir::State::Lists={state / 'lists'}",
-        f"--option=Dir::Cache={state}",
-        "--option=Debug::NoLocking=true",
-    ]
+    options: dict[str, Path | str] = {
+        "Dir::State::Lists": state / "lists",
+        "Dir::Cache": state,
+        "Debug::NoLocking": "true",
+    }
+    if suites:
+        lines = (f"deb [signed-by={KEYRING}] {mirror()} {suite} main\n" for suite in suites)
+        (state / "sources.list").write_text("".join(lines))
+        (state / "status").touch()
+        options |= {
+            "Dir::Etc::SourceList": state / "sources.list",
+            "Dir::Etc::SourceParts": state / "parts",
+            "Dir::Etc::PreferencesParts": state / "parts",
+            "Dir::State::Status": state / "status",
+            "APT::Default-Release": suites[-1],
+        }
+    apt = ["apt-get", "--quiet", *(f"--option={key}={value}" for key, value in options.items())]
     cache.run(*apt, "update")
     download = ["--download-only", "--reinstall", "--no-install-recommends", "--yes"]
-    cache.run(*apt, "install", *download, *PACKAGES)
+    cache.run(*apt, "install", *download, *packages)
     for package in (state / "archives").glob("*.deb"):
         cache.run("dpkg-deb", "--extract", package, root)
     shutil.rmtree(state)

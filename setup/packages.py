@@ -12,9 +12,6 @@ from console import SetupError, say
 LLVM_RELEASES = {19: "19.1.7", 20: "20.1.8", 21: "21.1.8", 22: "22.1.0"}
 LLVM_PARTS = ["clangxx", "clang-tools", "compiler-rt", "lld", "llvm-tools", "llvmdev"]
 
-# The plugin must refuse this one. No package has its headers.
-NEWER_CLANG = ["clangxx==23.1.3"]
-
 ROCM = ["hip-runtime-amd==6.3.3", "rocm-device-libs==6.4.3"]
 HIP_VERSION = "HIP_VERSION_MAJOR=6\nHIP_VERSION_MINOR=3\nHIP_VERSION_PATCH=42134\n"
 
@@ -61,10 +58,6 @@ def llvm(cache: Cache, major: int) -> Path:
     """The path of llvm-config."""
     specs = [f"{part}=={LLVM_RELEASES[major]}" for part in LLVM_PARTS]
     return _conda_entry(cache, "llvm", specs) / "bin/llvm-config"
-
-
-def newer_clang(cache: Cache) -> Path:
-    return _conda_entry(cache, "clang", NEWER_CLANG) / "bin/clang++"
 
 
 def rocm(cache: Cache) -> Path:

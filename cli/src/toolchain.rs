@@ -5,4 +5,3 @@ pub mod compiler_line;
 pub mod libraries;
 pub mod llvm_tool;
 pub mod process;
-pub mod symbols;

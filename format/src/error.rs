@@ -18,7 +18,9 @@ pub enum Error {
         known = crate::waves::VERSION
     )]
     NewerWaves { found: u64 },
-    #[error("{field}: raw profile version {found} is not 10 (LLVM 19 to 22) or 11 (LLVM 23)")]
+    #[error(
+        "{field}: raw profile version {found} is not 10 (LLVM 19 to 22) or 11 (LLVM 23 and 24)"
+    )]
     RawVersion { field: &'static str, found: u64 },
     #[error("Version: a profile in {found} cannot be added to one in {expected}")]
     OtherKind { found: Kind, expected: Kind },

@@ -1,6 +1,7 @@
 // What the C API does not tell about branches. src/llvm/branches.rs says what each function does.
 
 #include "analyses.h"
+#include "versions.h"
 
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
@@ -36,7 +37,7 @@ void gpupgo_find_uniform(Function *F, Instruction *const *Users, size_t Count, b
     return;
   const UniformityInfo &Info = Analyses->getResult<UniformityInfoAnalysis>(*F);
   for (size_t I = 0; I < Count; ++I)
-    Uniform[I] = Users[I]->getNumOperands() && !Info.isDivergentUse(Users[I]->getOperandUse(0));
+    Uniform[I] = Users[I]->getNumOperands() && !differsAtUse(Info, Users[I]->getOperandUse(0));
   Analyses->invalidate(*F, PreservedAnalyses::none());
 }
 }

@@ -1,5 +1,8 @@
 // LLVM's own utilities that its C API lacks. src/llvm/shim.rs says what each does.
 
+#include "versions.h"
+
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Instructions.h"
@@ -36,6 +39,20 @@ void gpupgo_add_constructor(Function *F, int Priority) {
   appendToGlobalCtors(*F->getParent(), F, Priority);
 }
 
+void gpupgo_erase_with_users(GlobalVariable *Variable) {
+  removeFromUsedLists(*Variable->getParent(), [&](Constant *Kept) { return Kept == Variable; });
+  Variable->removeDeadConstantUsers();
+  for (User *Direct : SmallSetVector<User *, 4>(Variable->user_begin(), Variable->user_end()))
+    if (auto *Call = dyn_cast<CallInst>(Direct); Call && Call->use_empty())
+      Call->eraseFromParent();
+    else if (isa<ConstantStruct>(Direct) && Direct->hasOneUse())
+      if (auto *Holder = dyn_cast<GlobalVariable>(Direct->user_back()))
+        gpupgo_erase_with_users(Holder);
+  Variable->removeDeadConstantUsers();
+  if (Variable->use_empty())
+    Variable->eraseFromParent();
+}
+
 void gpupgo_drop_dead_users(Constant *C) { C->removeDeadConstantUsers(); }
 
 Value *gpupgo_strip_offset(Module *M, Value *Pointer, int64_t *Offset) {
@@ -52,11 +69,11 @@ uint64_t gpupgo_upper_bound(Module *M, Value *Integer) {
 
 BasicBlock *gpupgo_split_before(Instruction *I) { return I->getParent()->splitBasicBlock(I); }
 
-BranchInst *gpupgo_branch_around(BasicBlock *Arm, Function *Ignored) {
+Instruction *gpupgo_branch_around(BasicBlock *Arm, Function *Ignored) {
   if (!isSmallAndPure(*Arm, Ignored))
     return nullptr;
-  auto *Branch = dyn_cast<BranchInst>(Arm->getSinglePredecessor()->getTerminator());
-  if (!Branch || !Branch->isConditional())
+  Instruction *Branch = conditionalBranch(*Arm->getSinglePredecessor());
+  if (!Branch)
     return nullptr;
   BasicBlock *Other = Branch->getSuccessor(Branch->getSuccessor(0) == Arm);
   BasicBlock *Join = Arm->getSingleSuccessor();

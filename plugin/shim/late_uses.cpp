@@ -5,6 +5,7 @@
 // after the loop instead (llvm/llvm-project#203256). It cannot see through a copy made by assembly.
 
 #include "backend.h"
+#include "versions.h"
 
 #include "llvm/Analysis/UniformityAnalysis.h"
 #include "llvm/IR/IRBuilder.h"
@@ -25,9 +26,9 @@ bool copyInLoop(Function &F, Pass &Self) {
   const UniformityInfo &Lanes = Self.getAnalysis<UniformityInfoWrapperPass>().getUniformityInfo();
   SmallVector<Use *> Late;
   for (Instruction &I : instructions(F))
-    if (fillsRegisters(I.getType(), F.getParent()->getDataLayout()) && Lanes.isUniform(&I))
+    if (fillsRegisters(I.getType(), F.getParent()->getDataLayout()) && isSharedAtDefinition(Lanes, &I))
       for (Use &U : I.uses())
-        if (Lanes.isDivergentUse(U))
+        if (differsAtUse(Lanes, U))
           Late.push_back(&U);
   for (Use *U : Late) {
     auto *Shared = cast<Instruction>(U->get());

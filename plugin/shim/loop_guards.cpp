@@ -19,13 +19,13 @@ bool testInOwnLoop(Function &F) {
   LoopInfo Loops(Dominators);
   bool Changed = false;
   for (BasicBlock &Block : F) {
-    auto *Branch = dyn_cast<BranchInst>(Block.getTerminator());
+    Instruction *Branch = conditionalBranch(Block);
     Loop *Around = Loops.getLoopFor(&Block);
-    if (!Branch || !Branch->isConditional() || !Around)
+    if (!Branch || !Around)
       continue;
-    auto *Test = dyn_cast<Instruction>(Branch->getCondition());
+    auto *Test = dyn_cast<Instruction>(Branch->getOperand(0));
     if (Test && Around->contains(Test) && Loops.getLoopFor(Test->getParent()) != Around) {
-      Branch->setCondition(IRBuilder<>(Branch).CreateFreeze(Test));
+      Branch->setOperand(0, IRBuilder<>(Branch).CreateFreeze(Test));
       Changed = true;
     }
   }

@@ -43,7 +43,7 @@ void eraseDeadFunctions(Module &M, ModuleAnalysisManager &AM) {
       F.eraseFromParent();
 }
 
-struct GpuPgoPass : PassInfoMixin<GpuPgoPass> {
+struct GpuPgoPass : llvm::detail::GpuPgoPassBase<GpuPgoPass> {
   std::string Name, Parameters;
   ModulePassManager Cleanup;
 
@@ -76,23 +76,23 @@ struct GpuPgoPass : PassInfoMixin<GpuPgoPass> {
   static bool isRequired() { return true; }
 };
 
-void precedeProfilePasses(StringRef Pass, Any IR) {
-  const auto *M = any_cast<const Module *>(&IR);
+void precedeProfilePasses(StringRef Pass, IRUnit IR) {
+  const auto *M = unitAs<Module>(IR);
   // With -fprofile-generate, no extension point lies between the pass that places the increments
   // and the one that lowers them.
   if (M && Pass == "InstrProfilingLoweringPass")
-    gpupgo_run(const_cast<Module *>(*M), "gpupgo-lower", "");
+    gpupgo_run(const_cast<Module *>(M), "gpupgo-lower", "");
   if (M && Pass == "PGOInstrumentationUse")
-    gpupgo_run(const_cast<Module *>(*M), "before-use", "");
+    gpupgo_run(const_cast<Module *>(M), "before-use", "");
 }
 
 // Only straight after these two passes do a training build and a later one have the same branches.
-void followProfilePasses(StringRef Pass, Any IR, const PreservedAnalyses &) {
-  const auto *M = any_cast<const Module *>(&IR);
+void followProfilePasses(StringRef Pass, IRUnit IR, const PreservedAnalyses &) {
+  const auto *M = unitAs<Module>(IR);
   if (M && Pass == "PGOInstrumentationGen")
-    gpupgo_run(const_cast<Module *>(*M), "after-generate", "");
+    gpupgo_run(const_cast<Module *>(M), "after-generate", "");
   if (M && Pass == "PGOInstrumentationUse")
-    gpupgo_run(const_cast<Module *>(*M), "after-use", "");
+    gpupgo_run(const_cast<Module *>(M), "after-use", "");
 }
 
 bool isForGpu(const Module &M) { return tripleOf(M).isAMDGPU() || tripleOf(M).isNVPTX(); }
@@ -113,11 +113,11 @@ bool wouldBreakLink(StringRef Pass, const Module &M) {
   return Pass == "CGProfilePass" && isForGpu(M);
 }
 
-bool isHarmless(StringRef Pass, Any IR) {
-  if (const auto *F = any_cast<const Function *>(&IR))
-    return !wouldPartLanes(Pass, **F);
-  const auto *M = any_cast<const Module *>(&IR);
-  return !M || !wouldBreakLink(Pass, **M);
+bool isHarmless(StringRef Pass, IRUnit IR) {
+  if (const auto *F = unitAs<Function>(IR))
+    return !wouldPartLanes(Pass, *F);
+  const auto *M = unitAs<Module>(IR);
+  return !M || !wouldBreakLink(Pass, *M);
 }
 
 bool parsePass(StringRef Text, ModulePassManager &PM,

@@ -1,5 +1,6 @@
 // What LLVM has made of a profile. src/llvm/shim.rs says what each function does.
 
+#include "llvm/Config/llvm-config.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/MDBuilder.h"
@@ -16,6 +17,8 @@ static std::optional<std::unique_ptr<IndexedInstrProfReader>> openProfile(const 
 }
 
 extern "C" {
+
+uint64_t gpupgo_raw_version() { return RawInstrProf::Version; }
 
 void gpupgo_warning(Module *M, const char *Profile, const char *Message) {
   M->getContext().diagnose(DiagnosticInfoPGOProfile(Profile, Message, DS_Warning));
@@ -38,8 +41,11 @@ bool gpupgo_has_summary(Module *M) { return M->getProfileSummary(false); }
 size_t gpupgo_count_known(const char *Profile, Function **Functions, size_t Count) {
   auto Reader = openProfile(Profile);
   return !Reader ? 0 : count_if(ArrayRef(Functions, Count), [&](Function *F) {
-    MDNode *Local = getPGOFuncNameMetadata(*F);
-    StringRef Name = Local ? cast<MDString>(Local->getOperand(0))->getString() : F->getName();
+    // LLVM 24 no longer notes a local function's name.
+    MDNode *Noted = F->getMetadata("PGOFuncName");
+    std::string Name = Noted ? cast<MDString>(Noted->getOperand(0))->getString().str()
+                       : LLVM_VERSION_MAJOR >= 24 ? getPGOFuncName(*F)
+                                                  : F->getName().str();
     // The front end does not keep the hash. A lookup sees only those that share one of its bits.
     return any_of(std::array{0ull, ~0ull}, [&](uint64_t Hash) {
       std::vector<uint64_t> Counts;

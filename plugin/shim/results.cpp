@@ -84,7 +84,11 @@ Function *gpupgo_add_results(ReturnInst *Return, Instruction *const *Initial, Va
   // Only now, since it may be an argument.
   if (Value *Own = Return->getReturnValue())
     Results.push_back(Own);
-  IRBuilder<>(Return).CreateAggregateRet(Results.data(), Results.size());
+  IRBuilder<> Builder(Return);
+  Value *All = PoisonValue::get(New->getReturnType());
+  for (unsigned Index = 0; Index < Results.size(); ++Index)
+    All = Builder.CreateInsertValue(All, Results[Index], Index, "mrv");
+  Builder.CreateRet(All);
   Return->eraseFromParent();
 
   for (size_t Index = 0; Index < Count; ++Index) {

@@ -3,9 +3,11 @@
 
 #pragma once
 
+#include "llvm/Analysis/UniformityAnalysis.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/PassManager.h"
 #include "llvm/Pass.h"
 #include "llvm/TargetParser/Triple.h"
 #include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
@@ -17,6 +19,54 @@
 
 // Up to 20 it is a string.
 inline llvm::Triple tripleOf(const llvm::Module &M) { return llvm::Triple(M.getTargetTriple()); }
+
+// The terminator, if it is a `br` with a condition, which is then its first operand. From 23 on that
+// is a class of its own.
+inline llvm::Instruction *conditionalBranch(llvm::BasicBlock &Block) {
+  llvm::Instruction *Last = Block.getTerminator();
+  bool Is = Last->getNumSuccessors() == 2 && Last->getNumOperands() == 3 &&
+            llvm::StringRef(Last->getOpcodeName()) == "br";
+  return Is ? Last : nullptr;
+}
+
+// Whether lanes may differ in what they read through the use. It was renamed during 23.
+template <typename Info>
+auto differsAtUse(const Info &Lanes, const llvm::Use &U) -> decltype(Lanes.isDivergentAtUse(U)) {
+  return Lanes.isDivergentAtUse(U);
+}
+template <typename Info, typename... Older>
+bool differsAtUse(const Info &Lanes, const llvm::Use &U, Older...) {
+  return Lanes.isDivergentUse(U);
+}
+
+// Whether all lanes agree on the value where it is computed.
+template <typename Info>
+auto isSharedAtDefinition(const Info &Lanes, const llvm::Value *V) -> decltype(Lanes.isUniformAtDef(V)) {
+  return Lanes.isUniformAtDef(V);
+}
+template <typename Info, typename... Older>
+bool isSharedAtDefinition(const Info &Lanes, const llvm::Value *V, Older...) {
+  return Lanes.isUniform(V);
+}
+
+// What a pass runs on, and that as a module or a function, or null. 24 has a class for it.
+#if __has_include("llvm/IR/IRUnitRef.h")
+#include "llvm/IR/IRUnitRef.h"
+using IRUnit = llvm::IRUnitRef;
+template <typename Kind> const Kind *unitAs(IRUnit IR) { return llvm::dyn_cast<Kind>(IR); }
+#else
+#include "llvm/ADT/Any.h"
+using IRUnit = llvm::Any;
+template <typename Kind> const Kind *unitAs(const IRUnit &IR) {
+  const auto *Found = llvm::any_cast<const Kind *>(&IR);
+  return Found ? *Found : nullptr;
+}
+#endif
+
+// The base of a pass. During 24 it moved into `detail`, where the unqualified name still finds it.
+namespace llvm::detail {
+template <typename Pass> using GpuPgoPassBase = PassInfoMixin<Pass>;
+}
 
 // Whether this pipeline has run the attributor. 19 always has, and names no phase.
 inline bool needsAttributor() { return true; }

@@ -7,9 +7,9 @@
 use inkwell::IntPredicate::ULT;
 use inkwell::basic_block::BasicBlock;
 use inkwell::module::Module;
-use inkwell::values::{FunctionValue, InstructionOpcode, InstructionValue, IntValue};
+use inkwell::values::{FunctionValue, InstructionValue, IntValue};
 
-use crate::llvm::{Call, FunctionExt, ModuleExt};
+use crate::llvm::{Call, FunctionExt, ModuleExt, Opcode, has_opcode};
 
 /// From this version of code objects on, the hidden arguments start with the three `full_blocks`.
 const HIDDEN_COUNTS_SINCE: u64 = 500;
@@ -22,7 +22,9 @@ pub fn fold(module: &Module) -> bool {
         return false;
     };
     let has_whole_blocks = |&it: &FunctionValue| {
-        it.string_attribute("uniform-work-group-size").as_deref() == Some("true")
+        // From LLVM 23 on it has no value.
+        let value = it.string_attribute("uniform-work-group-size");
+        matches!(value.as_deref(), Some("true" | ""))
     };
     let functions = module.get_functions().filter(has_whole_blocks);
     let blocks = functions.flat_map(|it| it.get_basic_block_iter());
@@ -40,11 +42,12 @@ fn is_in_full_block<'ctx>(
     hidden: FunctionValue<'ctx>,
     test: InstructionValue<'ctx>,
 ) -> Option<bool> {
+    has_opcode(test, Opcode::LLVMICmp).then_some(())?;
     test.get_icmp_predicate().filter(|&it| it == ULT)?;
     let operand = |index| test.get_operand(index)?.value();
     let operand = |index| IntValue::try_from(operand(index)?).ok()?.as_instruction();
     let (id, load) = (Call::new(operand(0)?)?, operand(1)?);
-    if load.get_opcode() != InstructionOpcode::Load {
+    if !has_opcode(load, Opcode::LLVMLoad) {
         return None;
     }
     let address = load.get_operand(0)?.value()?.into_pointer_value();

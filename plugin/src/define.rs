@@ -25,9 +25,9 @@ use crate::callers::{CallGraph, Functions};
 use crate::error::Error;
 use crate::helper::{self, Helper, Slot};
 use crate::llvm::{Callee, Emit, FunctionExt, ModuleExt};
-use crate::modes;
 use crate::table::ModuleTable;
 use crate::target::{GLOBAL_SPACE, Target, sum_by_bits};
+use crate::{modes, upstream};
 
 /// 2^32 over the golden ratio, which spreads consecutive keys evenly.
 const FIBONACCI: u64 = 0x9e37_79b9;
@@ -50,6 +50,9 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
         flush.erase_if_unused();
     }
     let instrument = Helper::Instrument.pending(module);
+    if let Some(instrument) = instrument {
+        upstream::count_full_waves(module, target, instrument);
+    }
     let slot = Helper::Slot.declare(module)?;
     let mut helpers: Vec<_> = instrument.into_iter().chain([slot]).collect();
     let layout = make_slots(module, instrument, options)?;

@@ -12,6 +12,8 @@ pub enum Error {
         "{flag} is not supported in GPU code; remove it, or give it to the host alone with -Xarch_host"
     )]
     Mode { flag: &'static str },
+    #[error("{0}; this compiler needs a newer gpupgo")]
+    Format(gpupgo_format::Error),
     #[error("{intrinsic} is not supported in GPU code")]
     Intrinsic { intrinsic: String },
     #[error("cannot count on the target {triple}")]

@@ -18,7 +18,7 @@ pub const ONLY_INACCESSIBLE_MEMORY: u64 = 0b11 << 2;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Helper {
     /// `(ptr cell, ptr uniform, i64 step)`: this lane adds `step` to the cell. The wave may add
-    /// up its steps first.
+    /// up its steps first. If the wave is full it adds to `uniform` too, unless that is null.
     Instrument,
     /// `() -> i32`: how many bytes past the first slot this wave's slot lies.
     Slot,

@@ -24,6 +24,7 @@ mod promote;
 mod table;
 mod target;
 mod unsectioned;
+mod upstream;
 
 /// All of `shim/` as one C++ file.
 pub const SHIM_SOURCE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.cpp"));

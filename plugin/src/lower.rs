@@ -15,7 +15,7 @@ use gpupgo_format::names;
 use gpupgo_format::table::Record;
 use gpupgo_plan::options::Options;
 use gpupgo_plan::slots::CELL_BYTES;
-use inkwell::module::Module;
+use inkwell::module::{Linkage, Module};
 use inkwell::values::{BasicValueEnum, FunctionValue, GlobalValue, IntValue};
 use log::debug;
 
@@ -36,6 +36,8 @@ pub const INTRINSIC_PREFIX: &str = "llvm.instrprof.";
 
 /// The names of functions that have a coverage mapping but no code. `llvm-cov` needs them too.
 pub const UNUSED_NAMES: &str = "__llvm_coverage_names";
+
+const MAPPED_FILES: &str = "__llvm_coverage_mapping";
 
 /// Clang names this after a hash of the file's path and its command line.
 const UNIT_ID_PREFIX: &str = "__hip_cuid_";
@@ -310,6 +312,9 @@ impl<'ctx> Found<'ctx> {
         };
         if !target.keeps_sections() {
             unsectioned::name_parts(module, &id);
+        } else if let Some(mapping) = module.get_global(MAPPED_FILES) {
+            // The assembler, which -save-temps runs, refuses to keep a private symbol.
+            mapping.set_linkage(Linkage::Internal);
         }
         ModuleTable::create(module, &contents)
     }

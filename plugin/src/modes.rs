@@ -1,13 +1,11 @@
 //! Which kind of profile a GPU module is instrumented for, and whether we can write that kind.
 
+use gpupgo_format::kind::Kind;
 use gpupgo_format::waves::Placement;
 use inkwell::module::Module;
 
 use crate::error::Error;
-use crate::llvm::{FunctionExt, constant_u64, has_uses};
-
-/// The raw profile version of this LLVM.
-const RAW_VERSION: u64 = 10;
+use crate::llvm::{FunctionExt, constant_u64, has_uses, raw_version};
 
 /// Only IR instrumentation records a version word. Without one, the front end placed the counters.
 const VERSION_VARIABLE: &str = "__llvm_profile_raw_version";
@@ -50,7 +48,7 @@ const UNSUPPORTED_VARIABLES: [(&str, &str); 2] = [
 pub fn profile_version(module: &Module) -> u64 {
     let variable = module.get_global(VERSION_VARIABLE);
     let word = variable.and_then(|variable| variable.get_initializer());
-    word.and_then(constant_u64).unwrap_or(RAW_VERSION)
+    word.and_then(constant_u64).unwrap_or_else(raw_version)
 }
 
 /// Whose branches go with the module's counters.
@@ -64,6 +62,8 @@ pub fn placement(module: &Module) -> Placement {
 /// Fails if the module is instrumented in a way that would give a wrong profile, or none.
 pub fn check(module: &Module) -> Result<(), Error> {
     let version = profile_version(module);
+    let format = u64::from(version as u32);
+    Kind::new(format, "the compiler's raw profile format").map_err(Error::Format)?;
     let by_bit = (UNSUPPORTED_BITS.iter()).find(|(bit, _)| version >> bit & 1 == 1);
     let by_variable = || {
         let found = |(name, _): &&(&str, _)| module.get_global(name).is_some();

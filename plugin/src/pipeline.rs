@@ -8,7 +8,7 @@ use inkwell::module::Module;
 use crate::coverage::{self, Mappings};
 use crate::error::Error;
 use crate::llvm::Outcome;
-use crate::{block_sizes, branches, define, host, lower, profile_use, promote, target};
+use crate::{block_sizes, branches, define, host, lower, profile_use, promote, target, upstream};
 
 /// What an optimising pipeline runs once the helpers are inlined.
 pub const CLEANUP: &CStr = c"function(early-cse,simplifycfg),globaldce";
@@ -93,8 +93,9 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
     let identified = coverage::identify(module, &mappings);
     let Some(target) = target else {
         let counts = || profile_use::folder(module).is_none();
+        let unregistered = upstream::unregister(module);
         let registered = pass.includes(Pass::Define) && counts() && host::run(module);
-        return Ok(changed_if(identified || registered));
+        return Ok(changed_if(identified || unregistered || registered));
     };
     let steered = pass == Pass::Define && profile_use::steer::switches(module);
     let mut outcome = changed_if(identified || steered);

@@ -155,6 +155,8 @@ impl Build {
         let no_call_graph = ["-Xarch_device", "-Wp,-no-integrated-as"];
         self.flags(["-Xarch_device", &format!("-fprofile-use={}", text(profile))])
             .flags(no_call_graph.iter().filter(|_| tools::llvm_major() < 20))
+            // Clang 23 places no value sites on a GPU, and then warns that they are missing.
+            .flags((tools::llvm_major() >= 23).then_some("-mllvm=-disable-vp"))
     }
 
     /// Compiles through `gpupgo cc`, with these words for its mode.
@@ -332,6 +334,14 @@ fn stock_flags() -> Vec<String> {
     // With this pass, 19 gets some nested loops wrong (plugin/shim/loop_guards.cpp).
     if tools::llvm_major() < 20 {
         flags.push("-mllvm=-disable-machine-sink");
+    }
+    // It would count one block in eight, and have the host register variables that do not exist.
+    if tools::llvm_major() >= 23 {
+        flags.push("-mllvm=-offload-pgo-sampling=0");
+        let kinds = ["-fno-profile-generate", "-fno-profile-instr-generate"];
+        for off in kinds.into_iter().chain(["-fno-coverage-mapping"]) {
+            flags.extend(["-Xarch_host", off]);
+        }
     }
     flags.iter().map(text).collect()
 }

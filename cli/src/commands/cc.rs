@@ -1,10 +1,12 @@
 //! `gpupgo cc`: a compiler launcher that adds a mode's flags.
 
+use std::env;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use gpupgo_format::names::name_ref;
 
 use crate::commands::flags::{Mode, device_linker_flags, never_unused};
 use crate::toolchain::compiler::Compiler;
@@ -28,6 +30,14 @@ pub fn launch(Arguments { mode, command }: &Arguments) -> Result<()> {
     let compiler = command.iter().position(|word| !is_launcher(word));
     let line = CompilerLine::read(compiler.map_or(&[], |at| &command[at + 1..]));
 
+    if let Some(target) = &line.uncounted_target {
+        ensure!(
+            mode.is_use() || line.switches_counters_off,
+            "cannot count on {target}, whose code is optimised only when the program runs; name \
+             the GPU's own architecture, such as --offload-arch=gfx942"
+        );
+    }
+
     // Our flags go before the user's, which can then override them, but after any other wrapper
     // and its compiler. Our library directory goes after the user's, and so hides nothing.
     let (program, arguments) = (&command[0], &command[1..]);
@@ -36,12 +46,22 @@ pub fn launch(Arguments { mode, command }: &Arguments) -> Result<()> {
 
     let mut compiler = Command::new(program);
     compiler.args(leading);
-    // Only --use and links depend on the version. A compiler that cannot say will fail by itself.
-    let asks = line.has_input() && (mode.is_use() || line.links_device) || line.links();
-    let asked = asks.then(|| Compiler::ask(&command[..=leading.len()]).ok());
+    // A compiler that cannot say its version will fail by itself.
+    let asked = (line.has_input()).then(|| Compiler::ask(&command[..=leading.len()]).ok());
     let asked = asked.flatten();
+    let links_device = line.links_device
+        || (asked.as_ref()).is_some_and(|compiler| compiler.version.always_links_device());
     if line.has_input() {
         compiler.args(never_unused(mode.driver_flags(&line, asked.as_ref())?));
+    }
+    if let Some(options) = env::var_os("GPUPGO_OPTIONS").filter(|it| !it.is_empty()) {
+        // Clang ignores this option, and a compiler cache tells compiles apart by it.
+        let seed = name_ref(options.as_encoded_bytes());
+        compiler.args(never_unused(vec![format!("-frandom-seed={seed:x}").into()]));
+    }
+    if mode.is_use() {
+        // ccache drops -Xarch flags, and does not see the profiles change.
+        compiler.env("CCACHE_DISABLE", "1");
     }
     if let Some(id) = line.unit_id() {
         compiler.args(never_unused(vec![format!("-cuid={id:016x}").into()]));
@@ -53,7 +73,7 @@ pub fn launch(Arguments { mode, command }: &Arguments) -> Result<()> {
     compiler.args(options);
     if line.links() {
         compiler.args(never_unused(mode.linker_flags(asked.as_ref())?));
-    } else if line.links_device {
+    } else if links_device {
         compiler.args(never_unused(device_linker_flags(asked.as_ref())?));
     }
     process::replace_with(compiler.args(inputs))

@@ -76,7 +76,7 @@ pub fn examine(Arguments { file }: &Arguments) -> Result<()> {
         }
         _ => try_compiler(&mut findings, file.as_deref())?,
     }
-    let profdata = llvm_tool::profdata(Some(10)).and_then(|path| {
+    let profdata = llvm_tool::profdata(llvm_tool::Formats::default()).and_then(|path| {
         process::capture(Command::new(&path).arg("--version"))?;
         Ok(path.display().to_string())
     });
@@ -230,10 +230,8 @@ impl Trial {
 
     fn counted_kernel(&self, mode: &Mode) -> Result<String> {
         let flags = [&FOR_DEVICE[..], &WITHOUT_ROCM].concat();
-        let object = (self.compile(KERNEL, &flags, &self.flags(mode)?)).with_context(|| {
-            let remedy = self.compiler.remedy();
-            format!("the kernel does not compile with the plugin. If it crashed, run {remedy}")
-        })?;
+        let object = (self.compile(KERNEL, &flags, &self.flags(mode)?))
+            .context("the kernel does not compile with the plugin")?;
         gpu_code(&object).ok().context(
             "the kernel has no counters: this compiler, or a wrapper, ignores the flags",
         )?;

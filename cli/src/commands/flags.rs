@@ -178,7 +178,12 @@ fn use_flags(
         if let Some(compiler) = compiler {
             check_format(compiler, &profile)?;
         }
-        let own = side_use_flags(&side, &profile, compiler.map(|it| it.version))?;
+        let version = compiler.map(|it| it.version);
+        let mut own = side_use_flags(&side, &profile, version)?;
+        // From 23 on, a GPU's profile has no value sites, and LLVM would warn of each that it misses.
+        if side != Side::Host && version.is_some_and(|it| it.major >= 23) {
+            own.push("-mllvm=-disable-vp".into());
+        }
         // -Xarch_gfx942 does not apply to --offload-arch=gfx942:xnack-.
         let targets = match &side {
             Side::Device(architecture) => architecture.target_ids(),
@@ -215,17 +220,15 @@ fn plugin_use_flags(directory: &Path, compiler: Option<&Compiler>) -> Result<Vec
 }
 
 fn check_format(compiler: &Compiler, profile: &Profile) -> Result<()> {
-    let (version, newest) = (compiler.version, compiler.version.indexed_format());
-    let Some(found) = profile.indexed_version.filter(|&found| found > newest) else {
+    const READ_BY_ALL: u32 = 12;
+    let version = compiler.version;
+    let is_unread = |&found: &u32| found > READ_BY_ALL && !compiler.reads(&profile.path);
+    let Some(found) = profile.indexed_version.filter(is_unread) else {
         return Ok(());
     };
-    if version.refusal().is_some() {
-        // Nothing is known of it, and it may well read the profile.
-        return Ok(());
-    }
     let usual = format!("llvm-profdata-{}", version.major).into();
     bail!(
-        "{} has format {found}, and LLVM {version} reads up to {newest}; run `gpupgo merge` on \
+        "{} has format {found}, which this LLVM {version} cannot read; run `gpupgo merge` on \
          the raw profiles again, with LLVM_PROFDATA={}",
         profile.path.display(),
         compiler.sibling("llvm-profdata").unwrap_or(usual).display(),
@@ -295,6 +298,16 @@ pub fn print(arguments: &Arguments) -> Result<()> {
         compiler.passes()?;
     }
     let mut flags = mode.driver_flags(&CompilerLine::default(), compiler.as_ref())?;
+    let links_device = |compiler: &&Compiler| compiler.version.always_links_device();
+    if let Some(compiler) = compiler
+        .as_ref()
+        .filter(links_device)
+        .filter(|_| !arguments.link)
+    {
+        flags.retain(|flag| flag != START && flag != END);
+        flags.extend(device_linker_flags(Some(compiler))?);
+        flags = never_unused(flags);
+    }
     let mut line = if arguments.hipcc {
         // A line that compiles and links gets both variables, so the second has no plugin.
         let mut link = mode.linker_flags(compiler.as_ref())?;

@@ -12,11 +12,11 @@ use gpupgo_format::profraw;
 use super::history::Input;
 use super::{Instrumentation, Profile, RAW_MAGIC, batches, records};
 use crate::side::Side;
-use crate::toolchain::llvm_tool;
+use crate::toolchain::llvm_tool::{self, Formats};
 
 /// Sums the profiles into the file `output`.
 pub fn sum(side: &Side, profiles: &[&Profile], output: &Path) -> Result<()> {
-    let tool = llvm_tool::profdata(raw_version(profiles)?)?;
+    let tool = llvm_tool::profdata(formats(profiles)?)?;
     let inputs: Vec<_> = profiles.iter().map(|profile| &*profile.path).collect();
     batches::merge(&tool, side.to_string(), &inputs, output).with_context(|| {
         format!("cannot merge the {side} profiles; remove any damaged file that is named below")
@@ -45,7 +45,7 @@ pub fn merge(side: &Side, profiles: &[Profile], output: &Path) -> Result<BTreeSe
         fs_err::write(&copies, records::rehashed(&of_raw, &shapes.by_identity)?)?;
         let mut all = vec![&*of_raw, &*copies];
         all.extend(merged.iter().map(|profile| &*profile.path));
-        let tool = llvm_tool::profdata(raw_version(&raw)?)?;
+        let tool = llvm_tool::profdata(formats(&Vec::from_iter(profiles))?)?;
         batches::merge(&tool, side.to_string(), &all, output)?;
     }
     open_to_older_compilers(output)?;
@@ -86,8 +86,8 @@ fn open_to_older_compilers(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The one version of the raw profiles, since `llvm-profdata` reads only its own.
-fn raw_version(profiles: &[&Profile]) -> Result<Option<u32>> {
+/// The raw profiles must have one version, since `llvm-profdata` reads only its own.
+fn formats(profiles: &[&Profile]) -> Result<Formats> {
     let versions: BTreeMap<_, _> = profiles
         .iter()
         .filter_map(|profile| Some((profile.raw_version?, profile.path.display())))
@@ -98,6 +98,9 @@ fn raw_version(profiles: &[&Profile]) -> Result<Option<u32>> {
             "{old_path} has raw format {old} and {new_path} has {new}, so two versions of LLVM \
              wrote them; merge each kind by itself, then merge the results",
         ),
-        (only, _) => Ok(only.map(|(version, _)| version)),
+        (only, _) => Ok(Formats {
+            raw: only.map(|(version, _)| version),
+            indexed: profiles.iter().filter_map(|it| it.indexed_version).max(),
+        }),
     }
 }

@@ -87,7 +87,9 @@ pub fn is_copy_among(records: &[Record]) -> impl Fn(Key) -> bool + use<> {
 }
 
 fn as_text(merged: &Path) -> Result<Vec<u8>> {
-    let mut command = Command::new(llvm_tool::profdata(None)?);
+    let indexed = super::Profile::open(merged)?.and_then(|profile| profile.indexed_version);
+    let formats = llvm_tool::Formats { raw: None, indexed };
+    let mut command = Command::new(llvm_tool::profdata(formats)?);
     Ok(process::capture(command.args(["merge", "--text", "-o", "-"]).arg(merged))?.output)
 }
 

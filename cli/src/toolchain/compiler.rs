@@ -1,13 +1,14 @@
 //! Asking a compiler which LLVM it has.
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use gpupgo_builder::{PRINT_VARIABLE, Symbols};
 use gpupgo_format::llvm::Version;
 
-use crate::toolchain::symbols::Symbols;
 use crate::toolchain::{libraries, process};
 
 pub struct Compiler {
@@ -48,35 +49,53 @@ impl Compiler {
         paths.find(|path| path.is_file())
     }
 
-    /// The library of passes that this compiler would be given.
+    /// A command that compiles nothing, with clang itself if it can be found.
+    fn compile_nothing(&self) -> Command {
+        let clang = self.sibling("clang").map_or(self.name.clone(), Into::into);
+        let mut command = Command::new(clang);
+        command.args(["-xc", "-S", "/dev/null", "-o", "/dev/null"]);
+        command
+    }
+
+    /// The library of passes that this compiler is given, which is built now if there is none.
     pub fn passes(&self) -> Result<PathBuf> {
-        let (name, version) = (self.name.display(), self.version);
-        if let Some(refusal) = version.refusal() {
+        let name = self.name.display();
+        if let Some(refusal) = self.version.refusal() {
             bail!("{name} cannot be used: {refusal}");
         }
-        let library = version.library();
-        libraries::find(&library).ok().with_context(|| {
-            let remedy = self.remedy();
-            format!("{name} has LLVM {version}, for which there is no {library}; run {remedy}")
-        })
+        let mut plugin = OsString::from("-fpass-plugin=");
+        plugin.push(libraries::find(libraries::PLUGIN)?);
+        let mut command = self.compile_nothing();
+        let finished = command.arg(plugin).env(PRINT_VARIABLE, "1").output()?;
+        let said = String::from_utf8_lossy(&finished.stderr);
+        if let Some((_, cause)) = said.split_once("gpupgo: error: ") {
+            // The compiler's own last line only blames the API version.
+            let cause = cause.trim_end().rsplit_once('\n').map_or(cause, |it| it.0);
+            bail!("{name} cannot be used: {cause}");
+        }
+        let path = finished.stdout.split(|&byte| byte == b'\n').next();
+        let path = PathBuf::from(OsStr::from_bytes(path.unwrap_or_default()));
+        ensure!(path.is_file(), "{name} does not load the plugin\n{said}");
+        Ok(path)
+    }
+
+    /// Whether it can read an indexed profile. A snapshot's number does not tell.
+    pub fn reads(&self, profile: &Path) -> bool {
+        let mut flag = OsString::from("-fprofile-use=");
+        flag.push(profile);
+        process::capture(self.compile_nothing().arg(flag)).is_ok()
     }
 
     /// Whether its linker can load the plugin. One that could not would refuse to link.
     pub fn links_with_plugin(&self) -> bool {
         let can_load = || {
-            let own = Symbols::of(&self.passes().ok()?).ok()?;
             let linker = Symbols::of(&self.sibling("ld.lld")?).ok()?;
+            let own = Symbols::of(&self.passes().ok()?).ok()?;
             let has_c_api =
                 own.defined.contains("LLVMTypeOf") || linker.defined.contains("LLVMTypeOf");
             let mut needed = own.undefined.iter().filter(|it| it.contains("4llvm"));
             Some(linker.shares_llvm || has_c_api && needed.all(|it| linker.defined.contains(it)))
         };
         can_load() == Some(true)
-    }
-
-    /// The command that builds its passes.
-    pub fn remedy(&self) -> String {
-        let config = self.sibling("llvm-config");
-        (self.version).remedy(config.as_deref().and_then(Path::to_str))
     }
 }

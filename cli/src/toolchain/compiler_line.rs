@@ -83,10 +83,12 @@ pub struct CompilerLine {
     pub links_partly: bool,
     /// Whether the linker generates its GPU code, whether or not it makes a program.
     pub links_device: bool,
-    /// Whether it overrides a flag of ours, with `-fno-profile-generate` or the like.
+    /// Whether it overrides a flag of ours for the GPU, with `-fno-profile-generate` or the like.
     pub switches_counters_off: bool,
     /// Its options about counting that the driver may not pass on.
     pub front_end_options: Vec<String>,
+    /// A target of the line's for which the compiler runs no passes.
+    pub uncounted_target: Option<String>,
     /// The architectures that the line names.
     pub architectures: BTreeSet<Architecture>,
 }
@@ -102,6 +104,9 @@ impl CompilerLine {
         while let Some(word) = words.next() {
             match word.split_once('=') {
                 Some(("--offload-arch" | "--cuda-gpu-arch" | "--amdgpu-target", list)) => {
+                    let mut names = list.split(',');
+                    let spirv = names.find(|name| name.contains("spirv")).map(str::to_owned);
+                    line.uncounted_target = line.uncounted_target.or(spirv);
                     line.architectures
                         .extend(list.split(',').filter_map(Architecture::parse));
                 }
@@ -117,6 +122,10 @@ impl CompilerLine {
                     line.links_device = true;
                 }
                 _ if NO_LINK.contains(&word) => line.stops_early = true,
+                _ if word == "-Xarch_device" => {
+                    let option = words.next().unwrap_or_default();
+                    line.switches_counters_off |= NO_COUNTERS.contains(&option);
+                }
                 _ if word == "-Xlinker" => line.inputs.extend(words.next().map(str::to_owned)),
                 _ if SEPARATE_VALUE.contains(&word) || word.starts_with("-X") => {
                     words.next();

@@ -10,8 +10,6 @@ pub const PLUGIN: &str = "libgpupgo.so";
 pub const RUNTIME: &str = "libgpupgo_rt.so";
 pub const CMAKE_PACKAGE: &str = "cmake/gpupgo/gpupgoConfig.cmake";
 pub const SIMULATOR: &str = "libgpupgo_sim_preload.so";
-/// The passes without a shim.
-pub const PASSES: &str = "libgpupgo_passes.so";
 
 /// The absolute path of a library that the executable carries, or else that lies beside it or in
 /// `../lib`.

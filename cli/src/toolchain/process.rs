@@ -78,12 +78,3 @@ pub fn capture(command: &mut Command) -> Result<Printed> {
         warnings,
     })
 }
-
-/// The major version that follows `label` in what `program --version` prints.
-pub fn major_version(program: impl Into<OsString>, label: &str) -> Result<Option<u32>> {
-    let printed = capture(Command::new(program.into()).arg("--version"))?;
-    let text = String::from_utf8_lossy(&printed.output);
-    Ok(text
-        .split_once(label)
-        .and_then(|(_, version)| version.trim_start().split('.').next()?.parse().ok()))
-}

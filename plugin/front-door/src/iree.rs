@@ -5,7 +5,12 @@ use std::io::Write;
 use std::mem::transmute;
 use std::path::PathBuf;
 
-use crate::{Error, loader};
+use anyhow::{Context, Result};
+
+use crate::loader;
+
+pub const NO_BRIDGE: &str =
+    "IREE needs libgpupgo_bridge.so, which `make build` puts beside libgpupgo.so";
 
 /// `iree-compile --load` calls nothing in a library but its constructors.
 #[used]
@@ -24,21 +29,20 @@ pub fn anchor() -> Option<*mut c_void> {
     (!anchor.is_null()).then_some(anchor)
 }
 
-pub fn bridge() -> Result<PathBuf, Error> {
-    let own = loader::own_path().ok_or(Error::NoOwnPath)?;
-    Ok(own.with_file_name("libgpupgo_bridge.so"))
+pub fn bridge() -> Result<PathBuf> {
+    Ok(loader::own_path()?.with_file_name("libgpupgo_bridge.so"))
 }
 
 extern "C" fn attach_if_in_iree() {
     if let Some(Err(error)) = anchor().map(attach) {
-        let _ = writeln!(std::io::stderr(), "gpupgo: error: {error}");
+        let _ = writeln!(std::io::stderr(), "gpupgo: error: {error:#}");
         // SAFETY: it has no conditions. A constructor has no other way to fail.
         unsafe { libc::_exit(1) };
     }
 }
 
-fn attach(anchor: *mut c_void) -> Result<(), Error> {
-    let attach = loader::open_symbol(&bridge()?, c"gpupgo_bridge_attach").map_err(Error::Bridge)?;
+fn attach(anchor: *mut c_void) -> Result<()> {
+    let attach = loader::open_symbol(&bridge()?, c"gpupgo_bridge_attach").context(NO_BRIDGE)?;
     // SAFETY: that is the function's type, and the symbol is not null.
     unsafe { transmute::<*mut c_void, extern "C" fn(*mut c_void)>(attach)(anchor) };
     Ok(())

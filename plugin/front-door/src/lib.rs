@@ -2,17 +2,20 @@
 //!
 //! Code that calls LLVM fits one version of it, and fails to load into any other with a cryptic
 //! "undefined symbol". This library has no undefined LLVM symbol. It asks which LLVM loaded it,
-//! and hands over to the passes beside it that were built for that one, or to the bridge
-//! under IREE, or says what is missing.
+//! and hands over to the passes for that one, which it builds if there are none, or to the bridge
+//! under IREE. Otherwise it says what is missing.
 
 mod iree;
 mod loader;
 mod static_host;
 
+use std::env;
 use std::ffi::{c_char, c_void};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use gpupgo_format::llvm::{self, Version};
+use anyhow::{Context, Result, bail};
+use gpupgo_builder::{Llvm, PASSES, PRINT_VARIABLE, Shim, cache};
 
 /// The members that `PassPluginLibraryInfo` has in every version of LLVM. Later versions have
 /// more, so the caller's object is only ever written through its own pointer.
@@ -26,83 +29,43 @@ pub struct PluginInfo {
 
 type Entry = unsafe extern "C" fn(*mut PluginInfo) -> *mut PluginInfo;
 
-#[derive(Debug, thiserror::Error)]
-enum Error {
-    #[error(
-        "this compiler does not export LLVM's C API, and is not clang, opt or lld, which could be \
-         asked for their version. Use one of those, and try it with `gpupgo doctor CXX`"
-    )]
-    NoCApi,
-    #[error("cannot tell which file libgpupgo.so was loaded from")]
-    NoOwnPath,
-    #[error("{0}")]
-    Unsupported(String),
-    #[error(
-        "this compiler has LLVM {version}, and the passes here were built for {built}: {} does \
-         not exist. Run {remedy}",
-        path.display()
-    )]
-    NoPasses {
-        version: Version,
-        built: String,
-        path: PathBuf,
-        remedy: String,
-    },
-    #[error(
-        "the passes for LLVM {version} were built for another compiler or another gpupgo \
-         ({reason}). Run {remedy}"
-    )]
-    Load {
-        version: Version,
-        remedy: String,
-        reason: String,
-    },
-    #[error("IREE needs libgpupgo_bridge.so, which `make build` puts beside libgpupgo.so: {0}")]
-    Bridge(String),
-}
-
-fn find_passes() -> Result<Entry, Error> {
+fn find_passes() -> Result<Entry> {
     if iree::anchor().is_some() {
-        return loader::open_entry(&iree::bridge()?).map_err(Error::Bridge);
+        return loader::open_entry(&iree::bridge()?).context(iree::NO_BRIDGE);
     }
-    let version = loader::llvm_version().or_else(static_host::version);
-    let version = version.ok_or(Error::NoCApi)?;
-    if let Some(refusal) = version.refusal() {
-        return Err(Error::Unsupported(refusal));
+    let program = env::current_exe()?;
+    let llvm = (loader::llvm(&program).or_else(|| static_host::llvm(&program))).context(
+        "this compiler does not export LLVM's C API, and is not clang, opt or lld, which could be \
+         asked for their version. Use one of those, and try it with `gpupgo doctor CXX`",
+    )?;
+    if let Some(refusal) = llvm.version.refusal() {
+        bail!(refusal);
     }
-    let own = loader::own_path().ok_or(Error::NoOwnPath)?;
-    let path = own.with_file_name(version.library());
-    if !path.exists() {
-        return Err(Error::NoPasses {
-            version,
-            built: versions_beside(&own),
-            path,
-            remedy: remedy(version),
-        });
+    let (library, entry) = open_library(&llvm, &program)?;
+    if env::var_os(PRINT_VARIABLE).is_some() {
+        io::stdout().write_all(&[library.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
     }
-    loader::open_entry(&path).map_err(|reason| Error::Load {
-        version,
-        reason,
-        remedy: remedy(version),
-    })
+    Ok(entry)
 }
 
-fn versions_beside(own: &Path) -> String {
-    let versions = llvm::SUPPORTED.flat_map(|major| [0, 1].map(|minor| Version { major, minor }));
-    let built = versions.filter(|version| own.with_file_name(version.library()).exists());
-    let names: Vec<_> = built.map(|version| version.to_string()).collect();
-    if names.is_empty() {
-        "none".to_owned()
-    } else {
-        names.join(", ")
+/// One that lies beside this library does not load if it is for another build of LLVM or gpupgo.
+fn open_library(llvm: &Llvm, program: &Path) -> Result<(PathBuf, Entry)> {
+    let own = loader::own_path()?;
+    let beside = own.with_file_name(llvm.library()?);
+    if let Ok(entry) = loader::open_entry(&beside) {
+        return Ok((beside, entry));
     }
-}
-
-/// Names the compiler's own `llvm-config`, if it has one beside it.
-fn remedy(version: Version) -> String {
-    let beside = std::env::current_exe().map(|compiler| compiler.with_file_name("llvm-config"));
-    let config = beside.ok().filter(|config| config.exists());
-    version.remedy(config.as_deref().and_then(Path::to_str))
+    let shim = Shim::of(own.with_file_name(PASSES)).context("keep gpupgo's libraries together")?;
+    let built = cache::library(&shim, llvm, program)?;
+    let entry = loader::open_entry(&built).with_context(|| {
+        format!(
+            "the plugin that was built for LLVM {} does not load. Delete {} if the headers were \
+             not this compiler's, or run `gpupgo build-plugin PATH/TO/llvm-config`",
+            llvm.version,
+            built.display(),
+        )
+    })?;
+    Ok((built, entry))
 }
 
 #[cfg(not(target_arch = "x86_64"))]
@@ -122,9 +85,8 @@ pub unsafe extern "C" fn llvmGetPassPluginInfo(info: *mut PluginInfo) -> *mut Pl
         // SAFETY: the passes were built for the calling LLVM, so they fill an object of its size.
         Ok(entry) => unsafe { entry(info) },
         Err(error) => {
-            use std::io::Write;
             // Unlike eprintln, this cannot panic into the compiler.
-            let _ = writeln!(std::io::stderr(), "gpupgo: error: {error}");
+            let _ = writeln!(io::stderr(), "gpupgo: error: {error:#}");
             let refusal = PluginInfo {
                 api_version: 0,
                 name: c"gpupgo".as_ptr(),

@@ -7,9 +7,7 @@ use gpupgo_plan::slots::CELL_BYTES;
 use inkwell::IntPredicate::EQ;
 use inkwell::basic_block::BasicBlock;
 use inkwell::module::Module;
-use inkwell::values::{
-    FunctionValue, GlobalValue, InstructionOpcode, InstructionValue, IntValue, PhiValue,
-};
+use inkwell::values::{FunctionValue, GlobalValue, InstructionValue, IntValue, PhiValue};
 
 use super::Marker;
 use super::ways::{self, Ways};
@@ -17,7 +15,8 @@ use crate::callers::CallGraph;
 use crate::coverage::Mappings;
 use crate::error::Error;
 use crate::llvm::{
-    Emit, Fork, FunctionExt, GlobalExt, Location, forbid_peeling, start_of, successors,
+    Emit, Fork, FunctionExt, GlobalExt, Location, Opcode, forbid_peeling, has_opcode, start_of,
+    successors,
 };
 
 /// A switch with more ways has each counted where it starts, so that its cost does not grow with them.
@@ -179,8 +178,7 @@ fn own_block<'ctx>(site: &Site<'ctx>, way: u32) -> Option<BasicBlock<'ctx>> {
 /// those switches no location, and their flags are the only bits that it keeps in memory as such.
 fn is_written(fork: Fork) -> bool {
     let loads_bit = fork.condition.get_type().get_bit_width() == 1
-        && (fork.condition.as_instruction())
-            .is_some_and(|it| it.get_opcode() == InstructionOpcode::Load);
+        && (fork.condition.as_instruction()).is_some_and(|it| has_opcode(it, Opcode::LLVMLoad));
     let is_decided = fork.condition.is_const() && fork.cases().is_none();
     Location::of(fork.terminator).is_some() && !loads_bit && !is_decided && !repeats_operands(fork)
 }
@@ -194,7 +192,7 @@ fn repeats_operands(fork: Fork) -> bool {
 
 /// The condition of a `?:` between constants, which clang makes a select and counts with a step.
 fn written_choice(select: InstructionValue) -> Option<IntValue> {
-    let is_counted = select.get_opcode() == InstructionOpcode::Select
+    let is_counted = has_opcode(select, Opcode::LLVMSelect)
         && (select.get_previous_instruction()).is_some_and(ways::is_increment);
     Location::of(is_counted.then_some(select)?)?;
     select.get_operand(0)?.value()?.try_into().ok()

@@ -267,7 +267,10 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
     }
 
     pub fn is_present(&self, weak: FunctionValue<'ctx>) -> IntValue<'ctx> {
-        let address = weak.as_global_value().as_pointer_value();
+        self.is_given(weak.as_global_value().as_pointer_value())
+    }
+
+    pub fn is_given(&self, address: PointerValue<'ctx>) -> IntValue<'ctx> {
         built(self.builder.build_is_not_null(address, ""))
     }
 

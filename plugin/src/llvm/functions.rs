@@ -5,13 +5,13 @@ use std::ffi::CStr;
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::basic_block::BasicBlock;
 use inkwell::values::{
-    AsValueRef, BasicValueEnum, FunctionValue, InstructionOpcode, InstructionValue, IntValue,
-    PointerValue,
+    AsValueRef, BasicValueEnum, FunctionValue, InstructionValue, IntValue, PointerValue,
 };
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMTailCallKind};
 
+use super::{Opcode, has_opcode};
 use super::{shim, values};
 
 /// A `call` or an `invoke`.
@@ -203,9 +203,9 @@ pub fn branch_around<'ctx>(
 
 /// The first instruction that code can be put before.
 pub fn start_of(block: BasicBlock) -> InstructionValue {
-    use InstructionOpcode::{Alloca, LandingPad, Phi};
+    let leading = [Opcode::LLVMPHI, Opcode::LLVMAlloca, Opcode::LLVMLandingPad];
     let mut instructions = block.get_instructions();
-    let first = instructions.find(|this| !matches!(this.get_opcode(), Phi | Alloca | LandingPad));
+    let first = instructions.find(|&this| !leading.iter().any(|&it| has_opcode(this, it)));
     first.expect("a block has a terminator")
 }
 

@@ -77,6 +77,8 @@ pub trait GlobalExt<'ctx> {
     fn at(self, bytes: u64) -> PointerValue<'ctx>;
     fn is_used(&self) -> bool;
     fn erase_if_unused(self);
+    /// Erases the variable, the calls that take it, and the structures that point to it.
+    fn erase_with_users(self);
     /// Erases the global, and points its users to `address`.
     fn replace_with(self, address: PointerValue<'ctx>);
 }
@@ -105,6 +107,14 @@ impl<'ctx> GlobalExt<'ctx> for GlobalValue<'ctx> {
         if !self.is_used() {
             // SAFETY: nothing in the module refers to it.
             unsafe { self.delete() }
+        }
+    }
+
+    fn erase_with_users(self) {
+        // SAFETY: the global is live, and is checked to be a variable.
+        unsafe {
+            assert!(!LLVMIsAGlobalVariable(self.as_value_ref()).is_null());
+            shim::gpupgo_erase_with_users(self.as_value_ref());
         }
     }
 

@@ -23,7 +23,9 @@ pub use functions::{
 pub use globals::{GlobalExt, ModuleExt};
 pub use loops::{LoopRef, Loops};
 pub use profiles::{
-    count_known, has_profile, has_stale_profile, has_summary, names_in, remark, set_weights,
-    warn_of_profile,
+    count_known, has_profile, has_stale_profile, has_summary, names_in, raw_version, remark,
+    set_weights, warn_of_profile,
 };
-pub use values::{constant_bytes, constant_elements, constant_u64, has_uses};
+pub use values::{constant_bytes, constant_elements, constant_u64, has_opcode, has_uses};
+
+pub use llvm_sys::LLVMOpcode as Opcode;

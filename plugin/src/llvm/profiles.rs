@@ -13,6 +13,11 @@ fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', " ")).unwrap_or_default()
 }
 
+/// The format in which this LLVM's own runtime writes raw profiles. A snapshot's number does not tell.
+pub fn raw_version() -> u64 {
+    shim::gpupgo_raw_version()
+}
+
 pub fn warn_of_profile(module: &Module, profile: &str, message: &str) {
     let (profile, message) = (c_string(profile), c_string(message));
     // SAFETY: the module is live, and these are C strings.

@@ -18,6 +18,8 @@ unsafe extern "C" {
     /// Adds the global to `llvm.used`.
     pub fn gpupgo_keep(global: Value);
     pub fn gpupgo_add_constructor(function: Value, priority: c_int);
+    /// Erases the variable, the calls that take it, and the structures that point to it.
+    pub fn gpupgo_erase_with_users(variable: Value);
     pub fn gpupgo_drop_dead_users(constant: Value);
     /// The pointer without its casts and constant offsets.
     pub fn gpupgo_strip_offset(module: Module, pointer: Value, offset: *mut i64) -> Value;
@@ -50,6 +52,7 @@ unsafe extern "C" {
     /// value, passes that value instead.
     pub fn gpupgo_add_in_callee(result: Value);
 
+    pub safe fn gpupgo_raw_version() -> u64;
     pub fn gpupgo_warning(module: Module, profile: *const c_char, message: *const c_char);
     pub fn gpupgo_remark(at: Value, name: *const c_char, message: *const c_char);
     pub fn gpupgo_has_profile(function: Value) -> bool;

@@ -1,8 +1,22 @@
 //! Questions about any value, which inkwell only answers for the kinds that it knows.
 
-use inkwell::values::{AsValueRef, BasicValueEnum};
+use std::ffi::c_uint;
+
+use inkwell::values::{AsValueRef, BasicValueEnum, InstructionValue};
+use llvm_sys::LLVMOpcode;
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
+
+unsafe extern "C" {
+    #[link_name = "LLVMGetInstructionOpcode"]
+    fn opcode_number(instruction: LLVMValueRef) -> c_uint;
+}
+
+/// A later LLVM has opcodes that Rust's enumeration lacks, so this compares numbers.
+pub fn has_opcode(instruction: InstructionValue, opcode: LLVMOpcode) -> bool {
+    // SAFETY: the instruction is live.
+    unsafe { opcode_number(instruction.as_value_ref()) == opcode as c_uint }
+}
 
 pub fn has_uses(value: impl AsValueRef) -> bool {
     // SAFETY: the value is live.

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use gpupgo_format::waves::{Counts, Placement};
 use inkwell::basic_block::BasicBlock;
-use inkwell::values::{FunctionValue, InstructionOpcode};
+use inkwell::values::FunctionValue;
 
 use super::exits;
 use crate::branches::Ways;
-use crate::llvm::{Fork, remark, set_weights};
+use crate::llvm::{Fork, Opcode, has_opcode, remark, set_weights};
 
 struct Measured<'ctx> {
     block: BasicBlock<'ctx>,
@@ -63,7 +63,7 @@ pub fn correct<'a>(
     // A select that few lanes disagree on would become a branch, which many waves may diverge at.
     let blocks = function.get_basic_block_iter();
     for instruction in blocks.flat_map(BasicBlock::get_instructions) {
-        if instruction.get_opcode() == InstructionOpcode::Select {
+        if has_opcode(instruction, Opcode::LLVMSelect) {
             set_weights(instruction, &[]);
         }
     }

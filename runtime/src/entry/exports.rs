@@ -218,3 +218,8 @@ cuda_functions! {
     cuStreamBeginCaptureToGraph cuStreamBeginCaptureToGraph_ptsz
     cuStreamEndCapture cuStreamEndCapture_ptsz
 }
+
+/// From 23 on, clang asks the linker for this name, to bring in LLVM's own collector. That one would
+/// wrap every launch, and warn of each module that has our table in place of its own.
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_offload_register_dynamic_module() {}

@@ -2,10 +2,11 @@
 //
 // It is forced into every source, and the program is linked with --wrap=main. When main returns, a
 // kernel copies LLVM's three sections out of each code object. Behind a header they are a raw
-// profile of version 10.
+// profile.
 #pragma once
 
 #include "gpu.h"
+#include "stock_helper.h"
 
 // What the command line adds to the profile's version word.
 #ifndef STOCK_VERSION_FLAGS
@@ -21,16 +22,28 @@ STOCK_SECTION(__llvm_prf_data);
 STOCK_SECTION(__llvm_prf_cnts);
 STOCK_SECTION(__llvm_prf_names);
 
+// LLVM's table refers to it, and in this mode expects it from a library.
+#if __clang_major__ >= 23 && !STOCK_IR_MODE && defined(__HIP_DEVICE_COMPILE__)
+extern "C" {
+__device__ __attribute__((weak)) unsigned long long __llvm_profile_raw_version;
+}
+#endif
+
 namespace stock_counters {
 
 using Word = unsigned long long;
 
 constexpr size_t capacity = 1 << 21;
 
+// Version 11 has three more words in the middle of its header, and one more in a record.
+constexpr Word version = __clang_major__ < 23 ? 10 : 11;
+constexpr int more = version == 11 ? 3 : 0;
+constexpr int record_size = version == 11 ? 72 : 64;
+
 struct Image {
   Word counters_address;
   Word size;
-  Word header[16];
+  Word header[16 + more];
   char body[capacity];
   char arch[32];
 };
@@ -49,12 +62,12 @@ STOCK_UNCOUNTED static __global__ void copy_sections(Image *image) {
   image->counters_address = (Word)__start___llvm_prf_cnts;
   Word *header = image->header;
   header[0] = 0xff6c70726f667281;
-  header[1] = 10 | (Word)STOCK_IR_MODE << 56 | STOCK_VERSION_FLAGS;
-  header[3] = (__stop___llvm_prf_data - __start___llvm_prf_data) / 64;
+  header[1] = version | (Word)STOCK_IR_MODE << 56 | STOCK_VERSION_FLAGS;
+  header[3] = (__stop___llvm_prf_data - __start___llvm_prf_data) / record_size;
   header[5] = (__stop___llvm_prf_cnts - __start___llvm_prf_cnts) / 8;
-  header[9] = __stop___llvm_prf_names - __start___llvm_prf_names;
-  header[10] = (Word)__start___llvm_prf_cnts - (Word)__start___llvm_prf_data;
-  header[15] = 2;
+  header[9 + more] = __stop___llvm_prf_names - __start___llvm_prf_names;
+  header[10 + more] = (Word)__start___llvm_prf_cnts - (Word)__start___llvm_prf_data;
+  header[15 + more] = 2;
   __builtin_memcpy(image->arch, __amdgcn_processor__, sizeof __amdgcn_processor__);
 #endif
 }

@@ -4,6 +4,8 @@
 // this array into a size and a whole raw profile, and points the increments into it.
 #pragma once
 
+#include "stock_helper.h"
+
 #include "gpu.h"
 
 static __device__ unsigned long long stock_profile[STOCK_WORDS];

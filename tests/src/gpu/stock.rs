@@ -16,11 +16,13 @@ use crate::tools;
 
 /// The length of the array.
 const WORDS: usize = 1 << 14;
-const HEADER_WORDS: usize = 16;
-const RECORD_WORDS: usize = 8;
 
 const RAW_MAGIC: u64 = 0xff6c_7072_6f66_7281;
-const RAW_VERSION: u64 = 10;
+
+/// Whether profiles have version 11, with three more words in the header and one more in a record.
+fn has_uniform_counters() -> bool {
+    tools::llvm_major() >= 23
+}
 
 /// Compiles each source to an object file.
 pub fn objects(recipe: &Recipe, mode: Mode, kit: &Kit, name: &str) -> Vec<PathBuf> {
@@ -60,6 +62,7 @@ fn device_ir(clang: Invocation, mode: Mode, output: &Path) -> String {
     clang
         .args(nvidia::front_end_flags(mode))
         .args(["-Xclang=-fprofile-update=atomic", "-mllvm=-disable-vp"])
+        .args(has_uniform_counters().then_some("-mllvm=-offload-pgo-sampling=0"))
         .args(["--cuda-device-only", "-emit-llvm", "-S", "-o"])
         .arg(output)
         .succeed();
@@ -121,8 +124,9 @@ fn raw_profile(ir: &str) -> (Vec<u64>, HashMap<&str, usize>) {
         .map(|line| (symbol(line), number_after(line, " global [")))
         .collect();
     let records: Vec<_> = globals("__profd_").collect();
-    let first_record = 1 + HEADER_WORDS;
-    let first_counter = first_record + records.len() * RECORD_WORDS;
+    let newer = usize::from(has_uniform_counters());
+    let (first_record, record_words) = (1 + 16 + 3 * newer, 8 + newer);
+    let first_counter = first_record + records.len() * record_words;
 
     let (mut words, mut places) = (vec![0; first_record], HashMap::new());
     let mut next_counter = first_counter;
@@ -131,7 +135,9 @@ fn raw_profile(ir: &str) -> (Vec<u64>, HashMap<&str, usize>) {
         let counters = symbol(&fields[fields.find('@').expect("a record has counters")..]);
         let (name, hash) = (number_after(fields, "i64 "), number_after(fields, ", i64 "));
         let distance = 8 * (next_counter - words.len()) as u64;
-        words.extend([name, hash, distance, 0, 0, 0, sizes[counters], 0]);
+        words.extend([name, hash, distance]);
+        words.resize(words.len() + 3 + newer, 0);
+        words.extend([sizes[counters], 0]);
         places.insert(counters, next_counter);
         next_counter += sizes[counters] as usize;
     }
@@ -141,12 +147,14 @@ fn raw_profile(ir: &str) -> (Vec<u64>, HashMap<&str, usize>) {
     let version = globals("__llvm_profile_raw_version").next();
     let header = &mut words[1..];
     header[0] = RAW_MAGIC;
-    header[1] = version.map_or(RAW_VERSION, |line| number_after(line, "constant i64 "));
+    header[1] = version.map_or(10 + newer as u64, |line| {
+        number_after(line, "constant i64 ")
+    });
     header[3] = records.len() as u64;
     header[5] = (next_counter - first_counter) as u64;
-    header[9] = names.len() as u64;
-    header[10] = 8 * (first_counter - first_record) as u64;
-    header[15] = 2;
+    header[9 + 3 * newer] = names.len() as u64;
+    header[10 + 3 * newer] = 8 * (first_counter - first_record) as u64;
+    header[15 + 3 * newer] = 2;
     names.resize(names.len().next_multiple_of(8), 0);
     words.extend(names.as_chunks().0.iter().copied().map(u64::from_le_bytes));
     words[0] = 8 * (words.len() as u64 - 1);
@@ -182,7 +190,10 @@ fn embed_profile(ir: &str) -> String {
             while let Some(start) = rest.find('@') {
                 let name = symbol(&rest[start..]);
                 edited += &rest[..start];
-                edited += &places.get(name).map_or(name.to_owned(), |index| {
+                // The helper ignores these.
+                let is_uniform = defines(name, "__llvm_prf_unifcnt");
+                let place = places.get(name).or(is_uniform.then_some(&0));
+                edited += &place.map_or(name.to_owned(), |index| {
                     let base = format!("addrspacecast (ptr addrspace(1) {array} to ptr)");
                     format!("getelementptr (i64, ptr {base}, i64 {index})")
                 });

@@ -28,7 +28,7 @@ fn the_doctor_passes_a_sound_compiler_and_names_each_fault() {
     let clang = tools::llvm("clang++");
     let sound = gpupgo(&scratch, "doctor").env("HIPCXX", &clang);
     let sound = quietly(sound.env("ROCM_PATH", tools::rocm()));
-    let version = format!("has LLVM {}.1", tools::llvm_major());
+    let version = format!("has LLVM {}.", tools::llvm_major());
     assert_prints(&sound, &[&version, "ok      --generate", "ok      HIP"]);
 
     let clang = clang.display();
@@ -36,11 +36,8 @@ fn the_doctor_passes_a_sound_compiler_and_names_each_fault() {
         "for a; do shift; case $a in *fpass-plugin*) ;; *) set -- \"$@\" \"$a\";; esac; done";
     for (body, finding) in [
         ("echo 'g++ 12.2.0'", "is not clang"),
-        ("echo 'AMD clang version 18.0.0git'", "19 to 22, not 18.0"),
-        (
-            "echo 'AMD clang version 20.0.0git'",
-            "no libgpupgo_llvm20.0.so; run `gpupgo build-plugin",
-        ),
+        ("echo 'AMD clang version 18.0.0git'", "19 to 24, not 18.0"),
+        ("echo 'clang version 20.1.0'", "does not load the plugin"),
         (
             &format!("exec {clang} \"$@\" -mllvm=-none"),
             "even without gpupgo",
@@ -90,7 +87,7 @@ fn build_plugin_refuses_what_it_cannot_build_and_replaces_nothing() {
     fs::create_dir_all(scratch.path("include/llvm/Passes")).unwrap();
     scratch.write("include/llvm/Passes/PassBuilder.h", "");
     for (version, include, cause) in [
-        ("23.1.3", "include", "19 to 22, not 23.1"),
+        ("25.1.0", "include", "19 to 24, not 25.1"),
         ("hello", "include", "is not an llvm-config"),
         ("22.1.0", "absent", "headers are not in absent"),
         ("22.1.0", "include", "cannot compile the shim"),
@@ -128,7 +125,7 @@ fn hipccs_variables_keep_the_users_flags_and_can_be_set_again() {
     crate::compile::assert_counts_by_itself(&scratch);
 }
 
-/// The profiles are merged by the newest LLVM, whichever compiler takes them.
+/// The profiles are merged by LLVM 22 if it can read them, whichever compiler takes them.
 #[test]
 fn a_profile_goes_back_into_the_compiler_that_made_it() {
     let scratch = Scratch::new("cli-round-trip");
@@ -144,7 +141,8 @@ fn a_profile_goes_back_into_the_compiler_that_made_it() {
             &scratch,
             &format!("run --sim gfx1100 --out raw{mode} -- ./app"),
         ));
-        gpupgo(&scratch, &format!("merge raw{mode} -o merged")).env("LLVM_PROFDATA", "")
+        let merge = gpupgo(&scratch, &format!("merge raw{mode} -o merged"));
+        (merge.env("LLVM_PROFDATA", "")).env("PATH", tools::setting("LLVM_BIN"))
     };
     let device_ir = "--offload-device-only -S -emit-llvm -o -".split(' ');
     let rebuild = cc("--use merged").args(device_ir);
@@ -175,20 +173,6 @@ fn a_plugin_that_is_named_twice_counts_once() {
 }
 
 #[test]
-#[ignore = "needs one more clang; `make test-hosts` runs it"]
-fn clang_23_is_refused_by_the_plugin_and_by_the_command() {
-    let scratch = Scratch::new("cli-newer");
-    let clang = tools::setting("NEWER_CLANG");
-    let refusal = "supports LLVM 19 to 22, not 23.1";
-    let compile = gpupgo(&scratch, "cc --coverage --").arg(&clang);
-    let compile = compile.args(["-xhip", "-nogpuinc", "-nogpulib", "-S", "/dev/null"]);
-    assert_says(&compile.arg("--offload-arch=gfx942").fail(), &[refusal]);
-    let flags = gpupgo(&scratch, "flags --coverage --compiler").arg(&clang);
-    assert_says(&flags.fail(), &[refusal]);
-    assert_prints(&gpupgo(&scratch, "doctor").arg(&clang).fail(), &[refusal]);
-}
-
-#[test]
 fn use_refuses_a_compiler_that_would_miscompile_without_the_plugin() {
     let scratch = Scratch::new("cli-use-unserved");
     fs::create_dir(scratch.path("merged")).unwrap();
@@ -202,8 +186,8 @@ fn use_refuses_a_compiler_that_would_miscompile_without_the_plugin() {
         );
         gpupgo(&scratch, "flags --use merged --compiler").arg(compiler)
     };
-    assert_says(&flags("22.0.0git").fail(), &["build-plugin", "miscompile"]);
-    let newer = flags("23.1.0").succeed();
+    assert_says(&flags("22.0.0git").fail(), &["does not load", "miscompile"]);
+    let newer = flags("25.1.0").succeed();
     assert_says(&newer, &["no wave data"]);
     assert_prints(&newer, &["-fprofile-use="]);
 }

@@ -3,6 +3,7 @@
 //! The sample program is `cli/main.hip` and `cli/other.hip`. It launches `every_fourth` on 100
 //! threads, and `long_loop` on 7 threads for 1,001 rounds. Both call `twice`.
 
+mod builds;
 mod cmake;
 mod compile;
 mod hosts;

@@ -3,10 +3,10 @@
 use gpupgo_tests::{Invocation, Scratch, tools};
 
 use crate::hosts::script;
-use crate::{assert_says, install};
+use crate::install;
 
 #[test]
-fn build_plugin_serves_it_as_well_as_a_shared_one() {
+fn it_is_served_from_its_first_use_as_well_as_a_shared_one() {
     let scratch = Scratch::new("cli-static-llvm");
     let config = tools::setting("LLVM_CONFIG");
     let ask = |words: &str| {
@@ -27,7 +27,7 @@ fn build_plugin_serves_it_as_well_as_a_shared_one() {
         .args(["-l:libz.so.1", "-l:libzstd.so.1"])
         .succeed();
 
-    let command = install(&scratch.path("prefix"));
+    install(&scratch.path("prefix"));
     let plugin = scratch.path("prefix/lib/libgpupgo.so");
     // This adds the target's data layout.
     let input = scratch.path("in.ll");
@@ -37,12 +37,8 @@ fn build_plugin_serves_it_as_well_as_a_shared_one() {
         .succeed();
     let count = Invocation::new(opt).arg(&plugin);
     let count = count.arg("pgo-instr-gen,gpupgo").arg(&input);
-    assert_says(&count.fail(), &["LLVM 22.1", "gpupgo build-plugin"]);
-
-    let answers = format!("[ $1 = --shared-mode ] && echo static || exec {config} $1");
-    let config = script(&scratch, "llvm-config", &answers);
-    let build = Invocation::new(command).arg("build-plugin").arg(config);
-    build.succeed();
+    let count = count.env("XDG_CACHE_HOME", scratch.path("cache"));
+    script(&scratch, "llvm-config", &format!("exec {config} $1"));
     let expected = (shared.args(["-passes=pgo-instr-gen,gpupgo", "-load-pass-plugin"]))
         .args([tools::product("libgpupgo.so"), input])
         .succeed();

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use object::read::archive::ArchiveFile;
 
-use crate::toolchain::symbols::Symbols;
+use crate::Symbols;
 
 const ARCHIVE: &str = "libLLVMCore.a";
 const MEMBER: &str = "Core.cpp.o";
