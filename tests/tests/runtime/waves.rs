@@ -89,7 +89,9 @@ fn the_command_merges_it() {
     };
     merge(&[&one.dir, &two.dir], &first).succeed();
     assert_eq!(figures(&first), [12, 300, 12]);
-    merge(&[&first, &one.dir], &second).succeed();
+    // The first run is in that merge already, and counts once.
+    let three = quietly(counting("launch first"));
+    merge(&[&first, &one.dir, &three.dir], &second).succeed();
     assert_eq!(figures(&second), [16, 400, 16]);
 
     fs::write(one.dir.join(DEFAULT).with_added_extension("waves"), "?").unwrap();
