@@ -76,7 +76,10 @@ pub fn report(
             ));
             continue;
         }
-        let records = records::read(side, profiles)?;
+        let records = match own.iter().any(|object| object.mapping.lacks_identities()) {
+            true => records::read_without_copies(side, profiles)?,
+            false => records::read(side, profiles)?,
+        };
         if !is_optional && !records.iter().any(Record::ran) {
             note(if records.is_empty() {
                 format!("the {side} kernels {UNCOUNTED}")
@@ -146,7 +149,7 @@ pub fn of_one_function(mapping: &[u8], source: &[u8], counters: &[u64]) -> Cover
     );
     if let Ok(regions) = Regions::read(mapping) {
         let (files, mut lines) = (vec![&file; regions.files.len()], Lines::default());
-        let mut function = Function::new(regions, &files, Some(counters), false);
+        let mut function = Function::new(regions, &files, Some(counters), true);
         lines.add(&Side::Host, &function);
         lines.enter_in(&mut coverage);
         let (own, body) = (coverage.file(&file.path), Span::default());

@@ -63,9 +63,10 @@ pub enum Doubt {
     Damaged,
     Edited,
     Contradictory,
-    NeedsSource,
+    Unfollowed,
     NoCounter,
     MaybeDiscarded,
+    InMacroArgument,
 }
 
 impl fmt::Display for Doubt {
@@ -74,8 +75,9 @@ impl fmt::Display for Doubt {
             Self::Damaged => "the coverage mapping is damaged",
             Self::Edited => "the source changed after the build",
             Self::Contradictory => "the counters contradict each other",
-            Self::NeedsSource => "an `if constexpr` can only be followed in the source",
+            Self::Unfollowed => "a jump from an `if constexpr` cannot be followed in the source",
             Self::MaybeDiscarded => "clang does not show whether `if constexpr` kept a macro",
+            Self::InMacroArgument => "clang maps no lambda or branch in a macro's arguments",
             Self::NoCounter => "clang does not count a condition that is a system header's macro",
         })
     }

@@ -61,12 +61,12 @@ pub struct Function<'a> {
 
 impl<'a> Function<'a> {
     /// `files` has one for each of the mapping's. With no `counters`, the function never ran.
-    /// `follows_forks` says that a forked child has counted from zero.
+    /// `may_fork` says that a call of `fork` is the C library's, and that the child counts from 0.
     pub fn new(
         mapping: Regions,
         files: &[&'a File],
         counters: Option<&[u64]>,
-        follows_forks: bool,
+        may_fork: bool,
     ) -> Self {
         let value = mapping.expressions.evaluate(counters.unwrap_or_default());
         let value = |counter| counters.map_or(Some(0), |_| value(counter));
@@ -96,14 +96,16 @@ impl<'a> Function<'a> {
             calls: counters.map_or(Some(0), |counters| counters.first().copied()),
             doubt: (!is_whole).then_some(Doubt::Damaged),
         };
+        repair::end_skips_at_elif(&mut function);
         repair::drop_discarded_arms(&mut function);
         repair::widen_macros(&mut function);
-        if function.calls > Some(0) && !repair::follow_constexpr_ifs(&mut function, follows_forks) {
-            function.forget(Doubt::NeedsSource);
+        if function.calls > Some(0) && !repair::take_off_surplus(&mut function, may_fork) {
+            function.forget(Doubt::Unfollowed);
         }
         repair::forget_uncounted_branches(&mut function);
         function.count_expansions();
         repair::forget_doubtful_arms(&mut function);
+        repair::forget_macro_arguments(&mut function);
         repair::add_missing_gaps(&mut function);
         let is_negative = |it: &Region| it.kind != Kind::Gap && it.counts.iter().any(|&n| n < 0);
         if function.regions().any(|(_, region)| is_negative(region)) {

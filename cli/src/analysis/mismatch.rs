@@ -180,11 +180,11 @@ pub fn note_unknown(report: &Report) {
             None => name.clone(),
         }));
         let advice = match alike[0].doubt {
-            Doubt::Damaged | Doubt::NoCounter => "",
+            Doubt::Damaged | Doubt::NoCounter | Doubt::Unfollowed => "",
             Doubt::MaybeDiscarded => "; put braces round that arm",
+            Doubt::InMacroArgument => "; define it before the macro",
             Doubt::Edited => "; build and run again",
             Doubt::Contradictory => "; a trap, a `longjmp`, a `fork` or a reset can do that",
-            Doubt::NeedsSource => "; if the source has moved, give --path-equivalence FROM,TO",
         };
         note(format!(
             "counts in {} are unknown, and not covered, because {} ({}){advice}",

@@ -194,8 +194,9 @@ impl<'a> Pairing<'a> {
         let (file, symbol) = (mapped.files[0], symbol(mapped.object, mapped.record));
         let is_cut_off = mapped.is_cut_off();
         let counters = record.map(|record| &record.counters[..]);
-        let follows_forks = *side == Side::Host && mapped.identity().is_some();
-        let mut function = Function::new(mapped.regions, &mapped.files, counters, follows_forks);
+        let has_own_counts = record.is_some_and(|record| record.key == Key::of(mapped.record));
+        let may_fork = mapped.object.calls_fork && mapped.identity().is_some() && has_own_counts;
+        let mut function = Function::new(mapped.regions, &mapped.files, counters, may_fork);
         let mut bitmap = record.map_or(&[][..], |record| &record.bitmap);
         if mapped.freshness == Freshness::Edited {
             function.forget(Doubt::Edited);

@@ -1,14 +1,19 @@
 //! Puts right what clang's coverage mappings get wrong. Each fault has a file.
 
-mod constexpr_if;
+mod elif;
 mod gaps;
+mod hidden;
 mod includes;
+mod macro_arguments;
 mod macro_arms;
 mod macros;
 mod statements;
+mod surplus;
 
-pub use constexpr_if::follow_constexpr_ifs;
+pub use elif::end_skips_at_elif;
 pub use gaps::add_missing_gaps;
 pub use includes::lists_by_file;
+pub use macro_arguments::forget_macro_arguments;
 pub use macro_arms::{drop_discarded_arms, forget_doubtful_arms};
 pub use macros::{forget_uncounted_branches, widen_macros};
+pub use surplus::take_off_surplus;

@@ -27,6 +27,7 @@ pub struct CodeObject {
     /// The words of the host's profile records, among them the hash of each name. The host also
     /// counts functions that have no mapping, such as those of system headers.
     pub record_words: Vec<u64>,
+    pub calls_fork: bool,
     pub dispatches: Dispatches,
     /// It is a copy that a run kept, and a binary has been built again since.
     pub may_be_outdated: bool,
@@ -184,6 +185,8 @@ impl Contents {
                 side: Side::Host,
                 mapping,
                 record_words: words.copied().map(u64::from_le_bytes).collect(),
+                calls_fork: (file.dynamic_symbols().chain(file.symbols()))
+                    .any(|symbol| symbol.name() == Ok("fork")),
                 dispatches: Dispatches::default(),
                 may_be_outdated: false,
             });
@@ -244,6 +247,7 @@ impl Contents {
             side: Side::Device(architecture),
             mapping,
             record_words: Vec::new(),
+            calls_fork: false,
             dispatches: Dispatches::default(),
             may_be_outdated: false,
         });

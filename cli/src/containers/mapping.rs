@@ -48,6 +48,16 @@ impl Mapping {
         )
     }
 
+    /// Whether it maps code that was built without the plugin, or before it gave identities.
+    pub fn lacks_identities(&self) -> bool {
+        let is_plain = |record: &&Record| !self.identities.contains_key(&record.hash);
+        let is_compiled = |record: &Record| {
+            let regions = Regions::read(&self.functions[record.regions.clone()]);
+            regions.is_ok_and(|regions| !regions.is_placeholder())
+        };
+        self.records.iter().filter(is_plain).any(is_compiled)
+    }
+
     /// The name that the function has in a profile.
     pub fn name(&self, record: &Record) -> Option<&[u8]> {
         self.names.get(&record.name_ref).map(|name| &**name)

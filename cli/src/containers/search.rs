@@ -121,7 +121,9 @@ impl Search {
             let own = &self.found.objects[first..];
             any_rebuilt |= has_changed;
             // With identities, each function shows by itself whether it changed.
-            if has_changed && own.iter().any(lacks_identities) {
+            let is_unsure =
+                |it: &CodeObject| it.mapping.records.is_empty() || it.mapping.lacks_identities();
+            if has_changed && own.iter().any(is_unsure) {
                 unsure.push(path.display());
             }
         }
@@ -182,11 +184,6 @@ impl Search {
         }
         Ok(self.found)
     }
-}
-
-fn lacks_identities(object: &CodeObject) -> bool {
-    let mut records = object.mapping.records.iter();
-    object.mapping.identities.is_empty() && (records.len() == 0 || records.any(|it| it.hash != 0))
 }
 
 pub fn modified(path: &Path) -> Option<SystemTime> {

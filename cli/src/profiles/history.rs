@@ -3,7 +3,7 @@
 //! That is kept as JSON in a hidden directory beside the profile, named by the profile's digest. So
 //! it cannot be taken for the history of another profile that was put in that one's place.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -111,11 +111,22 @@ pub fn distinct(profiles: Vec<Profile>) -> Result<Distinct> {
     }
 
     let names = BTreeSet::from_iter(result.merged_inputs.iter().map(|input| &input.name));
+    let mut copies = HashMap::<_, usize>::new();
+    for name in raw.iter().map(|profile| name_of(&profile.path)) {
+        *copies.entry(name).or_default() += 1;
+    }
+    let mut seen = BTreeSet::new();
     for profile in raw {
-        let input = || Input::of(&profile.path, &fs_err::read(&profile.path)?);
-        if !(names.contains(&name_of(&profile.path)) && result.merged_inputs.contains(&input()?)) {
-            result.profiles.push(profile);
+        let name = name_of(&profile.path);
+        if names.contains(&name) || copies[&name] > 1 && start_of_run(&name).is_some() {
+            let input = Input::of(&profile.path, &fs_err::read(&profile.path)?)?;
+            if result.merged_inputs.contains(&input)
+                || input.written.is_none() && !seen.insert(input)
+            {
+                continue;
+            }
         }
+        result.profiles.push(profile);
     }
     Ok(result)
 }

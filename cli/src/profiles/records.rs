@@ -57,6 +57,35 @@ pub fn read(side: &Side, profiles: &[Profile]) -> Result<Vec<Record>> {
     parse(&as_text(&merged)?).context(UNREADABLE)
 }
 
+/// The same without the copies that [`merging::merge`] makes, which code that has no identities would
+/// take for its own counts.
+pub fn read_without_copies(side: &Side, profiles: &[Profile]) -> Result<Vec<Record>> {
+    let mut sum = read(side, profiles)?;
+    let places = HashMap::<_, _>::from_iter((sum.iter().map(|record| record.key)).zip(0usize..));
+    for merged in profiles.iter().filter(|it| it.raw_version.is_none()) {
+        let own = parse(&as_text(&merged.path)?).context(UNREADABLE)?;
+        let (identified, plain): (Vec<_>, Vec<_>) =
+            own.iter().partition(|it| Identity::may_be(it.key.hash));
+        let mut copied = HashMap::<_, Vec<u64>>::new();
+        for Record { key, counters, .. } in identified {
+            let sums = copied
+                .entry((key.name_ref, counters.len()))
+                .or_insert(vec![0; counters.len()]);
+            (sums.iter_mut().zip(counters))
+                .for_each(|(sum, count)| *sum = sum.saturating_add(*count));
+        }
+        for Record { key, counters, .. } in plain {
+            let copy = copied.get(&(key.name_ref, counters.len()));
+            let copy = copy.filter(|copy| copy.iter().zip(counters).all(|(a, b)| a <= b));
+            if let Some((copy, &place)) = copy.zip(places.get(key)) {
+                let sums = sum[place].counters.iter_mut().zip(copy);
+                sums.for_each(|(sum, count)| *sum = sum.saturating_sub(*count));
+            }
+        }
+    }
+    Ok(sum)
+}
+
 /// A text profile of those records of `merged` that have one of these hashes, each with its new one.
 pub(super) fn rehashed(merged: &Path, hashes: &HashMap<u64, u64>) -> Result<Vec<u8>> {
     let (text, mut copies) = (as_text(merged)?, b":fe\n".to_vec());

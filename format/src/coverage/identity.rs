@@ -16,7 +16,7 @@ use std::path::Path;
 use md5::{Digest, Md5};
 
 use super::regions::{Kind, Regions, extent};
-use super::text::{Position, Text};
+use super::text::{Position, Span, Text};
 use super::tokens::{Token, Tokens};
 
 const NOTE_PREFIX: &str = "gpupgo.identities";
@@ -79,7 +79,7 @@ impl Identity {
     }
 }
 
-/// A digest of a function's tokens, and those of the macros and files that it expands. `texts` has
+/// A digest of a function's tokens, with its declaration, and those of the macros and files that it expands. `texts` has
 /// one for each of `regions.files`.
 ///
 /// Comments and what `#if` skipped are left out, since a compiler cache may give the old object for
@@ -91,6 +91,10 @@ pub fn text_digest(regions: &Regions, texts: &[&Text]) -> u64 {
         false => &texts[..texts.len().min(1)],
     };
     let mut digest = Md5::new();
+    for (list, text) in regions.lists.iter().zip(known).take(1) {
+        let tokens = declaration(text, extent(list).start);
+        tokens.iter().for_each(|token| digest.update(token));
+    }
     for (list, text) in regions.lists.iter().zip(known) {
         let skipped = list.iter().filter(|region| region.kind == Kind::Skipped);
         let skipped = HashMap::<_, _>::from_iter(skipped.map(|it| (it.span.start, it.span.end)));
@@ -105,6 +109,33 @@ pub fn text_digest(regions: &Regions, texts: &[&Text]) -> u64 {
         }
     }
     Md5Hasher(digest).finish()
+}
+
+/// The tokens that lead up to a body at `end`, since whatever came before it ended.
+fn declaration(text: &Text, end: Position) -> Vec<&[u8]> {
+    const MOST_LINES: usize = 40;
+    let goes_on = |&line: &u32| {
+        !text.line(line).trim_ascii().is_empty()
+            && text.directive(line).is_none()
+            && !text.line(line).ends_with(b"\\")
+    };
+    let earlier = (1..end.line).rev().take(MOST_LINES).take_while(goes_on);
+    let start = Position::new(earlier.last().unwrap_or(end.line), 1);
+    let mut tokens = Vec::new();
+    for Token { text, .. } in Tokens::new(text, Span { start, end }) {
+        // Those lines may start inside a comment.
+        let ends_comment = text == b"/" && tokens.last() == Some(&&b"*"[..]);
+        tokens.push(text);
+        if ends_comment
+            || matches!(
+                tokens[..],
+                [.., b";" | b"{" | b"}"] | [b"public" | b"protected" | b"private", b":"]
+            )
+        {
+            tokens.clear();
+        }
+    }
+    tokens
 }
 
 /// The name that stands for a module's identities.
@@ -171,6 +202,11 @@ mod tests {
     fn a_function_may_move_but_not_change_its_text_or_file() {
         let first = identity("f() { a; }\n", 1, 5, "/a.hip");
         assert_eq!(identity("\r\n  f() { a; } // b", 2, 7, "/a.hip"), first);
+        assert_eq!(
+            identity("int g() {} // c\nf() { a; }", 2, 5, "/a.hip"),
+            first
+        );
+        assert_ne!(identity("long\nf() { a; }", 2, 5, "/a.hip"), first);
         assert_ne!(identity("f() { b; }\n", 1, 5, "/a.hip"), first);
         assert_ne!(identity("f() { a; }\n", 1, 5, "/b/a.hip"), first);
     }

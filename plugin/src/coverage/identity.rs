@@ -94,7 +94,7 @@ fn identity_of(
         shape: function.shape,
         counter_count,
         regions,
-        paths: &Vec::from_iter(sources.iter().map(|source| &*source.path)),
+        paths: &Vec::from_iter(sources.iter().map(|source| &*source.real_path)),
         text: texts.map(|texts| identity::text_digest(regions, &texts)),
         conditions: &conditions(sources[0], extent(&regions.lists[0]).start.line),
     })

@@ -12,6 +12,8 @@ const PREFIX_MAPS: [&str; 2] = ["-fcoverage-prefix-map=", "-ffile-prefix-map="];
 pub struct Source {
     /// As the coverage report will know it.
     pub path: PathBuf,
+    /// The same by whichever link it was reached, unless the build has hidden where it is.
+    pub real_path: PathBuf,
     /// None if it cannot be read, as when it came from standard input.
     pub text: Option<Text>,
     directives: OnceCell<Vec<u32>>,
@@ -29,8 +31,12 @@ impl Source {
         // For NVPTX clang leaves the directory empty.
         let here = || std::env::current_dir().ok();
         let here = directory.as_os_str().is_empty().then(here).flatten();
+        let path = here.unwrap_or_default().join(path);
+        let is_plain = path.is_absolute() && !path.starts_with("/proc");
+        let real_path = is_plain.then(|| path.canonicalize().ok()).flatten();
         Self {
-            path: here.unwrap_or_default().join(path),
+            real_path: real_path.unwrap_or_else(|| path.clone()),
+            path,
             text: file
                 .and_then(|file| std::fs::read(file).ok())
                 .map(Text::new),

@@ -33,7 +33,8 @@ pub fn if_nothing_was_measured(process: &Process) {
     } else if Sighting::StockCounters.was_made() {
         "its kernels were built with LLVM's profile flags but no plugin; build with `gpupgo cc`"
     } else if Sighting::Kernel.was_made() {
-        "its kernels were built without counters; build with `gpupgo cc --coverage` or `--generate`"
+        "its kernels were built without counters. Either they are all in system headers, which \
+         --coverage does not count, or they need `gpupgo cc --coverage` or `--generate`"
     } else if Sighting::Gpu.was_made() {
         "it loaded no kernel with counters; either it launched none, or they were built for \
          another GPU, or without `gpupgo cc`"

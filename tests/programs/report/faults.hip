@@ -1,4 +1,7 @@
 // What clang's coverage mappings get wrong. Each kernel runs on 16 lanes.
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "gpu.h"
 #include "system/macros.h"
 
@@ -44,6 +47,19 @@ template <bool Checked> __global__ void checked(unsigned *out) {
   *out = 1; // runs 11
 }
 
+template <bool Dry> __global__ void asserted(unsigned *out) {
+  if constexpr (Dry) {
+    if (thread_index() < 6)
+      return;
+  }
+  SYSTEM_ASSERT(out && thread_index() < 99); // runs 10
+  *out = 1; // runs 10
+  if constexpr (Dry) {
+    SYSTEM_RETURN;
+  }
+  *out = 2; // runs 0
+}
+
 __global__ void system_macros(unsigned *out) {
   for (unsigned i = 0; i < 10; ++i) {
     if (i == 5)
@@ -77,12 +93,40 @@ template <class Work> __global__ void each(unsigned *out, Work work) {
     work(out);
 }
 
+#define VARIANT 2
+__global__ void variants(unsigned *out) {
+#if VARIANT == 1
+  *out = 1;
+#elif VARIANT == 2
+  *out = 2; // runs 16
+#else
+  *out = 3;
+#endif
+}
+
+void work_in_children() {
+  for (int i = 0; i < 3; ++i) {
+    if (fork() == 0) // runs 3
+      exit(0); // runs 3
+    wait(nullptr); // runs 3
+  }
+  pid_t child = fork(); // runs 1
+  if (child > 0) // runs 2
+    wait(nullptr); // runs 1
+  else
+    exit(0); // runs 1
+  fflush(stdout); // runs 1
+}
+
 int main() {
+  work_in_children();
+  LAUNCH(variants, 1, 16);
   LAUNCH(initializers, 1, 16);
   LAUNCH(returns<true>, 1, 16);
   LAUNCH(returns<false>, 1, 16);
   LAUNCH(only_dry<true>, 1, 16);
   LAUNCH(checked<true>, 1, 16);
+  LAUNCH(asserted<true>, 1, 16);
   LAUNCH(system_macros, 1, 16);
   LAUNCH(includes, 1, 16);
   auto on_the_device = [] __device__(unsigned *out) {

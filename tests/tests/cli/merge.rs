@@ -120,6 +120,7 @@ fn a_directory_that_is_merged_into_itself_holds_every_run_once() {
         .succeed();
     merge();
     assert_runs("copy", 5);
+    assert_runs("copy all", 5);
     gpupgo(&scratch, "merge all -o elsewhere").succeed();
     assert_runs("all elsewhere", 5);
 

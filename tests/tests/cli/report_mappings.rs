@@ -264,6 +264,31 @@ fn a_branch_that_clang_has_no_counter_for_is_unknown() {
 }
 
 #[test]
+fn a_lambda_in_a_macros_arguments_is_unknown() {
+    let sources = Scratch::new("cli-report-argument-source");
+    let source = sources.write(
+        "argument.hip",
+        "#include \"gpu.h\"\n#define RUN(work) work()\n\
+         __global__ void kernel(unsigned *out) {\n\
+           RUN([&] {\n\
+             if (!out)\n\
+               *out = 1;\n\
+           });\n\
+         }\n\
+         int main() { LAUNCH(kernel, 1, 10); }\n",
+    );
+    let scratch = build_and_run("cli-report-argument", &source);
+    let output = gpupgo(&scratch, "report raw --format lcov").succeed();
+    assert_says(
+        &output,
+        &["kernel(unsigned int*)", "in a macro's arguments"],
+    );
+    let coverage = Coverage::from_lcov(&output.stdout);
+    let counts = [4, 5, 6, 7].map(|line| coverage.line("argument.hip", line));
+    assert_eq!(counts, [10, 0, 0, 10].map(Some));
+}
+
+#[test]
 fn a_damaged_record_costs_one_function() {
     let source = tools::program("report/faults.hip");
     let scratch = build_and_run("cli-report-bad-record", &source);

@@ -86,3 +86,19 @@ fn its_profiles_fit_a_new_build_of_the_same_source() {
     let lcov = quietly(report.arg("--format=lcov")).stdout;
     Coverage::from_lcov(&lcov).assert_matches_comments(&[stored("stored.hip")]);
 }
+
+#[test]
+fn its_program_takes_no_counts_from_a_new_build_that_was_merged_with_it() {
+    let scratch = Scratch::new("cli-stored-mixed");
+    let build = Build::new([stored("stored.hip")]).bare().opt(1);
+    let build = build.through_cc(["--coverage"]).flag("-fcoverage-mcdc");
+    build.link(&scratch.path("app"));
+    gpupgo(&scratch, "run --sim gfx1100 --out new -- ./app").succeed();
+    gpupgo(&scratch, "merge new -o both")
+        .arg(stored("merged"))
+        .env("LLVM_PROFDATA", tools::newest_llvm("llvm-profdata"))
+        .succeed();
+    let report = report(&scratch, scratch.path("both"), stored("app"));
+    let lcov = report.arg("--format=lcov").succeed().stdout;
+    Coverage::from_lcov(&lcov).assert_matches_comments(&[stored("stored.hip")]);
+}

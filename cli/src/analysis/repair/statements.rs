@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use gpupgo_format::coverage::{Counter, Kind, Span};
+use gpupgo_format::coverage::{Expressions, Kind, Span};
 
-use crate::analysis::function::{Part, Region};
+use super::hidden::{self, Derivation, Passing};
+use crate::analysis::function::{Function, Part, Region};
 
 /// As deep as a chain of `else if` may go.
 const MOST_DEPTH: u32 = 2000;
@@ -59,6 +60,9 @@ enum Target<'a> {
     Caller,
 }
 
+/// The region of a statement that is no jump, and its surplus.
+type Plain<'w> = (&'w Region, i128);
+
 struct Jump<'a> {
     target: Target<'a>,
     /// How often it was really taken.
@@ -66,17 +70,21 @@ struct Jump<'a> {
     surplus: i128,
 }
 
-/// The stretches that have a surplus, in the order of the source. None if it is nested too deep.
-pub fn surpluses(words: &[Word], parts: &[Part], follows_forks: bool) -> Option<Vec<Stretch>> {
+/// The stretches that have a surplus, in the order of the source. None if it cannot be followed.
+pub fn surpluses(words: &[Word], function: &Function, may_fork: bool) -> Option<Vec<Stretch>> {
     let mut walk = Walk {
         words,
-        parts,
-        follows_forks,
+        parts: &function.parts,
+        expressions: &function.expressions,
+        may_fork,
         at: 0,
         depth: 0,
         of_switch: 0,
         jumps: Vec::new(),
+        jumps_seen: 0,
         labels: Vec::new(),
+        block_statement: usize::MAX,
+        last_plain: None,
         stretches: Vec::new(),
     };
     walk.statement(0)?;
@@ -87,13 +95,20 @@ pub fn surpluses(words: &[Word], parts: &[Part], follows_forks: bool) -> Option<
 struct Walk<'w, 'a> {
     words: &'w [Word<'a>],
     parts: &'w [Part<'a>],
-    follows_forks: bool,
+    expressions: &'w Expressions,
+    may_fork: bool,
     at: usize,
     depth: u32,
     of_switch: i128,
     /// Those whose loop or switch has not ended yet.
     jumps: Vec<Jump<'a>>,
+    /// How many signs of a jump there have been, landed or not.
+    jumps_seen: usize,
     labels: Vec<&'a [u8]>,
+    /// Where the latest statement that lies directly in a block starts.
+    block_statement: usize,
+    /// The statement that ran last in the one just passed, if it is a plain one.
+    last_plain: Option<Plain<'w>>,
     stretches: Vec<Stretch>,
 }
 
@@ -101,13 +116,18 @@ impl<'w, 'a> Walk<'w, 'a> {
     /// Passes one statement. Takes the surplus that reaches it, and returns that which goes on.
     fn statement(&mut self, surplus: i128) -> Option<i128> {
         self.depth += 1;
+        let (first, second) = (self.peek(0), self.peek(1));
         let after = (self.depth < MOST_DEPTH).then(|| self.by_kind(surplus))??;
+        if KEYWORDS.contains(&first) && (first != b"if" || second == b"(") {
+            self.last_plain = None;
+        }
         self.depth -= 1;
         Some(after)
     }
 
     fn by_kind(&mut self, mut surplus: i128) -> Option<i128> {
         let start = self.at;
+        self.last_plain = None;
         while self.peek(0) == b"[" && self.peek(1) == b"[" {
             self.group();
         }
@@ -115,6 +135,8 @@ impl<'w, 'a> Walk<'w, 'a> {
             (b"{", _) => {
                 self.keyword(start, surplus);
                 while !matches!(self.peek(0), b"}" | b"") {
+                    self.jumps_seen += usize::from(self.gap_before_next().is_some());
+                    self.block_statement = self.at;
                     surplus = self.statement(surplus)?;
                 }
                 self.take();
@@ -145,6 +167,7 @@ impl<'w, 'a> Walk<'w, 'a> {
                 self.take();
                 self.labelled(0)
             }
+            _ if self.starts_block_of_macro() => self.block_of_macro(surplus),
             _ => Some(self.simple(start, surplus)),
         }
     }
@@ -178,67 +201,80 @@ impl<'w, 'a> Walk<'w, 'a> {
             }
         }
         self.mark(start..self.at, surplus, Role::Statement);
-        let reached = first.map_or(0, |word| self.count_at(word));
+        let Some((first, own)) = first.and_then(|it| Some((it, self.region_at(it)?))) else {
+            return surplus;
+        };
         if let Some(target) = target {
-            self.jump(target, reached - surplus, surplus);
+            self.jump(target, own.counts[0] - surplus, surplus);
             return 0;
         }
-        if let Some(passed) = first.and_then(|word| self.count_past_system_macro(word)) {
-            self.jump(Target::Caller, reached - passed, 0);
+        if let children @ 1.. = self.children(start..self.at, surplus) {
+            return surplus - children;
         }
-        surplus - self.children(start..self.at, surplus)
+        self.last_plain = Some((own, surplus));
+        let next = self
+            .next_in_block()
+            .filter(|_| start == self.block_statement);
+        let next = next.and_then(|word| self.region_at(word));
+        let part = &self.parts[first.part];
+        let past_macro = || hidden::past_system_macro(part, first, &self.words[self.at - 1]);
+        match next.map(Passing::of).or_else(past_macro) {
+            Some(passing) => self.hidden_jump(own, surplus, passing),
+            // The C library's goes the false way to a function that does not return.
+            None if first.text == b"assert" => 0,
+            None => surplus,
+        }
     }
 
-    /// How many children the calls of `fork` among these words have made. Each is one more run of
-    /// all that follows, and so a surplus of -1.
-    fn children(&self, words: Range<usize>, surplus: i128) -> i128 {
-        let words = self.words[words].iter().take_while(|_| self.follows_forks);
-        let words = Vec::from_iter(words.filter(|it| !it.text.is_empty()));
-        let text = |at: usize| words.get(at).map_or(&b""[..], |word| word.text);
-        let is_call = |&at: &usize| {
-            let [before, scope] = [1, 2].map(|back| text(at.wrapping_sub(back)));
-            let is_named = scope.first().is_some_and(|it| it.is_ascii_alphabetic());
-            let is_member = matches!(before, b"." | b">") || before == b"::" && is_named;
-            matches!(text(at), b"fork" | b"vfork")
-                && [text(at + 1), text(at + 2)] == [b"(", b")"]
-                && !is_member
-        };
-        let made = |at: usize| {
-            // An arm of `?:` or `&&` has a counter of its own, and a lambda is not this function.
-            let count = self.count_at(words[at]);
-            let is_in_lambda = words[..at].iter().any(|word| word.text == b"{");
-            let own_surplus = surplus * i128::from(count == self.count_at(words[0]));
-            (count - own_surplus) * i128::from(!is_in_lambda)
-        };
-        (0..words.len()).filter(is_call).map(made).sum()
+    /// Takes what is missing from `passing` to have left, as by a system header's macro or a call
+    /// that does not return. Returns the surplus that is still in it.
+    fn hidden_jump(&mut self, own: &Region, surplus: i128, passing: Passing) -> i128 {
+        if passing.counter == own.counters[0] {
+            return surplus;
+        }
+        let derivation = Derivation::from(self.expressions, own.counters[0]);
+        let left = surplus * i128::from(derivation.holds_in(passing.counter));
+        self.jump(
+            Target::Caller,
+            own.counts[0] - surplus - (passing.count - left),
+            0,
+        );
+        left
+    }
+
+    /// A system header's macro may stand for the head of any statement. Only a block that has no
+    /// surplus needs no following.
+    fn block_of_macro(&mut self, surplus: i128) -> Option<i128> {
+        self.take();
+        if self.peek(0) == b"(" {
+            self.group();
+        }
+        let jumps = self.jumps.len();
+        let inside = self.statement(0)? + self.land(jumps, Target::Continue);
+        (surplus + inside + self.land(jumps, Target::Break) == 0).then_some(0)
+    }
+
+    fn starts_block_of_macro(&self) -> bool {
+        let (mut ahead, mut depth) = (self.ahead().skip(1), 0);
+        let after_arguments = ahead.find(|word| {
+            let was_inside = depth > 0;
+            depth += i32::from(word.text == b"(") - i32::from(word.text == b")");
+            !was_inside && depth <= 0
+        });
+        let brace = after_arguments.filter(|word| word.text == b"{");
+        brace.is_some_and(|it| {
+            self.region_at(it)
+                .is_some_and(|own| own.span.start == it.span.start)
+        })
     }
 
     fn jump(&mut self, target: Target<'a>, taken: i128, surplus: i128) {
+        self.jumps_seen += 1;
         self.jumps.push(Jump {
             target,
             taken,
             surplus,
         });
-    }
-
-    /// A system header's macro may hide a jump. The count of those that get past it is at the `;`
-    /// that was just taken, or in the macro's `while (0)`.
-    fn count_past_system_macro(&self, name: &Word) -> Option<i128> {
-        let (part, last) = (&self.parts[name.part], &self.words[self.at - 1]);
-        let mut inside = part.regions.iter().filter(|it| it.span.is_empty());
-        let is_its_branch =
-            |it: &&Region| matches!(it.kind, Kind::Branch(_)) && it.span.start == name.span.start;
-        let branch = inside
-            .rfind(is_its_branch)
-            .filter(|_| last.part == name.part)?;
-        let at_end = part
-            .code_at(last.span.start)
-            .map(|index| &part.regions[index]);
-        match at_end.filter(|region| region.span.start > name.span.start) {
-            Some(region) => Some(region.counts[0]),
-            None => (branch.counters[0] == Counter::ZERO && branch.counters[1] != Counter::ZERO)
-                .then_some(branch.counts[1]),
-        }
     }
 
     fn choice(&mut self, start: usize, surplus: i128) -> Option<i128> {
@@ -255,50 +291,81 @@ impl<'w, 'a> Walk<'w, 'a> {
         if qualifier < test && !self.has_branch(test..self.at) {
             return self.constant_choice(surplus);
         }
-        let children = self.children(test..self.at, surplus);
-        let role = match children {
-            0 => Role::Statement,
-            _ => Role::Branching(surplus - children),
+        let otherwise = surplus - self.children(test..self.at, surplus);
+        let role = match otherwise == surplus {
+            true => Role::Statement,
+            false => Role::Branching(otherwise),
         };
         self.mark(test..self.at, surplus, role);
-        let surplus = surplus - children;
         let after_then = self.statement(0)?;
-        Some(
-            after_then
-                + if self.accept(b"else") {
-                    self.statement(surplus)?
-                } else {
-                    surplus
-                },
-        )
+        let after_else = match self.accept(b"else") {
+            true => self.statement(otherwise)?,
+            false => otherwise,
+        };
+        Some(after_then + after_else)
+    }
+
+    /// How many children the calls of `fork` among these words have made. Each is one more run of
+    /// all that follows, and so a surplus of -1.
+    fn children(&self, words: Range<usize>, surplus: i128) -> i128 {
+        let words = self.words[words].iter().take_while(|_| self.may_fork);
+        let words = Vec::from_iter(words.filter(|it| !it.text.is_empty()));
+        let text = |at: usize| words.get(at).map_or(&b""[..], |word| word.text);
+        let is_call = |&at: &usize| {
+            let [before, scope] = [1, 2].map(|back| text(at.wrapping_sub(back)));
+            let is_named = scope.first().is_some_and(|it| it.is_ascii_alphabetic());
+            let is_member = matches!(before, b"." | b">") || before == b"::" && is_named;
+            matches!(text(at), b"fork" | b"vfork")
+                && [text(at + 1), text(at + 2)] == [b"(", b")"]
+                && !is_member
+        };
+        let count_at = |at: usize| self.region_at(words[at]).map_or(0, |it| it.counts[0]);
+        let made = |at: usize| {
+            // An arm of `?:` or `&&` has a counter of its own, and a lambda is not this function.
+            let count = count_at(at);
+            let is_in_lambda = words[..at].iter().any(|word| word.text == b"{");
+            let own_surplus = surplus * i128::from(count == count_at(0));
+            (count - own_surplus) * i128::from(!is_in_lambda)
+        };
+        (0..words.len()).filter(is_call).map(made).sum()
     }
 
     /// Whatever leaves the arm is added to the surplus.
     fn constant_choice(&mut self, surplus: i128) -> Option<i128> {
         let (jumps, labels) = (self.jumps.len(), self.labels.len());
-        self.constant_arm(surplus)?;
+        let seen = self.jumps_seen;
+        let mut last = self.constant_arm(surplus)?;
         if self.accept(b"else") {
-            self.constant_arm(surplus)?;
+            last = last.or(self.constant_arm(surplus)?);
+        }
+        self.last_plain = last;
+        // Clang saw a jump that we did not, so that is in the arm's last statement.
+        if let Some(((own, surplus), gap)) = last
+            .zip(self.gap_before_next())
+            .filter(|_| self.jumps_seen == seen)
+        {
+            self.hidden_jump(own, surplus, Passing::of(gap));
         }
         let stays = |jump: &&Jump| matches!(jump.target, Target::Label(name) if self.labels[labels..].contains(&name));
         let leaving = self.jumps[jumps..].iter().filter(|jump| !stays(jump));
         Some(surplus + leaving.map(|jump| jump.taken).sum::<i128>())
     }
 
-    /// The arm that was discarded has no region.
-    fn constant_arm(&mut self, surplus: i128) -> Option<()> {
+    /// The arm that was discarded has no region. Returns its last statement, if that is a plain one.
+    fn constant_arm(&mut self, surplus: i128) -> Option<Option<Plain<'w>>> {
         let is_compiled = self.words.get(self.at).is_some_and(|word| {
             let mut regions = self.parts[word.part].regions.iter();
             let is_counted = |kind| matches!(kind, Kind::Code | Kind::Expansion(_));
             regions.any(|it| is_counted(it.kind) && it.span.start == word.span.start)
         });
-        let (jumps, stretches) = (self.jumps.len(), self.stretches.len());
+        let (jumps, seen, stretches) = (self.jumps.len(), self.jumps_seen, self.stretches.len());
         self.statement(surplus)?;
         if !is_compiled {
             self.jumps.truncate(jumps);
             self.stretches.truncate(stretches);
+            self.jumps_seen = seen;
         }
-        Some(())
+        Some(self.last_plain.filter(|_| is_compiled))
     }
 
     fn tested_loop(&mut self, start: usize, surplus: i128) -> Option<i128> {
@@ -382,9 +449,25 @@ impl<'w, 'a> Walk<'w, 'a> {
         }
     }
 
-    fn count_at(&self, word: &Word) -> i128 {
+    fn region_at(&self, word: &Word) -> Option<&'w Region> {
         let part = &self.parts[word.part];
-        (part.code_at(word.span.start)).map_or(0, |index| part.regions[index].counts[0])
+        Some(&part.regions[part.code_at(word.span.start)?])
+    }
+
+    /// The first word of the next statement, unless the block ends or a label comes first.
+    fn next_in_block(&self) -> Option<&'w Word<'a>> {
+        let is_statement = !matches!(self.peek(0), b"}" | b"case") && self.peek(1) != b":";
+        self.next_word().filter(|_| is_statement)
+    }
+
+    /// Clang puts one before a statement if that before it holds a jump.
+    fn gap_before_next(&self) -> Option<&'w Region> {
+        let word = self
+            .words
+            .get(self.at)
+            .filter(|_| self.peek(0) != b"else")?;
+        let mut regions = self.parts[word.part].regions.iter();
+        regions.find(|it| it.kind == Kind::Gap && it.span.end == word.span.start)
     }
 
     fn has_branch(&self, words: Range<usize>) -> bool {

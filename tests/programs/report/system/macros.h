@@ -7,6 +7,7 @@
 #define SYSTEM_CHECK(line) (hit(line), coin() ? void(0) : void(coin()))
 
 #define SYSTEM_BOTH(a, b) ((a) && (b))
+#define SYSTEM_RETURN return
 #define SYSTEM_ADD(to, amount) (to) += (amount)
 #define SYSTEM_ASSERT(holds) ((holds) ? void(0) : __builtin_trap())
 

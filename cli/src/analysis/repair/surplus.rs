@@ -1,7 +1,7 @@
 //! Clang takes the count after an `if constexpr` to be the count before it, even where its arm
 //! returns, breaks or continues. The lanes that left then stay in every count that clang derives
 //! from that one: they are a *surplus*, which goes the way of each later branch that has no counter.
-//! A call of `fork` returns twice, and so leaves a negative surplus.
+//! A `fork` returns once more than it is called, which is a surplus below 0.
 //!
 //! The mapping does not show where statements end, so `statements` follows the surplus through the
 //! source. Here it is taken off the regions.
@@ -10,18 +10,19 @@ use std::collections::{BTreeMap, HashMap};
 
 use gpupgo_format::coverage::{Counter, Kind, Position, Span, Token, Tokens};
 
+use super::hidden::Derivation;
 use super::statements::{self, Role, Stretch, Word};
 use crate::analysis::function::{Function, Part, Region};
 
 /// Says whether the counts are right now. They may not be if the source is missing.
-pub fn follow_constexpr_ifs(function: &mut Function, follows_forks: bool) -> bool {
+pub fn take_off_surplus(function: &mut Function, may_fork: bool) -> bool {
     let parts = &function.parts;
-    let follows_forks = follows_forks && parts.iter().any(names_fork);
-    if !follows_forks && !parts.iter().any(has_constexpr_if) {
+    let may_have_some = |part| has_constexpr_if(part) || may_fork && mentions(part, b"fork");
+    if !parts.iter().any(may_have_some) {
         return !parts.iter().any(seems_to_jump_from_one);
     }
     let words = words(parts);
-    let Some(stretches) = statements::surpluses(&words, parts, follows_forks) else {
+    let Some(stretches) = statements::surpluses(&words, function, may_fork) else {
         return false;
     };
     if !stretches.is_empty() {
@@ -31,20 +32,23 @@ pub fn follow_constexpr_ifs(function: &mut Function, follows_forks: bool) -> boo
     true
 }
 
-fn names_fork(part: &Part) -> bool {
-    let names_it = |line: &[u8]| memchr::memmem::find(line, b"fork").is_some();
-    (part.file.text()).is_some_and(|text| text.within(part.extent).any(names_it))
-}
-
 /// Clang marks its test as skipped, except inside a macro.
 fn has_constexpr_if(part: &Part) -> bool {
     let Some(text) = part.file.text() else {
         return false;
     };
     let mut skipped = part.regions.iter().filter(|it| it.kind == Kind::Skipped);
-    let names_it = |line: &[u8]| memchr::memmem::find(line, b"if constexpr").is_some();
     skipped.any(|it| text.split(it.span.start).1.starts_with(b"if"))
-        || text.within(part.extent).any(names_it)
+        || mentions(part, b"if constexpr")
+}
+
+fn mentions(part: &Part, phrase: &[u8]) -> bool {
+    let mut lines = part
+        .file
+        .text()
+        .into_iter()
+        .flat_map(|it| it.within(part.extent));
+    lines.any(|line| memchr::memmem::find(line, phrase).is_some())
 }
 
 /// An arm that starts where a skipped test ends, and the gap that clang puts after a jump.
@@ -178,18 +182,11 @@ impl<'f, 'a> Repair<'f, 'a> {
         let Some((part, index)) = own else {
             return;
         };
-        // A region holds the surplus if its count is derived from the stretch's own. The oldest
-        // counter in that shows it, since no region inside has this one for another reason.
         let own = self.function.parts[part].regions[index].counters[0];
-        let mut terms = self.function.expressions.terms(own).into_iter();
-        let oldest = terms.find(|&(_, weight)| weight > 0);
+        let derivation = Derivation::from(&self.function.expressions, own);
         for (part, index) in starting {
             let region = &mut self.function.parts[part].regions[index];
-            let surplus = |counter| {
-                let terms = self.function.expressions.terms(counter);
-                let holds_it = oldest.is_some_and(|(it, weight)| terms.get(&it) == Some(&weight));
-                stretch.surplus * i128::from(holds_it)
-            };
+            let surplus = |counter| stretch.surplus * i128::from(derivation.holds_in(counter));
             let surpluses = match (region.kind, stretch.role) {
                 (Kind::Branch(_), Role::Branching(surplus)) => [0, surplus],
                 _ => region.counters.map(surplus),
@@ -210,7 +207,7 @@ impl<'f, 'a> Repair<'f, 'a> {
         Some((word.part, index))
     }
 
-    /// Where a region of this counter started earlier, and runs on with more surplus, it is split.
+    /// Where a region of this counter started earlier, and runs on with another surplus, it is split.
     fn split_at(&mut self, at: usize, counter: Counter, surplus: i128) {
         let word = &self.words[at];
         let part = &self.function.parts[word.part];
@@ -223,10 +220,7 @@ impl<'f, 'a> Repair<'f, 'a> {
         let more = surplus - self.taken.get(&around).copied().unwrap_or(0);
         let regions = &mut self.function.parts[word.part].regions;
         let mut rest = regions[around.1];
-        if more * surplus.signum() <= 0
-            || rest.counters[0] != counter
-            || rest.span.start == word.span.start
-        {
+        if more == 0 || rest.counters[0] != counter || rest.span.start == word.span.start {
             return;
         }
         rest.counts[0] -= more;
@@ -234,7 +228,7 @@ impl<'f, 'a> Repair<'f, 'a> {
         self.taken.insert((word.part, regions.len()), surplus);
         regions.push(rest);
 
-        // Without a gap, the line that it starts on would keep the earlier count.
+        // Without a gap, the line that it starts on would keep the higher count.
         let before = self.words[..at].iter().rfind(|it| it.part == word.part);
         if let Some(before) = before {
             let (start, end) = (before.span.end, word.span.start);
