@@ -163,7 +163,7 @@ fn raw_profile(ir: &str) -> (Vec<u64>, HashMap<&str, usize>) {
     (words, places)
 }
 
-/// Whether the line defines something that only stock clang's own collector would need.
+/// Whether the line defines or does something that only stock clang's own collector would need.
 fn is_dropped(line: &str) -> bool {
     let dropped = [
         "__prof",
@@ -173,7 +173,14 @@ fn is_dropped(line: &str) -> bool {
         "llvm.compiler.used",
     ];
     let is_alias_for_record = line.starts_with('@') && symbol(line).ends_with(".local");
-    is_alias_for_record || dropped.iter().any(|prefix| defines(line, prefix))
+    let is_needed = defines(line, "__llvm_profile_instrument_gpu");
+    let notes_wave_size = line.starts_with("  store i16 ") && line.contains("__profd_");
+    let registers = line.contains("call void @__llvm_profile_register_")
+        || defines(line, "llvm.global_ctors") && line.contains("@__llvm_profile_init");
+    is_alias_for_record
+        || notes_wave_size
+        || registers
+        || !is_needed && dropped.iter().any(|prefix| defines(line, prefix))
 }
 
 fn embed_profile(ir: &str) -> String {
