@@ -13,7 +13,7 @@ fn cmake(scratch: &Scratch) -> Invocation {
 fn configure(scratch: &Scratch) -> Invocation {
     let (clang, rocm) = (tools::llvm("clang++"), tools::rocm());
     // From 23 on, CMake cannot read this off clang's link line. A whole ROCm's package tells it.
-    let hip = crate::compile::hip_library().join(" ");
+    let hip = crate::compile::hip_library().join(" ") + " -Wl,--allow-shlib-undefined";
     let links_hip = |it| format!("-DCMAKE_{it}_STANDARD_LIBRARIES={hip}");
     let languages = ["CXX", "HIP"].into_iter();
     cmake(scratch)
