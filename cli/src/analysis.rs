@@ -229,3 +229,47 @@ fn add_sources(report: &mut Report, sources: Sources) {
     let source = |(path, text): (_, Option<_>)| (path, Source(text.unwrap_or_default()));
     report.sources = texts.into_iter().map(source).collect();
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// With a skipped test, an arm that returns, a gap, a macro's use and a decision.
+    const SOURCE: &[u8] = b"{ if constexpr (B) return;\n  M(a && b,\n [] {\n c;\n });\n fork(); }";
+    const MAPPING: [&[u8]; 9] = [
+        &[2, 1, 1, 1, 1, 5, 7],
+        &[1, 1, 1, 5, 11],
+        &[16, 0, 3, 0, 20, 1, 0, 20, 0, 26],
+        &[0, 0, 27, 1, 0x83, 0x80, 0x80, 0x80, 8],
+        &[12, 1, 3, 0, 4],
+        &[40, 3, 2, 0, 5, 0, 11],
+        &[48, 5, 2, 1, 2, 0, 0, 5, 0, 6],
+        &[1],
+        &[1, 1, 1, 0, 2],
+    ];
+
+    #[test]
+    fn no_change_of_a_mapping_or_its_source_gives_a_line_past_the_end() {
+        let mapping = MAPPING.concat();
+        let lines = |mapping: &[u8], source: &[u8]| {
+            let coverage = of_one_function(mapping, source, &[9, 4]);
+            let files = coverage.files.into_values();
+            let lines = files.flat_map(|file| file.lines);
+            Vec::from_iter(lines.map(|(number, line)| (number, line.count())))
+        };
+        assert_eq!(lines(&mapping, SOURCE)[..2], [(1, 9), (2, 0)]);
+        for at in 0..mapping.len() {
+            for byte in 0..=u8::MAX {
+                let changed = [&mapping[..at], &[byte], &mapping[at + 1..]].concat();
+                assert!(lines(&changed, SOURCE).iter().all(|line| line.0 <= 6));
+            }
+        }
+        for at in 0..SOURCE.len() {
+            for byte in b"{}()[];:#\"'\\/* " {
+                let changed = [&SOURCE[..at], &[*byte], &SOURCE[at + 1..]].concat();
+                assert!(lines(&mapping, &changed).iter().all(|line| line.0 <= 6));
+            }
+            assert!(lines(&mapping, &SOURCE[..at]).len() <= 6);
+        }
+    }
+}

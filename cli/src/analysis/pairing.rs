@@ -198,8 +198,13 @@ impl<'a> Pairing<'a> {
         let may_fork = mapped.object.calls_fork && mapped.identity().is_some() && has_own_counts;
         let mut function = Function::new(mapped.regions, &mapped.files, counters, may_fork);
         let mut bitmap = record.map_or(&[][..], |record| &record.bitmap);
-        if mapped.freshness == Freshness::Edited {
-            function.forget(Doubt::Edited);
+        let is_edited = mapped.freshness == Freshness::Edited;
+        if is_edited || mapped.object.mapping.name(mapped.record).is_none() {
+            function.forget(if is_edited {
+                Doubt::Edited
+            } else {
+                Doubt::Damaged
+            });
             bitmap = &[];
         }
         self.lines.add(side, &function);
