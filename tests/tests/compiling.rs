@@ -3,7 +3,7 @@
 use std::fs;
 
 use gpupgo_tests::Mode::{Coverage, Generate};
-use gpupgo_tests::{Build, Invocation, Scratch, tools};
+use gpupgo_tests::{Build, Invocation, Profile, Scratch, tools};
 
 fn plugin_flag() -> String {
     format!("-fpass-plugin={}", tools::product("libgpupgo.so").display())
@@ -109,14 +109,30 @@ fn device_code_without_counters_is_unchanged() {
 }
 
 #[test]
-fn host_code_without_kernels_is_unchanged() {
+fn host_code_is_unchanged_without_counters_and_counts_as_stock_with_them() {
     let scratch = Scratch::new("compiling-unchanged-host");
     let source = scratch.write(
         "host.cpp",
         "int main(int n, char **) { return n > 1 && n < 5; }",
     );
-    for flags in [&[][..], Generate.flags(), Coverage.flags()] {
-        let clang = Invocation::new(tools::llvm("clang++")).arg("-O2");
-        assert_plugin_changes_nothing(&scratch, &clang.args(flags).arg(&source));
+    let clang = Invocation::new(tools::llvm("clang++"))
+        .arg("-O2")
+        .arg(&source);
+    assert_plugin_changes_nothing(&scratch, &clang);
+
+    // Neither program has our runtime.
+    for mode in [Generate, Coverage] {
+        let [ours, stock] =
+            [("ours", Some(plugin_flag())), ("stock", None)].map(|(name, plugin)| {
+                let [program, raw] =
+                    ["", ".profraw"].map(|end| scratch.path(&format!("{name}{end}")));
+                let compiler = clang.clone().args(mode.flags()).args(plugin);
+                compiler.arg("-o").arg(&program).succeed();
+                Invocation::new(program)
+                    .env("LLVM_PROFILE_FILE", &raw)
+                    .succeed();
+                Profile::read(&raw)
+            });
+        ours.assert_matches(&stock, |_| true);
     }
 }

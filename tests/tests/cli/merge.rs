@@ -227,9 +227,12 @@ fn a_thousand_profiles_merge_with_a_bar_on_a_terminal() {
         .env("TERM", "xterm")
         .current_dir(scratch.dir())
         .succeed();
-    for part in ["merging gfx942", " 64/1000", "from 1000 profiles"] {
+    for part in ["merging gfx942", "from 1000 profiles"] {
         assert!(on_terminal.stdout.contains(part), "{on_terminal}");
     }
+    // Two batches may end before the bar is drawn again.
+    let is_shown = |batches| (on_terminal.stdout).contains(&format!(" {}/1000", 64 * batches));
+    assert!((1..1000 / 64).any(is_shown), "{on_terminal}");
 
     let whole = fs::read(scratch.path("raw/gfx942.500.profraw")).unwrap();
     scratch.write("raw/gfx942.500.profraw", &whole[..200]);
