@@ -96,7 +96,15 @@ impl Writer {
             }
             12 => self.switch(inner),
             13 => {
-                self.line("if (test(@) && (coin() || !(coin() && coin())))");
+                // Older versions of clang make no decision of one with a `!` inside.
+                let negation = if self.lines.len().is_multiple_of(2) {
+                    "!"
+                } else {
+                    ""
+                };
+                self.line(&format!(
+                    "if (test(@) && (coin() || {negation}(coin() && coin())))"
+                ));
                 self.jump(scope);
             }
             _ => self.simple(),

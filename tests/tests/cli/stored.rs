@@ -12,10 +12,15 @@ fn stored(name: &str) -> PathBuf {
     tools::root().join("tests/stored/78ae13a").join(name)
 }
 
+/// Clang 22 built it, and older tools cannot read its merged profiles.
+fn profdata() -> PathBuf {
+    tools::newest_llvm("llvm-profdata")
+}
+
 /// Its source was in `/stored`.
 fn report(scratch: &Scratch, profiles: PathBuf, object: PathBuf) -> Invocation {
     gpupgo(scratch, "report --ignore-filename-regex \\.h$ --object")
-        .env("LLVM_PROFDATA", tools::newest_llvm("llvm-profdata"))
+        .env("LLVM_PROFDATA", profdata())
         .args([object, profiles])
         .arg(format!(
             "--path-equivalence=/stored,{}",
@@ -53,7 +58,7 @@ fn its_profiles_are_reported_and_merged() {
         assert_has_one_run(report(&scratch, stored(profiles), stored("app")));
         gpupgo(&scratch, "merge -o again")
             .arg(stored(profiles))
-            .env("LLVM_PROFDATA", tools::newest_llvm("llvm-profdata"))
+            .env("LLVM_PROFDATA", profdata())
             .succeed();
         assert_has_one_run(report(&scratch, scratch.path("again"), stored("app")));
     }
@@ -94,11 +99,16 @@ fn its_program_takes_no_counts_from_a_new_build_that_was_merged_with_it() {
     let build = build.through_cc(["--coverage"]).flag("-fcoverage-mcdc");
     build.link(&scratch.path("app"));
     gpupgo(&scratch, "run --sim gfx1100 --out new -- ./app").succeed();
+    let profdata = match tools::llvm_major() {
+        ..22 => profdata(),
+        _ => tools::llvm("llvm-profdata"),
+    };
     gpupgo(&scratch, "merge new -o both")
         .arg(stored("merged"))
-        .env("LLVM_PROFDATA", tools::newest_llvm("llvm-profdata"))
+        .env("LLVM_PROFDATA", &profdata)
         .succeed();
-    let report = report(&scratch, scratch.path("both"), stored("app"));
+    let report =
+        report(&scratch, scratch.path("both"), stored("app")).env("LLVM_PROFDATA", &profdata);
     let lcov = report.arg("--format=lcov").succeed().stdout;
     Coverage::from_lcov(&lcov).assert_matches_comments(&[stored("stored.hip")]);
 }
