@@ -6,14 +6,11 @@ use inkwell::values::{AnyValue, FunctionValue, IntValue, PointerValue};
 use inkwell::{AddressSpace, AtomicRMWBinOp};
 
 use crate::error::Error;
-use crate::llvm::{Call, Emit, FunctionExt};
+use crate::llvm::{Call, Emit, FunctionExt, ONLY_INACCESSIBLE_MEMORY};
 use crate::target::{GLOBAL_SPACE, Target};
 
 /// Starts the names of the functions that hold a flush until `gpupgo-define` inlines them.
 pub const FLUSH: &str = "__gpupgo_flush";
-
-/// `memory(inaccessiblemem: readwrite)`: no load or store of the program's has to wait for a call.
-pub const ONLY_INACCESSIBLE_MEMORY: u64 = 0b11 << 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Helper {

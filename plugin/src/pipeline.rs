@@ -5,13 +5,23 @@ use std::ffi::CStr;
 use gpupgo_plan::options::{self, Options};
 use inkwell::module::Module;
 
-use crate::coverage::{self, Mappings};
 use crate::error::Error;
-use crate::llvm::Outcome;
-use crate::{block_sizes, branches, define, host, lower, profile_use, promote, target, upstream};
+use crate::passes::coverage::{self, Mappings};
+use crate::passes::{block_sizes, branches, define, host, lower, profile_use, promote, upstream};
+use crate::target;
 
 /// What an optimising pipeline runs once the helpers are inlined.
 pub const CLEANUP: &CStr = c"function(early-cse,simplifycfg),globaldce";
+
+/// What a pass did to the module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(C)]
+pub enum Outcome {
+    Unchanged,
+    Changed,
+    /// Changed, in ways that the optimiser should look at again.
+    NeedsCleanup,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pass {

@@ -15,7 +15,9 @@ use inkwell::{AtomicOrdering, AtomicRMWBinOp, IntPredicate};
 use llvm_sys::core::{LLVMGetSyncScopeID, LLVMSetAtomicSyncScopeID};
 
 use super::{Call, FunctionExt, shim};
-use crate::helper::ONLY_INACCESSIBLE_MEMORY;
+
+/// `memory(inaccessiblemem: readwrite)`: no load or store of the program's has to wait for a call.
+pub const ONLY_INACCESSIBLE_MEMORY: u64 = 0b11 << 2;
 
 /// The weights that `__builtin_expect` gives.
 const RARELY: [u32; 2] = [1, 2000];

@@ -4,19 +4,19 @@
 
 mod atomics;
 mod branches;
+mod callers;
 mod emit;
-mod entry;
 mod functions;
 mod globals;
 mod loops;
 mod profiles;
-mod shim;
+pub mod shim;
 mod values;
 
 pub use atomics::AtomicAddition;
 pub use branches::{Fork, Location, forbid_peeling, have_uniform_operand};
-pub use emit::{Emit, Variable};
-pub use entry::Outcome;
+pub use callers::{CallGraph, Functions};
+pub use emit::{Emit, ONLY_INACCESSIBLE_MEMORY, Variable};
 pub use functions::{
     Call, Callee, FunctionExt, add_in_callee, add_results, branch_around, start_of, successors,
 };

@@ -7,7 +7,7 @@ use inkwell::values::FunctionValue;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use crate::llvm::{Callee, FunctionExt};
+use super::{Callee, FunctionExt};
 
 pub type Functions<'ctx> = HashSet<FunctionValue<'ctx>>;
 

@@ -21,13 +21,13 @@ use inkwell::module::{Linkage, Module};
 use inkwell::values::{FunctionValue, IntValue, PointerValue};
 use log::debug;
 
-use crate::callers::{CallGraph, Functions};
 use crate::error::Error;
 use crate::helper::{self, Helper, Slot};
+use crate::llvm::{CallGraph, Functions};
 use crate::llvm::{Callee, Emit, FunctionExt, ModuleExt};
+use crate::passes::{modes, upstream};
 use crate::table::ModuleTable;
 use crate::target::{GLOBAL_SPACE, Target, sum_by_bits};
-use crate::{modes, upstream};
 
 /// 2^32 over the golden ratio, which spreads consecutive keys evenly.
 const FIBONACCI: u64 = 0x9e37_79b9;

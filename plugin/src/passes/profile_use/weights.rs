@@ -7,8 +7,8 @@ use inkwell::basic_block::BasicBlock;
 use inkwell::values::FunctionValue;
 
 use super::exits;
-use crate::branches::Ways;
 use crate::llvm::{Fork, Opcode, has_opcode, remark, set_weights};
+use crate::passes::branches::Ways;
 
 struct Measured<'ctx> {
     block: BasicBlock<'ctx>,

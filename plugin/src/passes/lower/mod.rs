@@ -9,6 +9,8 @@
 //! Run it with `opt -load-pass-plugin=libgpupgo.so -passes=gpupgo-lower`. It leaves control flow
 //! alone, so it may run between two passes without invalidating what they know.
 
+mod unsectioned;
+
 use std::collections::{HashMap, HashSet};
 
 use gpupgo_format::names;
@@ -16,26 +18,21 @@ use gpupgo_format::table::Record;
 use gpupgo_plan::options::Options;
 use gpupgo_plan::slots::CELL_BYTES;
 use inkwell::module::{Linkage, Module};
-use inkwell::values::{BasicValueEnum, FunctionValue, GlobalValue, IntValue};
+use inkwell::values::{FunctionValue, GlobalValue, IntValue};
 use log::debug;
 
-use crate::branches::{self, Branches};
-use crate::coverage::Mappings;
 use crate::error::Error;
 use crate::helper::{self, Helper};
 use crate::llvm::{
-    Call, Callee, Emit, FunctionExt, GlobalExt, ModuleExt, constant_bytes, constant_elements,
-    constant_u64, has_uses,
+    Call, Callee, Emit, FunctionExt, GlobalExt, ModuleExt, constant_elements, constant_u64,
+    has_uses,
 };
-use crate::modes;
+use crate::passes::branches::{self, Branches};
+use crate::passes::coverage::Mappings;
+use crate::passes::increments::{INTRINSIC_PREFIX, UNUSED_NAMES, name_of};
+use crate::passes::modes;
 use crate::table::{Contents, ModuleTable};
 use crate::target::Target;
-use crate::unsectioned;
-
-pub const INTRINSIC_PREFIX: &str = "llvm.instrprof.";
-
-/// The names of functions that have a coverage mapping but no code. `llvm-cov` needs them too.
-pub const UNUSED_NAMES: &str = "__llvm_coverage_names";
 
 const MAPPED_FILES: &str = "__llvm_coverage_mapping";
 
@@ -343,14 +340,6 @@ fn module_id(module: &Module, names: &[u8]) -> String {
         );
     }
     format!("{:016x}", names::name_ref(&key))
-}
-
-pub fn name_of<'ctx>(
-    module: &Module<'ctx>,
-    pointer: BasicValueEnum<'ctx>,
-) -> Option<(GlobalValue<'ctx>, Vec<u8>)> {
-    let (variable, _) = module.locate(pointer.try_into().ok()?)?;
-    Some((variable, constant_bytes(variable.get_initializer()?)?))
 }
 
 fn number(call: Call, index: u32) -> Result<u64, Error> {

@@ -30,9 +30,9 @@ use inkwell::module::Module;
 use inkwell::values::{FunctionValue, GlobalValue, InstructionValue, PointerValue};
 use log::debug;
 
-use crate::callers::{CallGraph, Functions};
 use crate::error::Error;
 use crate::helper::Helper;
+use crate::llvm::{CallGraph, Functions};
 use crate::llvm::{FunctionExt, GlobalExt};
 use crate::table::ModuleTable;
 use crate::target::Target;

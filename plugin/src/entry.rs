@@ -9,19 +9,9 @@ use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 
-use super::shim;
-use crate::pipeline::{self, Pass};
-use crate::profile_use::steer;
-
-/// What a pass did to the module.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(C)]
-pub enum Outcome {
-    Unchanged,
-    Changed,
-    /// Changed, in ways that the optimiser should look at again.
-    NeedsCleanup,
-}
+use crate::llvm::shim;
+use crate::passes::profile_use::steer;
+use crate::pipeline::{self, Outcome, Pass};
 
 /// LLVM declares this as returning a structure. On x86-64 that is taking and returning its address.
 #[unsafe(no_mangle)]

@@ -11,7 +11,7 @@ use inkwell::values::{GlobalValue, PointerValue};
 use super::mappings::{HASH, Mapped, Mappings};
 use super::sources::Source;
 use crate::llvm::{Call, Callee, FunctionExt, GlobalExt, constant_elements, constant_u64};
-use crate::lower::{INTRINSIC_PREFIX, UNUSED_NAMES, name_of};
+use crate::passes::increments::{INTRINSIC_PREFIX, UNUSED_NAMES, name_of};
 
 /// A function's calls of the profile intrinsics, in order.
 struct Counting<'ctx> {

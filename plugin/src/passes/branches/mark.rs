@@ -11,13 +11,13 @@ use inkwell::values::{FunctionValue, GlobalValue, InstructionValue, IntValue, Ph
 
 use super::Marker;
 use super::ways::{self, Ways};
-use crate::callers::CallGraph;
-use crate::coverage::Mappings;
 use crate::error::Error;
+use crate::llvm::CallGraph;
 use crate::llvm::{
     Emit, Fork, FunctionExt, GlobalExt, Location, Opcode, forbid_peeling, has_opcode, start_of,
     successors,
 };
+use crate::passes::coverage::Mappings;
 
 /// A switch with more ways has each counted where it starts, so that its cost does not grow with them.
 const MOST_WAYS_VOTED: u32 = 2;

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 
-use crate::callers::{CallGraph, Functions};
 use crate::helper::Helper;
 use crate::llvm::{Call, Callee, FunctionExt};
+use crate::llvm::{CallGraph, Functions};
 use crate::target::Target;
 
 pub struct Barriers<'m, 'ctx> {

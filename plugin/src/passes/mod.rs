@@ -1,0 +1,17 @@
+//! What the plugin does to a module.
+//!
+//! [`lower`], [`promote`] and [`define`] work on a GPU module, in that order, and tell each other
+//! all that they need through the module: its table and its calls of the helper. [`host`] works on
+//! the CPU's module.
+
+pub mod block_sizes;
+pub mod branches;
+pub mod coverage;
+pub mod define;
+pub mod host;
+mod increments;
+pub mod lower;
+mod modes;
+pub mod profile_use;
+pub mod promote;
+pub mod upstream;
