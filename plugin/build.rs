@@ -12,14 +12,23 @@ fn ask(llvm_config: &str, question: &str) -> Option<String> {
     output.status.success().then(|| answer.trim().to_owned())
 }
 
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).expect("the shim is there").flatten();
+    let expand = |path: PathBuf| match path.is_dir() {
+        true => files_in(&path),
+        false => vec![path],
+    };
+    entries.flat_map(|entry| expand(entry.path())).collect()
+}
+
 /// The headers, then the other files. LLVM's headers take most of the time, and are so read once.
 fn joined_shim() -> String {
-    let entries = fs::read_dir("shim").expect("the shim is there");
-    let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
-    files.sort();
+    let mut files = files_in(Path::new("shim"));
+    // Those at the top come first, since the others include them.
+    files.sort_by_key(|file| (file.components().count(), file.clone()));
     let with_ending =
         |ending| (files.iter()).filter(move |it| it.extension().is_some_and(|e| e == ending));
-    let is_local = |line: &str| line.starts_with("#include \"") && !line.contains('/');
+    let is_local = |line: &str| line.starts_with("#include \"") && !line.contains("\"llvm/");
     let mut source = String::new();
     for file in with_ending("h").chain(with_ending("cpp")) {
         source += &format!("#line 1 \"plugin/{}\"\n", file.display());

@@ -1,7 +1,7 @@
 // Keeps LLVM from miscompiling some shapes of loop, which counters and profiles can bring about.
 
-#include "backend.h"
-#include "versions.h"
+#include "../pipeline/backend.h"
+#include "../versions.h"
 
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/Analysis/CFG.h"

@@ -4,8 +4,8 @@
 // dominates its uses. If that place is in a loop, a lane mask that is gathered over the loop's trips
 // is lost on each (llvm/llvm-project#186348). This moves the declaration to before the loop.
 
-#include "backend.h"
-#include "versions.h"
+#include "../pipeline/backend.h"
+#include "../versions.h"
 
 #if LOSES_SPILLS
 

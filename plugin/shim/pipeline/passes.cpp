@@ -2,7 +2,7 @@
 
 #include "analyses.h"
 #include "backend.h"
-#include "versions.h"
+#include "../versions.h"
 
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"

@@ -4,7 +4,7 @@
 // two paths meet at that phi, some then get a wrong value (llvm/llvm-project#183792). Earlier passes
 // of the back end sink such instructions, so only a pass just before it can tell which they are.
 
-#include "backend.h"
+#include "../pipeline/backend.h"
 
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/IRBuilder.h"

@@ -4,8 +4,8 @@
 // trips, each needs its own copy, made inside the loop. SIFoldOperands may read the scalar register
 // after the loop instead (llvm/llvm-project#203256). It cannot see through a copy made by assembly.
 
-#include "backend.h"
-#include "versions.h"
+#include "../pipeline/backend.h"
+#include "../versions.h"
 
 #include "llvm/Analysis/UniformityAnalysis.h"
 #include "llvm/IR/IRBuilder.h"

@@ -1,6 +1,6 @@
 // A function's loops and their trip counts. src/llvm/loops.rs says what each function does.
 
-#include "versions.h"
+#include "../versions.h"
 
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/LoopInfo.h"

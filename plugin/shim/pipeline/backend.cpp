@@ -1,7 +1,7 @@
 // Puts our passes into the GPUs' back ends.
 
 #include "backend.h"
-#include "versions.h"
+#include "../versions.h"
 
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Analysis/UniformityAnalysis.h"

@@ -1,6 +1,6 @@
 // LLVM's own utilities that its C API lacks. src/llvm/shim.rs says what each does.
 
-#include "versions.h"
+#include "../versions.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/ValueTracking.h"

@@ -1,7 +1,7 @@
 // What the C API does not tell about branches. src/llvm/branches.rs says what each function does.
 
-#include "analyses.h"
-#include "versions.h"
+#include "../pipeline/analyses.h"
+#include "../versions.h"
 
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
