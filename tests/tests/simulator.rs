@@ -217,6 +217,11 @@ fn dlopen_finds_the_simulator() {
 }
 
 #[test]
+fn the_simulators_libllvm_does_not_take_the_name() {
+    passes(&hsa("other_libllvm"));
+}
+
+#[test]
 fn an_executables_memory_lasts_from_freeze_to_destroy() {
     passes(&hsa("executables"));
 }

@@ -108,6 +108,12 @@ struct Launch {
   }
 };
 
+// Whoever asks for this name next, as HIP's comgr does, must get the file that its own search finds.
+static void other_libllvm() {
+  Launch(address_of(start_and_load(), "await.kd")).finish();
+  EXPECT(!dlopen("libLLVM.so.22.1", RTLD_NOW | RTLD_NOLOAD));
+}
+
 static void references() {
   EXPECT_EQ(find_loader(), HSA_STATUS_ERROR_NOT_INITIALIZED);
   EXPECT_EQ(hsa_shut_down(), HSA_STATUS_ERROR_NOT_INITIALIZED);
@@ -289,5 +295,5 @@ int main(int, char **argv) {
       SCENARIO(hung_kernel), SCENARIO(other_processor), SCENARIO(destroy_twice), SCENARIO(too_much_lds),
       SCENARIO(too_many_lanes), SCENARIO(destroyed_kernel), SCENARIO(illegal_instruction),
       SCENARIO(destroy_while_iterating), SCENARIO(copy_to_unpinned), SCENARIO(no_gpu),
-      SCENARIO(inside_dlopen), SCENARIO(at_exit)});
+      SCENARIO(inside_dlopen), SCENARIO(at_exit), SCENARIO(other_libllvm)});
 }

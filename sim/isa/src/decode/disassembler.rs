@@ -1,13 +1,11 @@
-//! LLVM's disassembler, opened privately: the process may hold another LLVM, such as the one inside ROCm.
+//! LLVM's disassembler, opened privately: the process may need another LLVM, such as the one behind HIP's comgr.
 
 use std::env;
 use std::ffi::{CStr, CString, OsString, c_char, c_int, c_void};
-use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
-
+use super::namespace::PrivateLibrary;
 use crate::wave::WaveSize;
 
 /// In bytes.
@@ -27,6 +25,7 @@ type Dispose = unsafe extern "C" fn(Context);
 type GetVersion = unsafe extern "C" fn(*mut u32, *mut u32, *mut u32);
 
 struct Llvm {
+    library: PrivateLibrary,
     create: Create,
     disassemble: Disassemble,
     dispose: Dispose,
@@ -61,24 +60,22 @@ impl Llvm {
     }
 
     fn open(path: &OsString) -> Result<Self, Box<dyn std::error::Error>> {
-        // Lazy binding would take the dynamic loader's lock on the threads that run kernels.
+        let library = PrivateLibrary::open(path)?;
         // SAFETY: the file is a libLLVM, whose C functions have these types. It is never unloaded.
         unsafe {
-            let library = ManuallyDrop::new(Library::open(Some(path), RTLD_NOW | RTLD_LOCAL)?);
             let [mut major, mut minor, mut patch] = [0; 3];
-            library.get::<GetVersion>(b"LLVMGetVersion")?(&mut major, &mut minor, &mut patch);
+            library.get::<GetVersion>("LLVMGetVersion")?(&mut major, &mut minor, &mut patch);
             if major != LLVM_MAJOR {
                 return Err(format!("{} is LLVM {major}", path.display()).into());
             }
             for part in ["TargetInfo", "TargetMC", "Disassembler"] {
-                library.get::<unsafe extern "C" fn()>(
-                    format!("LLVMInitializeAMDGPU{part}").as_bytes(),
-                )?();
+                library.get::<unsafe extern "C" fn()>(&format!("LLVMInitializeAMDGPU{part}"))?();
             }
             Ok(Self {
-                create: *library.get(b"LLVMCreateDisasmCPUFeatures")?,
-                disassemble: *library.get(b"LLVMDisasmInstruction")?,
-                dispose: *library.get(b"LLVMDisasmDispose")?,
+                create: library.get("LLVMCreateDisasmCPUFeatures")?,
+                disassemble: library.get("LLVMDisasmInstruction")?,
+                dispose: library.get("LLVMDisasmDispose")?,
+                library,
             })
         }
     }
@@ -139,6 +136,7 @@ impl Disassembler {
 
     fn exactly(&self, bytes: &[u8], wave_size: WaveSize) -> Option<Disassembly> {
         let word = u32::from_le_bytes(*bytes.first_chunk()?);
+        self.llvm.library.adopt_thread();
         let mut contexts = self.contexts.lock().unwrap_or_else(PoisonError::into_inner);
         let context = &mut contexts[wave_size as usize].0;
         if context.is_null() {

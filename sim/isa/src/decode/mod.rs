@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod coverage;
 mod disassembler;
+mod namespace;
 mod operand;
 mod statement;
 
