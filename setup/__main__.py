@@ -10,6 +10,7 @@ from pathlib import Path
 if sys.version_info < (3, 10):  # noqa: UP036 - this is the check that makes it true
     sys.exit("setup: error: Python 3.10 or later is needed; name one with `make PYTHON=...`")
 
+import conda_rocm
 import debian
 import debian_llvm
 import installed
@@ -59,8 +60,8 @@ def find_or_install_llvm(cache: Cache, previous: Path | None, only_cache: bool, 
 def choose_rocm(cache: Cache, previous: Path | None, only_cache: bool, llvm_bin: Path) -> Path:
     """The root of ROCm."""
     if only_cache or (previous and cache.holds(previous) and not os.environ.get("ROCM_PATH")):
-        return packages.rocm(cache)
-    return installed.find_rocm(previous, llvm_bin) or packages.rocm(cache)
+        return conda_rocm.install(cache, llvm_bin)
+    return installed.find_rocm(previous, llvm_bin) or conda_rocm.install(cache, llvm_bin)
 
 
 def choose_cuda(cache: Cache, only_cache: bool) -> Path:

@@ -3,7 +3,9 @@
 import shlex
 import shutil
 import subprocess
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from cache import Cache
@@ -56,29 +58,65 @@ def unpack(cache: Cache, root: Path, packages: Sequence[str], suites: Sequence[s
 
     Given `suites`, it takes them from those, with all that they need, down to the C library.
     """
-    state = root / "apt"
-    for name in ["lists/partial", "archives/partial", "parts"]:
-        (state / name).mkdir(parents=True)
-    options: dict[str, Path | str] = {
-        "Dir::State::Lists": state / "lists",
-        "Dir::Cache": state,
-        "Debug::NoLocking": "true",
-    }
-    if suites:
-        lines = (f"deb [signed-by={KEYRING}] {mirror()} {suite} main\n" for suite in suites)
-        (state / "sources.list").write_text("".join(lines))
-        (state / "status").touch()
-        options |= {
-            "Dir::Etc::SourceList": state / "sources.list",
-            "Dir::Etc::SourceParts": state / "parts",
-            "Dir::Etc::PreferencesParts": state / "parts",
-            "Dir::State::Status": state / "status",
-            "APT::Default-Release": suites[-1],
+    with private_apt(cache, root, suites) as apt:
+        apt.unpack(root, packages)
+
+
+class Apt:
+    """The machine's apt, with lists and downloads of its own."""
+
+    def __init__(self, cache: Cache, state: Path, options: list[str]) -> None:
+        self._cache = cache
+        self._archives = state / "archives"
+        self._options = options
+
+    def versions(self, package: str) -> list[str]:
+        """Those that the suites have, the newest first."""
+        question = ["apt-cache", *self._options, "madison", package]
+        listed = subprocess.run(question, capture_output=True, text=True, check=False).stdout
+        return [line.split("|")[1].strip() for line in listed.splitlines()]
+
+    def unpack(self, root: Path, packages: Sequence[str]) -> None:
+        """With all that they need."""
+        download = ["--download-only", "--reinstall", "--no-install-recommends", "--yes"]
+        self._cache.run("apt-get", *self._options, "install", *download, *packages)
+        self._extract(root)
+
+    def unpack_alone(self, root: Path, packages: Sequence[str]) -> None:
+        self._cache.run(
+            "env", "-C", self._archives, "apt-get", *self._options, "download", *packages
+        )
+        self._extract(root)
+
+    def _extract(self, root: Path) -> None:
+        for package in self._archives.glob("*.deb"):
+            self._cache.run("dpkg-deb", "--extract", package, root)
+            package.unlink()
+
+
+@contextmanager
+def private_apt(cache: Cache, parent: Path, suites: Sequence[str] = ()) -> Iterator[Apt]:
+    """It reads `suites` and prefers the last, or with none reads the machine's own sources."""
+    with tempfile.TemporaryDirectory(dir=parent) as directory:
+        state = Path(directory)
+        for name in ["lists/partial", "archives/partial", "parts"]:
+            (state / name).mkdir(parents=True)
+        options: dict[str, Path | str] = {
+            "Dir::State::Lists": state / "lists",
+            "Dir::Cache": state,
+            "Debug::NoLocking": "true",
         }
-    apt = ["apt-get", "--quiet", *(f"--option={key}={value}" for key, value in options.items())]
-    cache.run(*apt, "update")
-    download = ["--download-only", "--reinstall", "--no-install-recommends", "--yes"]
-    cache.run(*apt, "install", *download, *packages)
-    for package in (state / "archives").glob("*.deb"):
-        cache.run("dpkg-deb", "--extract", package, root)
-    shutil.rmtree(state)
+        if suites:
+            lines = (f"deb [signed-by={KEYRING}] {mirror()} {suite} main\n" for suite in suites)
+            (state / "sources.list").write_text("".join(lines))
+            (state / "status").touch()
+            options |= {
+                "Dir::Etc::SourceList": state / "sources.list",
+                "Dir::Etc::SourceParts": state / "parts",
+                "Dir::Etc::PreferencesParts": state / "parts",
+                "Dir::State::Status": state / "status",
+                "APT::Default-Release": suites[-1],
+            }
+        flags = ["--quiet", *(f"--option={key}={value}" for key, value in options.items())]
+        cache.run("apt-get", *flags, "update")
+        yield Apt(cache, state, flags)

@@ -99,7 +99,7 @@ def find_rocm(previous: Path | None, llvm_bin: Path) -> Path | None:
     def fault(rocm: Path) -> str | None:
         missing = _missing(*(rocm / name for name in ROCM_FILES))
         # The probe takes a second, and the previous choice has passed it.
-        return missing or (None if rocm == previous else _compile_fault(rocm, llvm_bin))
+        return missing or (None if rocm == previous else compile_fault(rocm, llvm_bin, PROBE))
 
     wanted = os.environ.get("ROCM_PATH")
     if wanted and not Path(wanted).exists():
@@ -143,6 +143,22 @@ def find_chromium(previous: Path | None) -> Path | None:
     return _first_sound([os.environ.get("CHROMIUM"), previous, *on_path], fault)
 
 
+def compile_fault(rocm: Path, llvm_bin: Path, source: str) -> str | None:
+    """Why this clang cannot compile `source` with this ROCm, if it cannot."""
+    options = ["-xhip", "--offload-arch=gfx942", f"--rocm-path={rocm}", "-c", "-o", os.devnull]
+    compiled = subprocess.run(
+        [llvm_bin / "clang++", *options, "-"],
+        input=source,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if compiled.returncode == 0:
+        return None
+    errors = (line for line in compiled.stderr.splitlines() if "error" in line)
+    return f"clang {LLVM_MAJOR} cannot compile a kernel with it ({next(errors, 'no message')})"
+
+
 def _first_sound(
     candidates: Iterable[str | Path | None], fault_of: Callable[[Path], str | None]
 ) -> Path | None:
@@ -153,21 +169,6 @@ def _first_sound(
             return path
         say(f"not using {path}: {fault}")
     return None
-
-
-def _compile_fault(rocm: Path, llvm_bin: Path) -> str | None:
-    options = ["-xhip", "--offload-arch=gfx942", f"--rocm-path={rocm}", "-c", "-o", os.devnull]
-    compiled = subprocess.run(
-        [llvm_bin / "clang++", *options, "-"],
-        input=PROBE,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    if compiled.returncode == 0:
-        return None
-    errors = (line for line in compiled.stderr.splitlines() if "error" in line)
-    return f"clang {LLVM_MAJOR} cannot compile a kernel with it ({next(errors, 'no message')})"
 
 
 def _profile_runtime(clang: Path) -> Path:
