@@ -16,7 +16,8 @@ static SCRATCH: LazyLock<Scratch> = LazyLock::new(|| Scratch::new("simulator"));
 
 fn hip(scenario: &str) -> Run {
     static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
-        let recipe = Build::new(["simulator/hip_scenarios.hip"]).arches(&ARCHES);
+        let recipe =
+            Build::new(["simulator/hip_scenarios.hip"]).arches(&[ARCHES[0], ARCHES[1], "gfx90a"]);
         recipe.link(&SCRATCH.path("hip_scenarios")).path
     });
     Run::new(&PROGRAM).without_launcher().arg(scenario)
@@ -98,6 +99,7 @@ macro_rules! hip_scenarios {
 
 hip_scenarios! {
     kernels_reach_pinned_managed_and_registered_memory = "host_memory",
+    managed_memory_is_reported_and_takes_advice = "managed",
     large_and_pitched_copies_arrive = "copies",
     globals_are_initialised_and_relocated = "globals",
     streams_wait_for_events_and_call_back = "streams",
@@ -107,6 +109,22 @@ hip_scenarios! {
     kernels_allocate_and_free = "heap",
     fresh_device_memory_is_not_zero = "dirty_memory",
     hip_refuses_oversized_launches = "oversized_launches",
+}
+
+#[test]
+fn a_cooperative_grid_synchronises_if_it_fits() {
+    // gfx90a has barriers in hardware for it, and the others use atomics.
+    for arch in ARCHES.into_iter().chain(["gfx90a"]) {
+        passes(&hip("cooperative").gpus(&[arch]));
+    }
+}
+
+#[test]
+fn static_and_dynamic_lds_must_fit_together() {
+    for arch in ARCHES {
+        let cause = "kernel share: a workgroup needs 65540 bytes of LDS; the limit is 65536";
+        dies(&hip("lds_in_sum").gpus(&[arch]), SIGABRT, &[cause]);
+    }
 }
 
 #[test]
@@ -148,20 +166,57 @@ fn peers_of_one_kind_or_two_share_memory() {
 
 #[test]
 fn a_stray_access_names_its_kernel_instruction_and_address() {
-    for scenario in [
-        "past_the_end",
-        "unpinned",
-        "after_free",
-        "peer_without_access",
+    for (scenario, nearest) in [
+        (
+            "past_the_end",
+            "0 bytes past the end of the 1024 bytes of GPU 0's memory",
+        ),
+        ("unpinned", "the address is "),
+        (
+            "after_free",
+            "0 bytes into the freed 1024 bytes of GPU 0's memory",
+        ),
+        (
+            "managed_after_free",
+            "0 bytes into the freed 1024 bytes of managed memory",
+        ),
+        (
+            "peer_without_access",
+            "0 bytes into the 1024 bytes of GPU 0's memory",
+        ),
     ] {
         let outcome = dies(
             &hip(scenario).gpus(&ARCHES),
             SIGABRT,
-            &["kernel add ", "`global_load_"],
+            &[
+                "kernel add ",
+                "`global_load_",
+                "in add; build with -g",
+                nearest,
+            ],
         );
         let address = format!("access to {},", outcome.stdout.trim());
         assert!(outcome.stderr.contains(&address), "{}", outcome.output);
     }
+}
+
+#[test]
+fn a_fault_names_its_source_lines_and_thread() {
+    let recipe = Build::new(["simulator/overrun.hip"]).opt(2).flag("-g");
+    let program = recipe.link(&SCRATCH.path("overrun")).path;
+    let source = tools::program("simulator/overrun.hip")
+        .display()
+        .to_string();
+    dies(
+        &Run::new(&program).without_launcher(),
+        SIGABRT,
+        &[
+            &format!("in put(int*, int) at {source}:5:"),
+            &format!("inlined into fill(int*) at {source}:9:"),
+            "by workgroup (2, 0, 0), wave 1, lane 5, which is thread (37, 0, 0)",
+            "0 bytes past the end of the 768 bytes",
+        ],
+    );
 }
 
 #[test]

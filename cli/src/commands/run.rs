@@ -15,7 +15,9 @@ use crate::profiles::history;
 use crate::toolchain::{libraries, process};
 
 /// The GPUs that the simulator can be.
-const SIMULATED: [&str; 4] = ["gfx90a", "gfx942", "gfx1100", "gfx1201"];
+const SIMULATED: [&str; 6] = [
+    "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201",
+];
 
 /// Without it, ROCr loads no HSA tool where rocprofiler-sdk is present.
 const TOOLS_BESIDE_ROCPROFILER: &str = "HSA_TOOLS_ROCPROFILER_V1_TOOLS";

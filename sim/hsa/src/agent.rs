@@ -142,14 +142,11 @@ pub fn info(gpu: Option<&Gpu>, attribute: u32, free_memory: u64) -> Answer {
         0xa006 => value(node << 8),              // BDFID
         0xa009 => text(&format!("simulated {name}"), 64), // PRODUCT_NAME
         0xa00a => if_gpu(WAVES_PER_COMPUTE_UNIT), // MAX_WAVES_PER_CU
-        0xa00b => if_gpu(if gpu.is_some_and(|gpu| gpu.target.is_gfx9()) {
-            4
-        } else {
-            2
-        }), // SIMDS
+        0xa00b => value(gpu.map_or(0, |gpu| gpu.processor.simds_per_compute_unit())), // SIMDS
         0xa00c | 0xa00d | 0xa111 => if_gpu(1),   // NUM_SHADER_ENGINES, ..._ARRAYS_PER_SE, NUM_XCC
         0xa00e => value([0u64; 2]),              // HDP_FLUSH
-        0xa010 | 0xa013 => value(false),         // COOPERATIVE_QUEUES, SVM_DIRECT_HOST_ACCESS
+        0xa010 => value(gpu.is_some()),          // COOPERATIVE_QUEUES
+        0xa013 => value(false),                  // SVM_DIRECT_HOST_ACCESS
         0xa011 if gpu.is_none() => text("CPU-XX", 7), // UUID
         0xa011 => text(&format!("GPU-{node:016x}"), 21),
         0xa015 => value(free_memory),           // MEMORY_AVAIL

@@ -1,11 +1,12 @@
-//! Runs one dispatch packet on the interpreter, and explains its faults.
+//! Runs one dispatch packet on the interpreter.
 
 use std::any::Any;
 use std::sync::Arc;
 
-use gpupgo_isa::{AddressSpace, Dispatch, Fault, FaultKind, Region};
+use gpupgo_isa::{AddressSpace, Dispatch, FaultKind, Region};
 
 use crate::agent::Gpu;
+use crate::fault::explain;
 use crate::packet::{KernelDispatch, QueueError};
 use crate::queue::Queue;
 use crate::signal::{self, Signal};
@@ -49,6 +50,7 @@ pub fn run(
         workgroup: packet.workgroup_size.map(u32::from),
         group_segment_size: packet.group_segment_size,
         private_segment_size: packet.private_segment_size,
+        cooperative: queue.is_cooperative(),
         cancel: &queue.stopped,
     };
     let view = KernelView {
@@ -63,39 +65,9 @@ pub fn run(
     match outcome {
         Ok(stats) => system.record(name, stats),
         Err(fault) if fault.kind == FaultKind::Cancelled => {}
-        Err(fault) => return Err(explain(system, name, object.load_delta, &fault)),
+        Err(fault) => return Err(explain(system, object, name, &fault)),
     }
     Ok(())
-}
-
-fn explain(system: &System, kernel: &str, load_delta: u64, fault: &Fault) -> QueueError {
-    // The address that llvm-objdump shows for the code object.
-    let pc = fault.pc.wrapping_sub(load_delta);
-    let mut message = format!(
-        "kernel {kernel} stopped {}",
-        Fault {
-            pc,
-            ..fault.clone()
-        }
-    );
-    if fault
-        .address()
-        .is_some_and(|address| system.memory.find(address).is_some())
-        && matches!(fault.kind, FaultKind::Unmapped { .. })
-    {
-        message += " that this GPU was given access to";
-    }
-    let status = match fault.kind {
-        FaultKind::Trap { .. } => Error::EXCEPTION,
-        FaultKind::IllegalInstruction | FaultKind::Unsupported(_) => Error::ILLEGAL_INSTRUCTION,
-        FaultKind::InvalidDispatch(_) => Error::INVALID_ARGUMENT,
-        _ => Error::APERTURE_VIOLATION,
-    };
-    QueueError {
-        status,
-        message,
-        page_fault: fault.address(),
-    }
 }
 
 /// What one kernel can reach: its GPU's memory, its packet and queue, and every signal.

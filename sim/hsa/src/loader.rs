@@ -69,6 +69,8 @@ pub struct LoadedObject {
     pub host_copy: Vec<u8>,
     /// The address and size of the file's bytes. They are the program's, and may be gone.
     pub storage: [u64; 2],
+    /// A copy of those bytes, for the source of a fault.
+    pub file: Vec<u8>,
     pub uri: String,
     kernels: BTreeMap<u64, String>,
 }
@@ -293,6 +295,7 @@ impl Loader {
             load_delta: base.wrapping_sub(object.extent.start),
             host_copy: image,
             storage: [file.as_ptr() as u64, file.len() as u64],
+            file: file.to_vec(),
             uri: uri.to_owned(),
             kernels,
         });

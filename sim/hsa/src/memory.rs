@@ -3,7 +3,8 @@
 //! Device memory has its addresses in an inaccessible mapping and its bytes in another, so the
 //! host faults on a device pointer.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt;
 use std::ops::Range;
 use std::ptr;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use std::sync::atomic::AtomicU64;
 
 use crate::agent::{AgentId, AgentSet};
 use crate::lock::Mutex;
+use crate::managed::Managed;
 use crate::pages::{self, PAGE, Pages};
 use crate::pool::{CAPACITY, Pool, PoolKind};
 use crate::status::{Error, Status};
@@ -19,6 +21,8 @@ use crate::status::{Error, Status};
 const WIDEST_LOAD: u64 = 64;
 /// Unused addresses after device memory, so that an overrun does not land in its neighbour.
 const GUARD: u64 = 2 << 20;
+/// How many freed allocations a fault can name.
+const REMEMBERED_FREES: usize = 256;
 
 pub struct Allocation {
     pub start: u64,
@@ -34,7 +38,68 @@ pub struct Allocation {
     pages: Vec<Pages>,
 }
 
+/// An allocation as a fault's message describes it.
+#[derive(Clone)]
+pub struct Extent {
+    pub bytes: Range<u64>,
+    pub kind: Kind,
+    pub is_freed: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Allocated(AgentId),
+    Pinned,
+    Managed,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Allocated(AgentId::CPU) => f.write_str("host memory"),
+            Self::Allocated(gpu) => write!(f, "GPU {}'s memory", gpu.node() - 1),
+            Self::Pinned => f.write_str("registered host memory"),
+            Self::Managed => f.write_str("managed memory"),
+        }
+    }
+}
+
 impl Allocation {
+    /// The program's own bytes, which no GPU reaches yet.
+    ///
+    /// # Safety
+    ///
+    /// They must stay mapped while GPUs use them.
+    pub unsafe fn managed(start: u64, len: u64) -> Arc<Self> {
+        let reach = start / WIDEST_LOAD * WIDEST_LOAD..(start + len).next_multiple_of(WIDEST_LOAD);
+        let pool = Pool {
+            owner: AgentId::CPU,
+            kind: PoolKind::Fine,
+        };
+        Self::borrowed(start, len, reach, pool, AgentSet::default())
+    }
+
+    fn borrowed(start: u64, len: u64, reach: Range<u64>, pool: Pool, users: AgentSet) -> Arc<Self> {
+        Arc::new(Self {
+            start,
+            len,
+            pool,
+            user_data: AtomicU64::new(0),
+            host: reach.start,
+            reach,
+            users: Mutex::new(users),
+            pages: Vec::new(),
+        })
+    }
+
+    fn extent(&self, kind: Kind, is_freed: bool) -> Extent {
+        Extent {
+            bytes: self.start..self.start + self.len,
+            kind,
+            is_freed,
+        }
+    }
+
     pub fn is_pinned(&self) -> bool {
         self.pages.is_empty()
     }
@@ -111,7 +176,10 @@ pub struct Memory {
     allocated: Mutex<BTreeMap<u64, Arc<Allocation>>>,
     /// Pins may overlap and repeat.
     pinned: Mutex<Vec<Arc<Allocation>>>,
+    pub managed: Managed,
     used: Mutex<BTreeMap<AgentId, u64>>,
+    /// The newest is first.
+    freed: Mutex<VecDeque<Extent>>,
 }
 
 impl Memory {
@@ -161,6 +229,9 @@ impl Memory {
             .ok_or(Error::INVALID_ALLOCATION)?;
         let mut used = self.used.lock();
         *used.entry(allocation.pool.owner).or_default() -= allocation.len.next_multiple_of(PAGE);
+        let mut freed = self.freed.lock();
+        freed.push_front(allocation.extent(Kind::Allocated(allocation.pool.owner), true));
+        freed.truncate(REMEMBERED_FREES);
         Ok(())
     }
 
@@ -174,23 +245,12 @@ impl Memory {
     ///
     /// The memory must stay mapped while GPUs use it.
     pub unsafe fn pin(&self, start: u64, len: u64, pool: Pool, users: AgentSet) -> Status {
-        let end = start
-            .checked_add(len)
-            .and_then(|end| end.checked_next_multiple_of(PAGE));
-        let reach = start / PAGE * PAGE..end.ok_or(Error::INVALID_ARGUMENT)?;
+        let reach = pages::around(start, len).ok_or(Error::INVALID_ARGUMENT)?;
         if !pages::are_mapped(&reach) {
             return Err(Error::GENERIC);
         }
-        self.pinned.lock().push(Arc::new(Allocation {
-            start,
-            len,
-            pool,
-            user_data: AtomicU64::new(0),
-            host: reach.start,
-            reach,
-            users: Mutex::new(users),
-            pages: Vec::new(),
-        }));
+        let pin = Allocation::borrowed(start, len, reach, pool, users);
+        self.pinned.lock().push(pin);
         Ok(())
     }
 
@@ -221,9 +281,37 @@ impl Memory {
     /// The allocation through which `agent` reaches all of `address..address + len`.
     pub fn reachable(&self, agent: AgentId, address: u64, len: u64) -> Option<Arc<Allocation>> {
         let end = address.checked_add(len)?;
-        self.search(address, |found| {
+        let suits = |found: &Allocation| {
             found.reach.start <= address && end <= found.reach.end && found.users().contains(agent)
-        })
+        };
+        self.search(address, suits)
+            .or_else(|| self.managed.search(suits))
+    }
+
+    /// The allocation nearest to `address`. A freed one counts only if it held the address and no live one does.
+    pub fn nearest(&self, address: u64) -> Option<Extent> {
+        let mut extents = Vec::new();
+        let allocated =
+            |found: &Arc<Allocation>| found.extent(Kind::Allocated(found.pool.owner), false);
+        extents.extend(self.allocated.lock().values().map(allocated));
+        extents.extend(
+            self.pinned
+                .lock()
+                .iter()
+                .map(|pin| pin.extent(Kind::Pinned, false)),
+        );
+        let managed = self.managed.blocks().into_iter();
+        extents.extend(managed.map(|(block, is_mapped)| block.extent(Kind::Managed, !is_mapped)));
+        extents.extend(self.freed.lock().iter().cloned());
+        extents.retain(|extent| !extent.is_freed || extent.bytes.contains(&address));
+        extents.into_iter().min_by_key(
+            |Extent {
+                 bytes, is_freed, ..
+             }| {
+                let nearest = address.clamp(bytes.start, bytes.end - 1);
+                (address.abs_diff(nearest), *is_freed)
+            },
+        )
     }
 
     fn search(&self, address: u64, suits: impl Fn(&Allocation) -> bool) -> Option<Arc<Allocation>> {

@@ -76,6 +76,35 @@ impl Drop for Pages {
     }
 }
 
+/// The whole pages that hold some bytes.
+pub fn around(start: u64, len: u64) -> Option<Range<u64>> {
+    Some(start / PAGE * PAGE..start.checked_add(len)?.checked_next_multiple_of(PAGE)?)
+}
+
+/// Tells the program's mapping of a page from a later one at the same address, by a lock that ends with it.
+pub struct Mark {
+    page: u64,
+    /// Past the limit on locked memory, only an unmapped page shows.
+    is_locked: bool,
+}
+
+impl Mark {
+    pub fn new(page: u64) -> Self {
+        // SAFETY: a lock changes no byte.
+        let is_locked = unsafe { libc::mlock(page as *const _, PAGE as usize) } == 0;
+        Self { page, is_locked }
+    }
+
+    pub fn remains(&self) -> bool {
+        let flags = libc::MS_ASYNC | libc::MS_INVALIDATE;
+        // SAFETY: on Linux this call only checks the range, and refuses a locked page.
+        match unsafe { libc::msync(self.page as *mut _, PAGE as usize, flags) } {
+            0 => !self.is_locked,
+            _ => io::Error::last_os_error().raw_os_error() == Some(libc::EBUSY),
+        }
+    }
+}
+
 /// Whether the process has every page of `range`, which starts at one.
 pub fn are_mapped(range: &Range<u64>) -> bool {
     let len = (range.end - range.start) as usize;

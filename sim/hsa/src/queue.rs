@@ -12,6 +12,9 @@ use crate::status::Error;
 use crate::system::System;
 use crate::{launch, os};
 
+/// The last of the kinds of queue.
+pub const COOPERATIVE: u32 = 2;
+
 /// `amd_queue_t`, which the program and its kernels use directly. Its address is its handle.
 #[derive(Default)]
 #[repr(C, align(64))]
@@ -100,6 +103,10 @@ impl Queue {
 
     pub fn handle(&self) -> u64 {
         &raw const self.descriptor as u64
+    }
+
+    pub fn is_cooperative(&self) -> bool {
+        self.descriptor.kind == COOPERATIVE
     }
 
     /// Kills what is running and drops what is queued, as ROCr does.

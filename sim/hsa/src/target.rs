@@ -49,10 +49,6 @@ pub struct UnknownFeature {
 }
 
 impl Target {
-    pub fn is_gfx9(&self) -> bool {
-        self.processor.starts_with("gfx9")
-    }
-
     pub fn isa_name(&self) -> String {
         format!("amdgcn-amd-amdhsa--{self}")
     }

@@ -1,14 +1,16 @@
 //! What an instruction is lowered to: a function of one wave and the machine around it.
 
-use crate::memory::{Global, Lds};
+use crate::memory::{Global, Lds, WaveSync};
 use crate::vector::Workbench;
-use crate::wave::Wave;
+use crate::wave::{Wave, lanes};
 use crate::{FaultKind, Stats};
 
 /// What the waves of the running workgroup share.
 pub struct Machine<'a> {
     pub global: Global<'a>,
     pub lds: Lds,
+    /// Only a cooperative launch has it.
+    pub wave_sync: Option<WaveSync>,
     pub stats: Stats,
     pub workbench: Box<Workbench>,
 }
@@ -19,13 +21,30 @@ pub enum Stop {
     Barrier,
     /// The wave waits for something else to happen.
     Sleep,
-    Fault(Box<FaultKind>),
+    Fault(Box<LaneFault>),
+}
+
+pub struct LaneFault {
+    pub kind: FaultKind,
+    /// None if it is the whole wave's.
+    pub lane: Option<usize>,
+}
+
+impl Stop {
+    /// Blames a fault on one lane.
+    #[cold]
+    pub fn in_lane(mut self, lane: usize) -> Self {
+        if let Self::Fault(fault) = &mut self {
+            fault.lane = Some(lane);
+        }
+        self
+    }
 }
 
 impl From<FaultKind> for Stop {
     #[cold]
     fn from(kind: FaultKind) -> Self {
-        Self::Fault(Box::new(kind))
+        Self::Fault(Box::new(LaneFault { kind, lane: None }))
     }
 }
 
@@ -34,6 +53,17 @@ pub type Action = Box<dyn Fn(&mut Wave, &mut Machine) -> Outcome + Send + Sync>;
 
 pub fn action(run: impl Fn(&mut Wave, &mut Machine) -> Outcome + Send + Sync + 'static) -> Action {
     Box::new(run)
+}
+
+/// Visits the `active` lanes until one faults, and blames that one.
+#[inline(always)]
+pub fn for_each_lane(active: u64, mut visit: impl FnMut(usize) -> Outcome) -> Outcome {
+    for lane in lanes(active) {
+        if let Err(stop) = visit(lane) {
+            return Err(stop.in_lane(lane));
+        }
+    }
+    Ok(())
 }
 
 /// An action that changes only registers, and cannot fail.

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use crate::decode::{self, Disassembly, Instruction, LONGEST_INSTRUCTION};
 use crate::memory::Global;
 use crate::wave::WaveSize;
-use crate::{AddressSpace, Dispatch, Fault, FaultKind, Processor, Stats, launch};
+use crate::{AddressSpace, Culprit, Dispatch, Fault, FaultKind, Processor, Stats, launch};
 
 const PAGE_DWORDS: usize = 256;
 
@@ -81,7 +81,7 @@ impl<'a> Instructions<'a> {
 
     /// Blames the instruction at `pc`.
     #[cold]
-    pub fn fault(&self, kind: FaultKind, pc: u64, memory: &mut Global) -> Fault {
+    pub fn fault(&self, kind: FaultKind, pc: u64, culprit: Culprit, memory: &mut Global) -> Fault {
         let instruction = self
             .disassemble(pc, memory)
             .map(|found| found.text)
@@ -90,6 +90,7 @@ impl<'a> Instructions<'a> {
             kind,
             pc,
             instruction,
+            culprit: Some(culprit),
         }
     }
 

@@ -21,6 +21,8 @@ pub struct Dispatch<'a> {
     pub group_segment_size: u32,
     /// Bytes of scratch memory for each lane, with any dynamic stack.
     pub private_segment_size: u32,
+    /// It comes from a cooperative queue, and so may use global wave sync.
+    pub cooperative: bool,
     /// Once set, the run ends soon with [`FaultKind::Cancelled`](crate::FaultKind::Cancelled).
     pub cancel: &'a AtomicBool,
 }

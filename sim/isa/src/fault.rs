@@ -11,6 +11,10 @@ pub enum FaultKind {
     ReadOnly { address: u64 },
     #[error("atomic access to {address:#x}, which is misaligned")]
     Misaligned { address: u64 },
+    #[error("atomic access to offset {offset:#x} of LDS or scratch memory, which is misaligned")]
+    MisalignedOffset { offset: u32 },
+    #[error("global wave sync in a launch that is not cooperative")]
+    NotCooperative,
     #[error("access to LDS offset {offset:#x}, but the workgroup has {size} bytes")]
     OutsideLds { offset: u64, size: u32 },
     #[error("access to scratch offset {offset:#x}, but a lane has {size} bytes")]
@@ -33,6 +37,27 @@ pub enum FaultKind {
     Cancelled,
 }
 
+/// The lane that faulted, or the first active one if the whole wave did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Culprit {
+    pub workgroup: [u32; 3],
+    /// The wave's index in its workgroup.
+    pub wave: usize,
+    /// With its work-item's id. None if no lane was active.
+    pub lane: Option<(usize, [u32; 3])>,
+}
+
+impl fmt::Display for Culprit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [x, y, z] = self.workgroup;
+        write!(f, "workgroup ({x}, {y}, {z}), wave {}", self.wave)?;
+        match self.lane {
+            Some((lane, [x, y, z])) => write!(f, ", lane {lane}, which is thread ({x}, {y}, {z})"),
+            None => write!(f, ", with no lane active"),
+        }
+    }
+}
+
 /// A stopped launch.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
@@ -41,6 +66,8 @@ pub struct Fault {
     pub pc: u64,
     /// The instruction's text; empty if there is none.
     pub instruction: String,
+    /// None if no wave had started.
+    pub culprit: Option<Culprit>,
 }
 
 impl Fault {

@@ -1,8 +1,9 @@
-//! The kinds of GPU that can be simulated, and how they differ.
+//! One kind of GPU: its model, and a disassembler for it.
 
 use std::sync::Arc;
 
 use crate::decode::Disassembler;
+use crate::model::{MODELS, Model};
 use crate::wave::WaveSize;
 
 /// Why a [`Processor`] could not be made.
@@ -14,49 +15,10 @@ pub enum ProcessorError {
     Disassembler(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Generation {
-    Gfx9,
-    Gfx11,
-    Gfx12,
-}
-
-/// What sets one processor apart from the others.
-#[derive(Debug)]
-pub(crate) struct Model {
-    pub name: &'static str,
-    pub generation: Generation,
-    /// The hardware locates scratch memory itself; otherwise the kernel is given a buffer and its wave's offset.
-    pub architected_scratch: bool,
-}
-
-const MODELS: &[Model] = &[
-    Model {
-        name: "gfx90a",
-        generation: Generation::Gfx9,
-        architected_scratch: false,
-    },
-    Model {
-        name: "gfx942",
-        generation: Generation::Gfx9,
-        architected_scratch: true,
-    },
-    Model {
-        name: "gfx1100",
-        generation: Generation::Gfx11,
-        architected_scratch: true,
-    },
-    Model {
-        name: "gfx1201",
-        generation: Generation::Gfx12,
-        architected_scratch: true,
-    },
-];
-
 /// What an instruction's meaning depends on, besides its bytes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Target {
-    pub generation: Generation,
+    pub model: &'static Model,
     pub wave_size: WaveSize,
 }
 
@@ -72,7 +34,7 @@ impl Processor {
     pub fn new(name: &str) -> Result<Self, ProcessorError> {
         let model = MODELS.iter().find(|model| model.name == name);
         let model = model.ok_or_else(|| ProcessorError::Unknown(name.to_owned()))?;
-        let disassembler = Disassembler::new(model.name).map_err(ProcessorError::Disassembler)?;
+        let disassembler = Disassembler::new(model).map_err(ProcessorError::Disassembler)?;
         Ok(Self {
             model,
             disassembler: Arc::new(disassembler),
@@ -90,21 +52,21 @@ impl Processor {
 
     /// The wave size that the agent reports. A kernel's own comes from its descriptor.
     pub fn wave_size(&self) -> u32 {
-        if self.model.generation == Generation::Gfx9 {
-            64
-        } else {
-            32
-        }
+        if self.model.wave32 { 32 } else { 64 }
+    }
+
+    pub fn simds_per_compute_unit(&self) -> u32 {
+        self.model.simds_per_compute_unit
     }
 
     /// The most bytes of LDS that one workgroup may have.
     pub fn lds_size(&self) -> u32 {
-        64 * 1024
+        self.model.lds_size
     }
 
     pub(crate) fn target(&self, wave_size: WaveSize) -> Target {
         Target {
-            generation: self.model.generation,
+            model: self.model,
             wave_size,
         }
     }

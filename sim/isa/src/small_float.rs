@@ -1,4 +1,4 @@
-//! Conversions between f32 and the floating-point formats of 16 and 8 bits.
+//! Conversions between f32 and the floating-point formats of 16 bits and fewer.
 
 pub const SMALLEST_NORMAL_F16: f32 = 1.0 / 16384.0;
 const LARGEST_F16: f32 = 65504.0;
@@ -76,9 +76,34 @@ pub fn f32_to_bf16(value: f32) -> u32 {
     }
 }
 
-/// An 8-bit format.
-#[derive(Clone, Copy)]
-pub struct Float8 {
+/// Adds the top bits of `random` below the last place, and truncates.
+pub fn f32_to_f16_stochastically(value: f32, random: u32) -> u32 {
+    let below = f32_to_f16_toward_zero(value);
+    let [low, high] = [below, below + 1].map(|bits| f64::from(f16_to_f32(bits).abs()).min(65536.0));
+    let fraction = (f64::from(value.abs()) - low) / (high - low);
+    below + u32::from(value.is_finite() && fraction + f64::from(random >> 19) / 8192.0 >= 1.0)
+}
+
+pub fn f32_to_bf16_stochastically(value: f32, random: u32) -> u32 {
+    if value.is_finite() {
+        (value.to_bits() + (random >> 16)) >> 16
+    } else {
+        f32_to_bf16(value)
+    }
+}
+
+/// The value of a scale that is only a biased exponent, E8M0.
+pub fn power_of_two(exponent: u8) -> f64 {
+    match exponent {
+        u8::MAX => f64::NAN,
+        _ => 2f64.powi(i32::from(exponent) - 127),
+    }
+}
+
+/// A format of 8 bits or fewer.
+#[derive(Clone, Copy, Debug)]
+pub struct Minifloat {
+    pub bits: u32,
     mantissa_bits: u32,
     bias: i32,
     /// The code of the largest finite value.
@@ -88,8 +113,9 @@ pub struct Float8 {
     infinity: bool,
 }
 
-impl Float8 {
+impl Minifloat {
     pub const E4M3_FNUZ: Self = Self {
+        bits: 8,
         mantissa_bits: 3,
         bias: 8,
         largest: 0x7f,
@@ -97,6 +123,7 @@ impl Float8 {
         infinity: false,
     };
     pub const E5M2_FNUZ: Self = Self {
+        bits: 8,
         mantissa_bits: 2,
         bias: 16,
         largest: 0x7f,
@@ -104,6 +131,7 @@ impl Float8 {
         infinity: false,
     };
     pub const E4M3: Self = Self {
+        bits: 8,
         mantissa_bits: 3,
         bias: 7,
         largest: 0x7e,
@@ -111,6 +139,7 @@ impl Float8 {
         infinity: false,
     };
     pub const E5M2: Self = Self {
+        bits: 8,
         mantissa_bits: 2,
         bias: 15,
         largest: 0x7b,
@@ -118,9 +147,29 @@ impl Float8 {
         infinity: true,
     };
 
-    /// Widens the low 8 bits.
+    pub const E2M3: Self = Self::finite(6, 3, 1);
+    pub const E3M2: Self = Self::finite(6, 2, 3);
+    pub const E2M1: Self = Self::finite(4, 1, 1);
+
+    /// A format in which every code is a number.
+    const fn finite(bits: u32, mantissa_bits: u32, bias: i32) -> Self {
+        Self {
+            bits,
+            mantissa_bits,
+            bias,
+            largest: (1 << (bits - 1)) - 1,
+            negative_zero: true,
+            infinity: false,
+        }
+    }
+
+    fn sign(self) -> u32 {
+        1 << (self.bits - 1)
+    }
+
+    /// Widens the code in the low bits.
     pub fn widen(self, bits: u32) -> f32 {
-        let (negative, code) = (bits & 0x80 != 0, bits & 0x7f);
+        let (negative, code) = (bits & self.sign() != 0, bits & (self.sign() - 1));
         let magnitude = if self.infinity && code == self.largest + 1 {
             f32::INFINITY
         } else if code > self.largest || (negative && code == 0 && !self.negative_zero) {
@@ -146,9 +195,10 @@ impl Float8 {
     }
 
     fn narrow_by(self, value: f32, round: impl Fn(f64) -> f64) -> u32 {
-        let sign = value.to_bits() >> 24 & 0x80;
+        let sign = u32::from(value.is_sign_negative()) * self.sign();
+        // A format with no NaN saturates instead.
         let nan = if self.negative_zero {
-            sign | 0x7f
+            sign | (self.sign() - 1)
         } else {
             0x80
         };
@@ -219,12 +269,26 @@ mod tests {
     }
 
     #[test]
+    fn the_narrowest_formats_saturate() {
+        let values = |format: Minifloat| (0..format.sign()).map(move |code| format.widen(code));
+        assert!(values(Minifloat::E2M1).eq([0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0]));
+        for (format, least, largest) in [
+            (Minifloat::E2M3, 0.125, 7.5),
+            (Minifloat::E3M2, 0.0625, 28.0),
+        ] {
+            assert_eq!(format.widen(1), least);
+            assert_eq!(format.widen(format.narrow(-1e9)), -largest);
+            assert!(values(format).map(|value| format.narrow(value)).eq(0..32));
+        }
+    }
+
+    #[test]
     fn eight_bit_formats_have_their_ranges_and_round_trip() {
         let formats = [
-            (Float8::E4M3_FNUZ, 240.0),
-            (Float8::E5M2_FNUZ, 57344.0),
-            (Float8::E4M3, 448.0),
-            (Float8::E5M2, 57344.0),
+            (Minifloat::E4M3_FNUZ, 240.0),
+            (Minifloat::E5M2_FNUZ, 57344.0),
+            (Minifloat::E4M3, 448.0),
+            (Minifloat::E5M2, 57344.0),
         ];
         for (format, largest) in formats {
             assert_eq!(format.widen(format.largest), largest);

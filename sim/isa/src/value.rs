@@ -8,6 +8,7 @@ pub enum Type {
     U16,
     I16,
     F16,
+    Bf16,
     U32,
     I32,
     F32,
@@ -25,7 +26,7 @@ impl Type {
     }
 
     pub fn is_narrow(self) -> bool {
-        matches!(self, Self::U16 | Self::I16 | Self::F16)
+        matches!(self, Self::U16 | Self::I16 | Self::F16 | Self::Bf16)
     }
 
     pub fn is_float(self) -> bool {
@@ -53,6 +54,10 @@ pub trait Value: Copy + 'static {
 /// An f16, which is widened when it is read and rounded when it is written.
 #[derive(Clone, Copy)]
 pub struct Half(pub f32);
+
+/// The bits of a bfloat16.
+#[derive(Clone, Copy)]
+pub struct Bfloat(pub u16);
 
 /// The bits of two f16.
 #[derive(Clone, Copy)]
@@ -92,6 +97,7 @@ values! {
     f32: F32, |bits| f32::from_bits(bits as u32), |value| value.to_bits().into();
     f64: F64, |bits| f64::from_bits(bits), |value| value.to_bits();
     Half: F16, |bits| Half(f32::from_bits(bits as u32)), |value| value.0.to_bits().into();
+    Bfloat: Bf16, |bits| Bfloat(bits as u16), |value| value.0.into();
     HalfPair: F16Pair, |bits| HalfPair(bits as u32), |value| value.0.into();
     BfloatPair: Bf16Pair, |bits| BfloatPair(bits as u32), |value| value.0.into();
 }

@@ -161,6 +161,8 @@ pub struct Wave {
     pub mode: Mode,
     /// The wave's number in its dispatch, from which its place in the hardware is made up.
     pub serial: u64,
+    /// At a barrier of global wave sync, the round whose end the wave awaits.
+    pub awaited_round: Option<u64>,
     pub allocated: RegisterCounts,
     sgprs: [u32; 256],
     pub vgprs: Vec<Row>,
@@ -179,6 +181,7 @@ impl Wave {
             scc: true,
             mode: Mode::default(),
             serial: 0,
+            awaited_round: None,
             allocated,
             sgprs: [POISON; 256],
             vgprs: vec![Row::POISON; rows],

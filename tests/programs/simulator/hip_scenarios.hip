@@ -23,6 +23,23 @@ __global__ void await(volatile int *flag) { while (!*flag) {} }
 __global__ void greet() { printf("lane %d of %s\n", int(threadIdx.x), "two"); }
 __global__ void insist(int value) { assert(value == 1); }
 __global__ void trap() { __builtin_trap(); }
+__device__ void __ockl_grid_sync();
+// In each round, every workgroup takes what the next one wrote.
+__global__ void rotate(int *words, int rounds) {
+  int value = blockIdx.x;
+  for (int round = 0; round < rounds; round++) {
+    words[blockIdx.x] = value;
+    __ockl_grid_sync();
+    value = words[(blockIdx.x + 1) % gridDim.x];
+    __ockl_grid_sync();
+  }
+  words[blockIdx.x] = value;
+}
+__global__ void share(int *words) {
+  static __shared__ volatile int fixed[N];
+  fixed[threadIdx.x] = 1;
+  words[threadIdx.x] += fixed[threadIdx.x];
+}
 __global__ void allocate(int **block) {
   *block = (int *)malloc(sizeof(int));
   **block = 7;
@@ -63,6 +80,55 @@ static void host_memory() {
   EXPECT_EQ(registered[N - 1], 31);
   OK(hipHostUnregister(registered.data()));
   EXPECT(hipHostRegister(registered.data(), size_t(8) << 30, 0) != hipSuccess);
+}
+
+static hipDeviceProp_t properties_of(int device) {
+  hipDeviceProp_t properties;
+  OK(hipGetDeviceProperties(&properties, device));
+  return properties;
+}
+
+static int range_attribute(hipMemRangeAttribute attribute, void *start, size_t bytes) {
+  int value;
+  OK(hipMemRangeGetAttribute(&value, sizeof value, attribute, start, bytes));
+  return value;
+}
+
+static void managed() {
+  EXPECT(properties_of(0).managedMemory && properties_of(0).concurrentManagedAccess);
+  constexpr size_t PAGE = 4096;
+  // The second round is likely to get the addresses of the first, but must not get its advice.
+  for (int round = 0; round < 2; round++) {
+    int *words;
+    OK(hipMallocManaged(&words, 2 * PAGE));
+    EXPECT_EQ(range_attribute(hipMemRangeAttributeReadMostly, words, PAGE), 0);
+    OK(hipMemAdvise(words, PAGE, hipMemAdviseSetReadMostly, 0));
+    EXPECT_EQ(range_attribute(hipMemRangeAttributeReadMostly, words, PAGE), 1);
+    EXPECT_EQ(range_attribute(hipMemRangeAttributeReadMostly, words, 2 * PAGE), 0);
+    OK(hipMemcpy(words, device_zeros(), BYTES, hipMemcpyDefault));
+    words[1] = 5;
+    OK(hipMemPrefetchAsync(words, 2 * PAGE, 0));
+    add<<<1, N>>>(words, 2);
+    OK(hipDeviceSynchronize());
+    EXPECT_EQ(range_attribute(hipMemRangeAttributeLastPrefetchLocation, words, PAGE), 0);
+    EXPECT(words[0] == 2 && words[1] == 7 && fetch(words)[1] == 7);
+    OK(hipFree(words));
+  }
+}
+
+static void cooperative() {
+  EXPECT(properties_of(0).cooperativeLaunch);
+  int *words = device_zeros(), rounds = 3;
+  // Four compute units hold 32 waves each.
+  int most = 4 * 32 * properties_of(0).warpSize / 128;
+  void *arguments[] = {&words, &rounds};
+  auto launch = [&](int workgroups) {
+    return hipLaunchCooperativeKernel((void *)rotate, dim3(workgroups), dim3(128), arguments, 0, 0);
+  };
+  OK(launch(most));
+  std::vector<int> rotated = fetch(words);
+  for (int index = 0; index < most; index++) EXPECT_EQ(rotated[index], (index + rounds) % most);
+  EXPECT_EQ(launch(most + 1), hipErrorCooperativeLaunchTooLarge);
 }
 
 static void copies() {
@@ -181,6 +247,16 @@ static void oversized_launches() {
   expect_all(words, 1);
 }
 
+// HIP checks the static and the dynamic part each by itself, so the GPU meets their sum.
+static void lds_in_sum() {
+  int *words = device_zeros();
+  size_t rest = properties_of(0).sharedMemPerBlock - BYTES;
+  share<<<1, N, rest>>>(words);
+  expect_all(words, 1);
+  share<<<1, N, rest + 4>>>(words);
+  (void)hipDeviceSynchronize();
+}
+
 static void print() {
   greet<<<1, 2>>>();
   OK(hipDeviceSynchronize());
@@ -190,8 +266,7 @@ static void describe() {
   int devices = 0;
   (void)hipGetDeviceCount(&devices);
   for (int device = 0; device < devices; device++) {
-    hipDeviceProp_t properties;
-    OK(hipGetDeviceProperties(&properties, device));
+    hipDeviceProp_t properties = properties_of(device);
     printf("%s %d\n", properties.gcnArchName, properties.warpSize);
   }
 }
@@ -235,6 +310,14 @@ static void after_free() {
   touch(words);
 }
 
+static void managed_after_free() {
+  int *words;
+  OK(hipMallocManaged(&words, BYTES));
+  add<<<1, 1>>>(words, 1);
+  OK(hipFree(words));
+  touch(words);
+}
+
 static void peer_without_access() {
   int *words = device_zeros();
   OK(hipSetDevice(1));
@@ -266,5 +349,6 @@ int main(int, char **argv) {
       SCENARIO(oversized_launches), SCENARIO(print), SCENARIO(describe), SCENARIO(peers),
       SCENARIO(count_then_die), SCENARIO(past_the_end), SCENARIO(unpinned), SCENARIO(after_free),
       SCENARIO(peer_without_access), SCENARIO(host_reads_allocation), SCENARIO(host_reads_global),
-      SCENARIO(trapping), SCENARIO(asserting)});
+      SCENARIO(trapping), SCENARIO(asserting), SCENARIO(managed), SCENARIO(cooperative),
+      SCENARIO(lds_in_sum), SCENARIO(managed_after_free)});
 }

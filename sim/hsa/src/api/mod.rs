@@ -7,6 +7,7 @@ mod executable;
 mod lifetime;
 mod link_map;
 mod loader_extension;
+mod managed;
 mod memory;
 mod queue;
 mod reader;

@@ -7,7 +7,7 @@ use super::arguments::{Out, UserData, Value, require};
 use super::lifetime::system;
 use crate::agent::{AgentId, COMPUTE_UNITS, MAX_QUEUE_SIZE, MIN_QUEUE_SIZE};
 use crate::attribute::{UNKNOWN, value};
-use crate::queue::{Descriptor, ErrorCallback, Queue};
+use crate::queue::{COOPERATIVE, Descriptor, ErrorCallback, Queue};
 use crate::status::{Error, Status};
 
 pub extern "C" fn create(
@@ -20,11 +20,12 @@ pub extern "C" fn create(
     _group_segment_size: u32,
     out: Out<u64>,
 ) -> Status {
-    const COOPERATIVE: u32 = 2;
     let system = system()?;
     require(size.is_power_of_two() && size <= MAX_QUEUE_SIZE && kind <= COOPERATIVE)?;
-    let gpu = system.agent(agent)?.filter(|_| kind != COOPERATIVE);
-    let gpu = gpu.ok_or(Error::INVALID_QUEUE_CREATION)?.clone();
+    let gpu = system
+        .agent(agent)?
+        .ok_or(Error::INVALID_QUEUE_CREATION)?
+        .clone();
     let on_error = callback.map(|callback| -> ErrorCallback {
         Box::new(move |status, queue| callback(Err(status), queue, data))
     });

@@ -27,7 +27,8 @@ pub extern "C" fn get_info(attribute: u32, out: Value) -> Status {
         6 => value(1u32),                              // MACHINE_MODEL: large
         7 => agent::extensions(),                      // EXTENSIONS
         0x200 => value(c"gpupgo-sim".as_ptr() as u64), // BUILD_VERSION
-        0x201..=0x206 => value(false), // SVM, MWAITX, DMABUF, VIRTUAL_MEM_API, XNACK
+        0x201 => value(true),                          // SVM_SUPPORTED
+        0x202..=0x206 => value(false), // SVM_ACCESSIBLE_BY_DEFAULT, MWAITX, DMABUF, VIRTUAL_MEM_API, XNACK
         0x207 => value(1u16),          // EXT_VERSION_MAJOR
         0x208 => value(6u16),          // EXT_VERSION_MINOR
         _ => UNKNOWN,

@@ -8,7 +8,7 @@ use std::ffi::c_void;
 use std::mem::offset_of;
 
 use super::system::{no_effect, unsupported};
-use super::{agent, copy, executable, lifetime, memory, queue, reader, signal, system};
+use super::{agent, copy, executable, lifetime, managed, memory, queue, reader, signal, system};
 
 pub const VERSION: u32 = 3;
 
@@ -294,9 +294,9 @@ api_table! {
     hsa_amd_register_deallocation_callback = unsupported,
     hsa_amd_deregister_deallocation_callback = unsupported,
     hsa_amd_signal_value_pointer = signal::value_pointer,
-    hsa_amd_svm_attributes_set = unsupported,
-    hsa_amd_svm_attributes_get = unsupported,
-    hsa_amd_svm_prefetch_async = unsupported,
+    hsa_amd_svm_attributes_set = managed::set_attributes,
+    hsa_amd_svm_attributes_get = managed::get_attributes,
+    hsa_amd_svm_prefetch_async = managed::prefetch,
     hsa_amd_spm_acquire = unsupported,
     hsa_amd_spm_release = unsupported,
     hsa_amd_spm_set_dest_buffer = unsupported,
@@ -304,7 +304,7 @@ api_table! {
     hsa_amd_portable_export_dmabuf = unsupported,
     hsa_amd_portable_close_dmabuf = unsupported,
     hsa_amd_vmem_address_reserve = unsupported,
-    hsa_amd_vmem_address_free = unsupported,
+    hsa_amd_vmem_address_free = managed::release,
     hsa_amd_vmem_handle_create = unsupported,
     hsa_amd_vmem_handle_release = unsupported,
     hsa_amd_vmem_map = unsupported,
@@ -317,7 +317,7 @@ api_table! {
     hsa_amd_vmem_get_alloc_properties_from_handle = unsupported,
     hsa_amd_agent_set_async_scratch_limit = no_effect,
     hsa_amd_queue_get_info = queue::get_info,
-    hsa_amd_vmem_address_reserve_align = unsupported,
+    hsa_amd_vmem_address_reserve_align = managed::reserve,
     hsa_amd_enable_logging = no_effect,
 }
 

@@ -8,18 +8,18 @@ use crate::wave::WaveSize;
 /// Parts of the names of the instructions that the simulator lacks. `docs/simulator-isa.md` lists the same.
 #[rustfmt::skip]
 const LACKING: &[&str] = &[
-    // Transposing loads.
-    "_load_tr_",
+    // Transposing loads from global memory, and of 6-bit elements.
+    "_load_tr_", "_tr_b6",
     // Graphics and ray tracing.
     "image_", "_format_", "v_interp", "_param_load", "_direct_load", "_gs_reg", "bvh", "screen_partition", "mullit",
     "ordered", "s_setkill", "export",
-    // Global wave sync, and gfx12's named barriers.
-    "ds_gws", "s_barrier_", "s_get_barrier",
+    // The semaphores of global wave sync, and gfx12's named barriers.
+    "ds_gws_sema", "s_barrier_", "s_get_barrier",
     // Trap handlers and debuggers.
     "s_rfe", "s_sethalt", "s_sendmsg", "s_endpgm_saved", "s_getreg", "s_setreg",
     // No compiler emits these for HIP.
     "_fork", "s_cbranch_join", "s_subvector", "s_setvskip", "s_alloc_vgpr", "_block", "s_scratch_", "s_buffer_store",
-    "s_buffer_atomic", "buffer_store_lds", "condxchg", "v_mqsad_u32_u8",
+    "s_buffer_atomic", "buffer_store_lds", "condxchg", "v_mqsad_u32_u8", "v_mfma_ld_scale",
 ];
 
 fn encodings() -> impl Iterator<Item = [u32; 3]> {

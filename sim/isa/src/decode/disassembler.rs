@@ -6,10 +6,11 @@ use std::ptr;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::namespace::PrivateLibrary;
+use crate::model::Model;
 use crate::wave::WaveSize;
 
 /// In bytes.
-pub const LONGEST_INSTRUCTION: usize = 12;
+pub const LONGEST_INSTRUCTION: usize = 16;
 
 /// The text of instructions changes between versions, so only the one that the tests cover is accepted.
 const LLVM_MAJOR: u32 = 22;
@@ -96,29 +97,31 @@ unsafe impl Send for OwnedContext {}
 
 pub struct Disassembler {
     llvm: &'static Llvm,
-    processor: CString,
+    model: &'static Model,
     /// One for each wave size, made on first use.
     contexts: Mutex<[OwnedContext; 2]>,
 }
 
 impl Disassembler {
-    pub fn new(processor: &str) -> Result<Self, String> {
+    pub fn new(model: &'static Model) -> Result<Self, String> {
         Ok(Self {
             llvm: Llvm::get()?,
-            processor: CString::new(processor).map_err(|error| error.to_string())?,
+            model,
             contexts: Mutex::new([const { OwnedContext(ptr::null_mut()) }; 2]),
         })
     }
 
     /// The instruction at the start of `bytes`, if there is one.
     pub fn disassemble(&self, bytes: &[u8], wave_size: WaveSize) -> Option<Disassembly> {
-        const SECOND_SOURCE: u32 = 41;
-        const THIRD_SOURCE: u32 = 50;
-        self.exactly(bytes, wave_size).or_else(|| {
-            let with_two = self.without_unused_source(bytes, THIRD_SOURCE)?;
-            let with_one = || self.without_unused_source(&with_two, SECOND_SOURCE);
-            (self.exactly(&with_two, wave_size)).or_else(|| self.exactly(&with_one()?, wave_size))
-        })
+        const SOURCES_FROM_LAST: [u32; 3] = [50, 41, 32];
+        let mut bytes = bytes.to_vec();
+        for field in SOURCES_FROM_LAST {
+            if let Some(found) = self.exactly(&bytes, wave_size) {
+                return Some(found);
+            }
+            bytes = self.without_unused_source(&bytes, field)?;
+        }
+        self.exactly(&bytes, wave_size)
     }
 
     /// Later LLVMs put the constant 0 where a VOP3 or VOP3P instruction has no source. Hardware
@@ -128,8 +131,7 @@ impl Disassembler {
         const CONSTANT_ZERO: u64 = 0x80;
         let (first, rest) = bytes.split_first_chunk()?;
         let bits = u64::from_le_bytes(*first);
-        let has_field = self.processor.as_bytes().starts_with(b"gfx1")
-            && ENCODINGS.contains(&(bits >> 26 & 0x3f));
+        let has_field = self.model.padded_sources && ENCODINGS.contains(&(bits >> 26 & 0x3f));
         let cleared = (bits ^ CONSTANT_ZERO << field).to_le_bytes();
         (has_field && bits >> field & 0x1ff == CONSTANT_ZERO).then(|| [&cleared, rest].concat())
     }
@@ -163,16 +165,19 @@ impl Disassembler {
     }
 
     fn create(&self, wave_size: WaveSize) -> Option<Context> {
-        let features = match wave_size {
-            WaveSize::Wave32 => c"+wavefrontsize32",
-            WaveSize::Wave64 => c"+wavefrontsize64",
-        };
+        let mut features = format!("+wavefrontsize{}", wave_size.lanes());
+        if self.model.true16 {
+            // Without it, LLVM 22 decodes no upper halves for gfx12.
+            features += ",+real-true16";
+        }
+        let processor = CString::new(self.model.name).ok()?;
+        let features = CString::new(features).ok()?;
         let (triple, none) = (c"amdgcn-amd-amdhsa", ptr::null_mut());
         // SAFETY: the strings end in NUL, and the callbacks may be null.
         let context = unsafe {
             (self.llvm.create)(
                 triple.as_ptr(),
-                self.processor.as_ptr(),
+                processor.as_ptr(),
                 features.as_ptr(),
                 none,
                 0,

@@ -3,7 +3,7 @@
 use crate::FaultKind;
 use crate::memory::Global;
 use crate::mode::Mode;
-use crate::processor::Generation;
+use crate::model::Model;
 use crate::wave::{RegisterCounts, WaveSize};
 
 /// With preloaded arguments, hardware skips the code that loads them on older firmware.
@@ -24,7 +24,7 @@ pub enum UserValue {
 /// The fields have the names of LLVM's `kernel_descriptor_t`.
 pub struct Descriptor {
     address: u64,
-    generation: Generation,
+    model: &'static Model,
     kernel_code_entry_byte_offset: u64,
     compute_pgm_rsrc1: u32,
     compute_pgm_rsrc2: u32,
@@ -40,7 +40,7 @@ fn field(word: u32, offset: u32, bits: u32) -> u32 {
 impl Descriptor {
     pub fn read(
         address: u64,
-        generation: Generation,
+        model: &'static Model,
         memory: &mut Global,
     ) -> Result<Self, FaultKind> {
         let mut bytes = [0; 64];
@@ -48,7 +48,7 @@ impl Descriptor {
         let dword = |offset: usize| u32::from_le_bytes(bytes.as_chunks().0[offset / 4]);
         Ok(Self {
             address,
-            generation,
+            model,
             kernel_code_entry_byte_offset: u64::from(dword(16)) | u64::from(dword(20)) << 32,
             compute_pgm_rsrc3: dword(44),
             compute_pgm_rsrc1: dword(48),
@@ -70,8 +70,7 @@ impl Descriptor {
     }
 
     pub fn wave_size(&self) -> WaveSize {
-        let wave32 =
-            self.generation != Generation::Gfx9 && field(self.kernel_code_properties, 10, 1) != 0;
+        let wave32 = self.model.wave32 && field(self.kernel_code_properties, 10, 1) != 0;
         if wave32 {
             WaveSize::Wave32
         } else {
@@ -81,8 +80,8 @@ impl Descriptor {
 
     pub fn registers(&self) -> RegisterCounts {
         let granules = field(self.compute_pgm_rsrc1, 0, 6) as u16 + 1;
-        match (self.generation, self.wave_size()) {
-            (Generation::Gfx9, _) => {
+        match (self.model.accumulation_registers, self.wave_size()) {
+            (true, _) => {
                 let vgprs = (field(self.compute_pgm_rsrc3, 0, 6) as u16 + 1) * 4;
                 RegisterCounts {
                     vgprs,
@@ -102,10 +101,10 @@ impl Descriptor {
 
     pub fn mode(&self) -> Result<Mode, FaultKind> {
         let rsrc1 = self.compute_pgm_rsrc1;
-        // gfx12 has neither bit, and behaves as with DX10_CLAMP on and IEEE off.
-        let (dx10_clamp, ieee) = match self.generation {
-            Generation::Gfx12 => (1, 0),
-            _ => (field(rsrc1, 21, 1), field(rsrc1, 23, 1)),
+        let (dx10_clamp, ieee) = if self.model.ieee_mode_bits {
+            (field(rsrc1, 21, 1), field(rsrc1, 23, 1))
+        } else {
+            (1, 0)
         };
         let exceptions = field(self.compute_pgm_rsrc2, 24, 7);
         Mode::new(

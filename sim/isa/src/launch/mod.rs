@@ -14,7 +14,7 @@ use std::time::Duration;
 use self::setup::Setup;
 use self::workgroup::{Progress, Workgroup};
 use crate::action::Machine;
-use crate::memory::{Global, Lds};
+use crate::memory::{Global, Lds, WaveSync};
 use crate::{AddressSpace, Code, Dispatch, Fault, FaultKind, Stats};
 
 /// The rounds with no finished workgroup after which the number of resident ones doubles.
@@ -29,6 +29,7 @@ pub fn run(code: &Code, memory: &dyn AddressSpace, dispatch: &Dispatch) -> Resul
         kind,
         pc: dispatch.descriptor,
         instruction: String::new(),
+        culprit: None,
     };
     let mut global = Global::new(memory);
     let setup = Setup::new(&code.processor, dispatch, &mut global).map_err(launch_fault)?;
@@ -36,6 +37,7 @@ pub fn run(code: &Code, memory: &dyn AddressSpace, dispatch: &Dispatch) -> Resul
     let mut machine = Machine {
         global,
         lds: Lds::new(0),
+        wave_sync: dispatch.cooperative.then(WaveSync::default),
         stats: Stats::default(),
         workbench: Box::default(),
     };

@@ -3,18 +3,16 @@
 use super::descriptor::{Descriptor, UserValue};
 use crate::memory::{Global, SCRATCH_BUFFER};
 use crate::mode::Mode;
-use crate::processor::{Generation, Model};
+use crate::model::Model;
 use crate::wave::{Sgpr, Wave, WaveSize};
 use crate::{Dispatch, FaultKind, Processor};
 
 const MAX_WORKGROUP_SIZE: u64 = 1024;
-/// Hardware gives a workgroup whole granules of LDS.
-const LDS_GRANULE: u32 = 512;
 
 /// One workgroup's place in the grid.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Position {
-    id: [u32; 3],
+    pub id: [u32; 3],
     /// Smaller than the dispatch's at the grid's far edges.
     size: [u32; 3],
 }
@@ -22,6 +20,16 @@ pub struct Position {
 impl Position {
     fn work_items(&self) -> usize {
         self.size.iter().product::<u32>() as usize
+    }
+
+    /// The id of the work-item with this `index` in the workgroup.
+    pub fn work_item(&self, index: usize) -> [u32; 3] {
+        let ([width, height, _], index) = (self.size, index as u32);
+        [
+            index % width,
+            index / width % height,
+            index / width / height,
+        ]
     }
 }
 
@@ -57,7 +65,7 @@ impl Setup {
                 dispatch.group_segment_size
             )));
         }
-        let descriptor = Descriptor::read(dispatch.descriptor, processor.model.generation, memory)?;
+        let descriptor = Descriptor::read(dispatch.descriptor, processor.model, memory)?;
         Ok(Self {
             model: processor.model,
             mode: descriptor.mode()?,
@@ -65,7 +73,9 @@ impl Setup {
             grid: dispatch.grid,
             workgroup: dispatch.workgroup,
             scratch_size: dispatch.private_segment_size,
-            lds_size: dispatch.group_segment_size.next_multiple_of(LDS_GRANULE),
+            lds_size: dispatch
+                .group_segment_size
+                .next_multiple_of(processor.model.lds_granule),
             descriptor,
         })
     }
@@ -115,13 +125,9 @@ impl Setup {
     fn set_system_sgprs(&self, wave: &mut Wave, position: &Position, index: u32) {
         let descriptor = &self.descriptor;
         let [x, y, z] = position.id;
-        let index_offset = if self.model.generation == Generation::Gfx9 {
-            6
-        } else {
-            20
-        };
-        let info =
-            u32::from(index == 0) << 31 | index << index_offset | self.waves_in(position) as u32;
+        let info = u32::from(index == 0) << 31
+            | index << self.model.wave_index_bit
+            | self.waves_in(position) as u32;
         let values = [
             (descriptor.wants_workgroup_id(0), x),
             (descriptor.wants_workgroup_id(1), y),
@@ -137,7 +143,7 @@ impl Setup {
         for (offset, (_, value)) in values.into_iter().filter(|(wanted, _)| *wanted).enumerate() {
             wave.set_sgpr(first.plus(offset), value);
         }
-        if self.model.generation == Generation::Gfx12 {
+        if self.model.architected_sgprs {
             let z = if descriptor.wants_workgroup_id(2) {
                 z
             } else {
@@ -154,12 +160,7 @@ impl Setup {
         let live = wave.size.lanes().min(position.work_items() - first);
         wave.set_pair(Sgpr::EXEC, u64::MAX >> (64 - live));
         let [width, height, _] = position.size;
-        let first = first as u32;
-        let [mut x, mut y, mut z] = [
-            first % width,
-            first / width % height,
-            first / width / height,
-        ];
+        let [mut x, mut y, mut z] = position.work_item(first);
         let wanted = (1 << (10 * self.descriptor.workitem_dimensions())) - 1;
         for id in &mut wave.vgprs[0].0[..live] {
             *id = (x | y << 10 | z << 20) & wanted;

@@ -3,11 +3,11 @@
 use std::sync::OnceLock;
 
 use super::setup::{Position, Setup};
-use crate::action::{Machine, Stop};
+use crate::action::{LaneFault, Machine, Stop};
 use crate::code::Instructions;
 use crate::memory::Lds;
-use crate::wave::Wave;
-use crate::{Fault, FaultKind};
+use crate::wave::{Wave, lanes};
+use crate::{Culprit, Fault, FaultKind};
 
 /// The instructions that a wave may run before the next has its turn.
 const TIME_SLICE: u64 = 2048;
@@ -31,6 +31,7 @@ pub enum Progress {
 
 /// A place for a workgroup. The next one reuses its memory.
 pub struct Workgroup {
+    position: Position,
     waves: Vec<Wave>,
     states: Vec<State>,
     lds: Lds,
@@ -39,6 +40,7 @@ pub struct Workgroup {
 impl Workgroup {
     pub fn new(setup: &Setup) -> Self {
         Self {
+            position: Position::default(),
             waves: Vec::new(),
             states: Vec::new(),
             lds: Lds::new(setup.lds_size),
@@ -50,6 +52,7 @@ impl Workgroup {
     }
 
     pub fn start(&mut self, setup: &Setup, position: &Position, first_serial: u64) {
+        self.position = *position;
         let count = setup.waves_in(position);
         self.waves.resize_with(count, || setup.new_wave());
         for (index, wave) in self.waves.iter_mut().enumerate() {
@@ -76,9 +79,12 @@ impl Workgroup {
     fn run_waves(&mut self, code: Instructions, machine: &mut Machine) -> Result<Progress, Fault> {
         let deadline = machine.stats.instructions + TIME_SLICE * self.waves.len() as u64;
         while machine.stats.instructions < deadline {
-            for (wave, state) in self.waves.iter_mut().zip(&mut self.states) {
+            for (index, (wave, state)) in self.waves.iter_mut().zip(&mut self.states).enumerate() {
                 if matches!(state, State::Running | State::Sleeping) {
-                    *state = run_slice(wave, code, machine)?;
+                    *state = run_slice(wave, code, machine).map_err(|(fault, pc)| {
+                        let culprit = blame(&self.position, index, wave, fault.lane);
+                        code.fault(fault.kind, pc, culprit, &mut machine.global)
+                    })?;
                 }
             }
             if self.states.contains(&State::Running) {
@@ -103,7 +109,23 @@ impl Workgroup {
     }
 }
 
-fn run_slice(wave: &mut Wave, code: Instructions, machine: &mut Machine) -> Result<State, Fault> {
+#[cold]
+fn blame(position: &Position, index: usize, wave: &Wave, lane: Option<usize>) -> Culprit {
+    let lane = lane.or(lanes(wave.exec()).next());
+    Culprit {
+        workgroup: position.id,
+        wave: index,
+        lane: lane.map(|lane| (lane, position.work_item(index * wave.size.lanes() + lane))),
+    }
+}
+
+/// A fault comes with its instruction's address.
+fn run_slice(
+    wave: &mut Wave,
+    code: Instructions,
+    machine: &mut Machine,
+) -> Result<State, (LaneFault, u64)> {
+    let of_wave = |kind| LaneFault { kind, lane: None };
     let allocated = wave.allocated;
     let (mut pc, mut slots) = (wave.pc, code.slots_from(wave.pc));
     for executed in 0..TIME_SLICE {
@@ -111,10 +133,10 @@ fn run_slice(wave: &mut Wave, code: Instructions, machine: &mut Machine) -> Resu
             Some(instruction) => instruction,
             None => code
                 .decode(pc, &mut machine.global)
-                .map_err(|kind| code.fault(kind, pc, &mut machine.global))?,
+                .map_err(|kind| (of_wave(kind), pc))?,
         };
         if !allocated.covers(instruction.needs) {
-            return Err(code.fault(FaultKind::UnallocatedRegister, pc, &mut machine.global));
+            return Err((of_wave(FaultKind::UnallocatedRegister), pc));
         }
         let next = pc + u64::from(instruction.len);
         wave.pc = next;
@@ -124,7 +146,7 @@ fn run_slice(wave: &mut Wave, code: Instructions, machine: &mut Machine) -> Resu
                 Stop::End => Ok(State::Ended),
                 Stop::Barrier => Ok(State::AtBarrier),
                 Stop::Sleep => Ok(State::Sleeping),
-                Stop::Fault(kind) => Err(code.fault(*kind, pc, &mut machine.global)),
+                Stop::Fault(fault) => Err((*fault, pc)),
             };
         }
         // Looking a page up is the larger part of a simple instruction's cost, so straight code stays in its own.

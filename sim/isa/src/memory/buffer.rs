@@ -6,7 +6,6 @@ use super::transfer::{Format, Transfer};
 use crate::FaultKind;
 use crate::action::{Action, Machine, Outcome, action};
 use crate::decode::{Lack, Operand, Place, Statement};
-use crate::processor::Generation;
 use crate::scalar::Scalar;
 use crate::value::Type;
 use crate::wave::{Row, Sgpr, Wave, lanes};
@@ -42,7 +41,7 @@ impl Resource {
 }
 
 struct Access {
-    generation: Generation,
+    selects_check: bool,
     resource: Sgpr,
     index: Option<usize>,
     lane_offset: Option<usize>,
@@ -162,11 +161,13 @@ impl Access {
 
     /// Whether an access that ends at offset `end` of record `index` is in range.
     fn fits(&self, resource: &Resource, index: u64, end: u64, wave_offset: u64) -> bool {
-        let check = match self.generation {
-            Generation::Gfx9 if self.index.is_some() && resource.stride() != 0 => 1,
-            Generation::Gfx9 => 3,
+        let check = if self.selects_check {
             // OOB_SELECT.
-            _ => resource.0[3] >> 28 & 3,
+            resource.0[3] >> 28 & 3
+        } else if self.index.is_some() && resource.stride() != 0 {
+            1
+        } else {
+            3
         };
         match check {
             0 => index < resource.records() && end <= resource.stride(),
@@ -188,7 +189,7 @@ pub fn lower(words: &[&str], returns: bool, statement: &mut Statement) -> Result
     let (indexed, offset_by_lane) = (statement.flag("idxen"), statement.flag("offen"));
     let offset = statement.number("offset")?.unwrap_or(0);
     let access = Access {
-        generation: statement.target.generation,
+        selects_check: statement.target.model.selectable_bounds_check,
         resource: resource.sgpr()?,
         index: indexed.then(|| address.vgpr()).transpose()?,
         lane_offset: offset_by_lane
@@ -199,9 +200,13 @@ pub fn lower(words: &[&str], returns: bool, statement: &mut Statement) -> Result
         offset: offset as u32,
         transfer: super::vector_transfer(words, &data, returns.then_some(&data))?,
     };
+    let bytes = match access.transfer {
+        Transfer::Load(format, _) => format.bytes,
+        _ => 0,
+    };
     let access = action(move |wave, machine| access.execute(wave, machine));
     Ok(if to_lds {
-        into_lds(access, offset)
+        into_lds(access, bytes, offset)
     } else {
         access
     })

@@ -40,7 +40,9 @@ pub fn load<const N: usize, S: Segment>(
     for (first, active) in runs(active) {
         let (run, whole) = (&addresses[first..][..RUN], S::SHARED && active == WHOLE_RUN);
         if whole && has_stride(run, 0) {
-            let bytes: [u8; N] = segment.read(first, run[0])?;
+            let bytes: [u8; N] = segment
+                .read(first, run[0])
+                .map_err(|stop| stop.in_lane(first))?;
             for (index, row) in rows.iter_mut().enumerate() {
                 row.0[first..][..RUN].fill(dword(&bytes, index));
             }
@@ -55,7 +57,9 @@ pub fn load<const N: usize, S: Segment>(
         } else {
             // A run that failed as a whole comes here too, so that the fault names a lane's own address.
             for lane in lanes(active << first) {
-                let bytes: [u8; N] = segment.read(lane, addresses[lane])?;
+                let bytes: [u8; N] = segment
+                    .read(lane, addresses[lane])
+                    .map_err(|stop| stop.in_lane(lane))?;
                 for (index, row) in rows.iter_mut().enumerate() {
                     row.0[lane] = dword(&bytes, index);
                 }
@@ -93,7 +97,9 @@ pub fn store<const N: usize, S: Segment>(
                 bytes[index * 4..][..N.min(4)]
                     .copy_from_slice(&row.0[lane].to_le_bytes()[..N.min(4)]);
             }
-            segment.write(lane, addresses[lane], bytes)?;
+            segment
+                .write(lane, addresses[lane], bytes)
+                .map_err(|stop| stop.in_lane(lane))?;
         }
     }
     Ok(())

@@ -4,10 +4,10 @@ use super::atomic;
 use super::flat::{Access, Addressing, LanePart};
 use super::segment::{Segment, Space};
 use super::transfer::{Atomic, Format, Transfer};
-use crate::action::{Action, LaneAction, Machine, Outcome, action};
+use crate::action::{Action, LaneAction, Machine, Outcome, action, for_each_lane};
 use crate::decode::{Lack, Operand, Statement};
 use crate::scalar::Scalar;
-use crate::wave::{Row, Sgpr, Wave};
+use crate::wave::{POISON, Row, Sgpr, Wave, lanes};
 
 /// Two transfers, at two offsets from one address.
 struct TwoAddresses {
@@ -62,6 +62,9 @@ pub fn lower(words: &[&str], statement: &mut Statement) -> Result<Action, Lack> 
         }
         ("consume", [], [result]) => {
             return Ok(count_lanes(result.vgpr()?, offset, u32::wrapping_sub));
+        }
+        ("load", ["b64", "tr", element], [result, address]) => {
+            return transposed(element, result, at(address, offset)?);
         }
         ("load" | "store", ["addtid", words @ ..], [data]) => (
             Addressing {
@@ -163,14 +166,39 @@ fn two_addresses(
     .into_action())
 }
 
-/// Changes the counter at M0 by the number of active lanes, and gives each its old value.
+/// Each lane reads 64 bits, and together 16 lanes have a matrix of 16 columns. Then each gets one column.
+fn transposed(element: &str, result: &Operand, addressing: Addressing) -> Result<Action, Lack> {
+    let bits = element[1..]
+        .parse::<usize>()
+        .map_err(|_| Lack::instruction())?;
+    let (result, held) = (result.vgpr()?, 64 / bits);
+    Ok(action(move |wave, machine| {
+        let (exec, addresses) = (wave.exec(), addressing.addresses(wave));
+        let mut read = [u64::from(POISON) << 32 | u64::from(POISON); 64];
+        for_each_lane(exec, |lane| {
+            read[lane] = u64::from_le_bytes(machine.lds.read(lane, addresses[lane])?);
+            Ok(())
+        })?;
+        for lane in lanes(exec) {
+            let element = |row: usize| {
+                let index = row * 16 + lane % 16;
+                read[lane / 16 * 16 + index / held] >> (index % held * bits) & ((1 << bits) - 1)
+            };
+            let column: u64 = (0..held).map(|row| element(row) << (row * bits)).sum();
+            wave.vgprs[result].0[lane] = column as u32;
+            wave.vgprs[result + 1].0[lane] = (column >> 32) as u32;
+        }
+        Ok(())
+    }))
+}
+
+/// Changes a counter by the number of active lanes, and gives each its old value.
+///
+/// LLVM puts the counter's address in M0, but AMD's manuals say that in LDS the offset is the whole address.
 fn count_lanes(result: usize, offset: i64, change: fn(u32, u32) -> u32) -> Action {
     action(move |wave, machine| {
-        let (exec, address) = (
-            wave.exec(),
-            u64::from(wave.sgpr(Sgpr::M0) & 0xffff).wrapping_add_signed(offset),
-        );
-        let old = machine.lds.update(0, address, false, |old| {
+        let exec = wave.exec();
+        let old = machine.lds.update(0, offset as u64, false, |old| {
             change(old as u32, exec.count_ones()).into()
         })?;
         wave.vgprs[result].merge(&Row([old as u32; 64]), exec);

@@ -2,7 +2,7 @@
 
 use super::segment::{Segment, Space};
 use super::transfer::{Addresses, Format, Transfer};
-use crate::action::{Action, LaneAction, Machine, Outcome, action};
+use crate::action::{Action, LaneAction, Machine, Outcome, action, for_each_lane};
 use crate::decode::{Lack, Operand, Place, Statement};
 use crate::scalar::Scalar;
 use crate::value::Type;
@@ -138,14 +138,14 @@ pub fn lower(
     let (addressing, transfer) = match (words, &statement.operands[..]) {
         (["load", "lds", words @ ..], [address, base @ ..]) => {
             let format = Format::parse(words)
-                .filter(|format| format.bytes <= 4)
+                .filter(|format| format.bytes <= 16)
                 .ok_or_else(Lack::instruction)?;
             let access = Access {
                 space,
                 addressing: addressing(lane_part(address)?, base)?,
                 transfer: Transfer::Load(format, 0),
             };
-            return Ok(into_lds(access.into_action(), offset));
+            return Ok(into_lds(access.into_action(), format.bytes, offset));
         }
         ([verb, "addtid", ty], [data, base @ ..]) => (
             addressing(LanePart::LaneDword, base)?,
@@ -177,19 +177,21 @@ fn lane_part(address: &Operand) -> Result<LanePart, Lack> {
     })
 }
 
-/// Turns a load into v0 into one that leaves v0 as it was, and puts each lane's dword in LDS after the address in M0.
-pub fn into_lds(load: Action, offset: i64) -> Action {
+/// Turns a load into the first registers into one that leaves them as they were, and puts each lane's data in LDS after the
+/// address in M0. A lane has a dword there, or for a wider load four.
+pub fn into_lds(load: Action, bytes: usize, offset: i64) -> Action {
+    let dwords = bytes.div_ceil(4);
+    let stride = 4 * dwords.next_power_of_two();
     action(move |wave, machine| {
-        let saved = wave.vgprs[0];
+        let mut rows = wave.vgprs[..dwords].to_vec();
         load(wave, machine)?;
-        let loaded = std::mem::replace(&mut wave.vgprs[0], saved);
+        wave.vgprs[..dwords].swap_with_slice(&mut rows);
         let base = u64::from(wave.sgpr(Sgpr::M0)).wrapping_add_signed(offset);
-        lanes(wave.exec()).try_for_each(|lane| {
-            machine.lds.write(
-                lane,
-                base.wrapping_add(4 * lane as u64),
-                loaded.0[lane].to_le_bytes(),
-            )
+        for_each_lane(wave.exec(), |lane| {
+            rows.iter().enumerate().try_for_each(|(index, row)| {
+                let address = base.wrapping_add((stride * lane + 4 * index) as u64);
+                machine.lds.write(lane, address, row.0[lane].to_le_bytes())
+            })
         })
     })
 }

@@ -9,10 +9,12 @@ mod global;
 mod scalar;
 mod segment;
 mod transfer;
+mod wave_sync;
 
 pub use buffer::SCRATCH_BUFFER;
 pub use global::Global;
 pub use segment::{Lds, Scratch};
+pub use wave_sync::WaveSync;
 
 use self::transfer::{Atomic, Format, Transfer};
 use crate::action::Action;
@@ -38,6 +40,7 @@ pub fn lower(statement: &mut Statement) -> Result<Action, Lack> {
             flat::lower(kind, words, returns, statement)
         }
         ["buffer", ref words @ ..] => buffer::lower(words, returns, statement),
+        ["ds", "gws", verb] => wave_sync::lower(verb, statement),
         ["ds", ref words @ ..] => data_share::lower(words, statement),
         ["s", ref words @ ..] => scalar::lower(words, returns, statement),
         _ => Err(Lack::instruction()),

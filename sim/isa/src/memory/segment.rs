@@ -24,6 +24,10 @@ pub trait Segment {
         wide: bool,
         change: impl Fn(u64) -> u64,
     ) -> Result<u64, Stop> {
+        let offset = address as u32;
+        if !offset.is_multiple_of(if wide { 8 } else { 4 }) {
+            return Err(FaultKind::MisalignedOffset { offset }.into());
+        }
         if wide {
             let old = u64::from_le_bytes(self.read(lane, address)?);
             self.write(lane, address, change(old).to_le_bytes())

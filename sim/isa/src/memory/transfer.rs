@@ -3,8 +3,8 @@
 use super::atomic::Change;
 use super::copy::{load, store};
 use super::segment::{Segment, Space};
-use crate::action::{Machine, Outcome};
-use crate::wave::{Row, Wave, lanes};
+use crate::action::{Machine, Outcome, for_each_lane};
+use crate::wave::{Row, Wave};
 
 pub type Addresses = [u64; 64];
 
@@ -132,7 +132,7 @@ impl Transfer {
         }
         let rows = match wave.scratch.rows(offset, format.bytes) {
             Ok(rows) => rows,
-            Err(stop) => return Some(Err(stop)),
+            Err(stop) => return Some(Err(stop.in_lane(active.trailing_zeros() as usize))),
         };
         for (row, register) in rows.iter_mut().zip(&mut wave.vgprs[first..]) {
             let (into, from) = if matches!(self, Self::Load(..)) {
@@ -190,7 +190,7 @@ impl Transfer {
                 wide,
                 data,
                 result,
-            }) => lanes(active).try_for_each(|lane| {
+            }) => for_each_lane(active, |lane| {
                 let [first, second] = data.map(|register| {
                     let high = if wide { vgprs[register + 1].0[lane] } else { 0 };
                     u64::from(vgprs[register].0[lane]) | u64::from(high) << 32

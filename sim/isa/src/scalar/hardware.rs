@@ -7,7 +7,7 @@ use super::operand::{Scalar, ScalarDestination};
 use crate::action::{Action, action, register_action};
 use crate::decode::{Lack, Statement};
 use crate::mode::Mode;
-use crate::processor::Generation;
+use crate::model::{HardwareRegister, Model};
 use crate::value::Type;
 use crate::wave::{Sgpr, Wave};
 use crate::{PRIVATE_APERTURE, SHARED_APERTURE};
@@ -55,7 +55,7 @@ impl Field {
 }
 
 pub fn lower(name: &str, statement: &mut Statement) -> Result<Option<Action>, Lack> {
-    let (word, generation) = (statement.word, statement.target.generation);
+    let (word, model) = (statement.word, statement.target.model);
     let source = || {
         Scalar::new(
             statement.operands.first().ok_or_else(Lack::operands)?,
@@ -71,22 +71,26 @@ pub fn lower(name: &str, statement: &mut Statement) -> Result<Option<Action>, La
     let action = match name {
         "getreg_b32" => {
             let (field, destination) = (Field::decode(word), destination(Type::U32)?);
-            let read = reader(field.register, generation)
+            let read = reader(field.register, model)
                 .ok_or_else(|| Lack("this hardware register".to_owned()))?;
             register_action(move |wave| {
                 destination.write(wave, (read(wave) >> field.offset & field.mask).into())
             })
         }
-        "setreg_b32" | "setreg_imm32_b32" => set_mode(Field::decode(word), source()?)?,
+        "setreg_b32" | "setreg_imm32_b32" => {
+            let field = Field::decode(word);
+            match model.hardware_register(field.register) {
+                Some(HardwareRegister::Scheduling) => register_action(|_| {}),
+                _ => set_mode(field, source()?)?,
+            }
+        }
         "round_mode" => set_mode(Field::of_mode(0), source()?)?,
         "denorm_mode" => set_mode(Field::of_mode(4), source()?)?,
         "sendmsg" if word & 0xffff == MESSAGE_INTERRUPT => action(|wave, machine| {
             machine.global.interrupt(wave.sgpr(Sgpr::M0));
             Ok(())
         }),
-        "sendmsg"
-            if word & 0xffff == MESSAGE_DEALLOCATE_VGPRS && generation != Generation::Gfx9 =>
-        {
+        "sendmsg" if word & 0xffff == MESSAGE_DEALLOCATE_VGPRS && model.deallocates_vgprs => {
             register_action(|_| {})
         }
         "sendmsg_rtn_b32" if word & 0xff == MESSAGE_GET_REAL_TIME => {
@@ -146,25 +150,19 @@ fn scatter(mut serial: u64, fields: &[(u32, u32)]) -> u32 {
     id
 }
 
-fn reader(register: u32, generation: Generation) -> Option<fn(&Wave) -> u32> {
-    use Generation::*;
-    Some(match (register, generation) {
-        (MODE_REGISTER, _) => |wave| wave.mode.bits(),
-        // HW_ID: SIMD, compute unit, shader engine and wave slot.
-        (4, Gfx9) => |wave| scatter(wave.serial, &[(4, 2), (8, 3), (13, 2), (0, 3)]),
-        // SH_MEM_BASES.
-        (15, Gfx9 | Gfx11) => |_| (PRIVATE_APERTURE >> 48 | SHARED_APERTURE >> 48 << 16) as u32,
-        // XCC_ID.
-        (20, Gfx9) => |_| 0,
-        // HW_ID1: SIMD, workgroup processor, shader array, shader engine and wave slot.
-        (23, Gfx11 | Gfx12) => {
-            |wave| scatter(wave.serial, &[(8, 2), (10, 2), (16, 1), (18, 2), (0, 4)])
+type Reader = Box<dyn Fn(&Wave) -> u32 + Send + Sync>;
+
+fn reader(number: u32, model: &Model) -> Option<Reader> {
+    if number == MODE_REGISTER {
+        return Some(Box::new(|wave| wave.mode.bits()));
+    }
+    let register = model.hardware_register(number)?;
+    Some(Box::new(move |wave| match register {
+        HardwareRegister::Place(fields) => scatter(wave.serial, fields),
+        HardwareRegister::Apertures => {
+            (PRIVATE_APERTURE >> 48 | SHARED_APERTURE >> 48 << 16) as u32
         }
-        // HW_ID2: the queue, pipe and VM.
-        (24, Gfx11 | Gfx12) => |_| 0,
-        (29, Gfx11) => |_| shader_cycles() as u32 & 0xf_ffff,
-        (29, Gfx12) => |_| shader_cycles() as u32,
-        (30, Gfx12) => |_| (shader_cycles() >> 32) as u32,
-        _ => return None,
-    })
+        HardwareRegister::Scheduling => 0,
+        HardwareRegister::Cycles { shift, mask } => (shader_cycles() >> shift) as u32 & mask,
+    }))
 }

@@ -68,7 +68,7 @@ impl Scalar {
                 Type::U16 | Type::I16 | Type::F16 | Type::F16Pair => {
                     f32_to_f16(value as f32).into()
                 }
-                Type::Bf16Pair => f32_to_bf16(value as f32).into(),
+                Type::Bf16 | Type::Bf16Pair => f32_to_bf16(value as f32).into(),
                 Type::Mask | Type::U32 | Type::I32 | Type::F32 => (value as f32).to_bits().into(),
             }),
         })

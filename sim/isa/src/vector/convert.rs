@@ -3,9 +3,11 @@
 use super::kernel::{Definition, op1, op2, op3};
 use super::rounding::Rounding;
 use crate::decode::{Lack, Statement};
-use crate::processor::Generation;
-use crate::small_float::{Float8, f32_to_f16_toward_zero};
-use crate::value::Half;
+use crate::small_float::{
+    bf16_to_f32, f32_to_bf16, f32_to_bf16_stochastically, f32_to_f16, f32_to_f16_stochastically,
+    f32_to_f16_toward_zero,
+};
+use crate::value::{Bfloat, BfloatPair, Half, HalfPair};
 
 #[inline(always)]
 fn pack(low: u16, high: u16) -> u32 {
@@ -35,6 +37,13 @@ fn to_float(name: &str) -> Option<Definition> {
         "f32_ubyte2" => return Some(byte(2)),
         "f32_ubyte3" => return Some(byte(3)),
         "off_f32_i4" => return Some(op1(|a: i32| (a << 28 >> 28) as f32 / 16.0)),
+        "f32_bf16" => return Some(op1(|a: Bfloat| bf16_to_f32(a.0.into()))),
+        "sr_f16_f32" => return Some(op2(|a, random| f32_to_f16_stochastically(a, random) as u16)),
+        "sr_bf16_f32" => {
+            return Some(op2(|a, random| {
+                f32_to_bf16_stochastically(a, random) as u16
+            }));
+        }
         "f32_i32" => op1(|a: i32| a as f32),
         "f32_u32" => op1(|a: u32| a as f32),
         "f32_f64" => op1(|a: f64| a as f32),
@@ -73,6 +82,8 @@ fn packing(name: &str) -> Option<Definition> {
     let to_i16 = |value: i32| value.clamp(-0x8000, 0x7fff) as u16;
     Some(match name.strip_prefix("pk")?.trim_start_matches('_') {
         "rtz_f16_f32" => op2(|a, b| f32_to_f16_toward_zero(a) | f32_to_f16_toward_zero(b) << 16),
+        "f16_f32" => op2(|a, b| HalfPair(f32_to_f16(a) | f32_to_f16(b) << 16)),
+        "bf16_f32" => op2(|a, b| BfloatPair(f32_to_bf16(a) | f32_to_bf16(b) << 16)),
         "norm_i16_f32" => op2(|a, b| pack(signed_norm(a), signed_norm(b))),
         "norm_u16_f32" => op2(|a, b| pack(unsigned_norm(a), unsigned_norm(b))),
         "norm_i16_f16" => op2(|a: Half, b: Half| pack(signed_norm(a.0), signed_norm(b.0))),
@@ -88,6 +99,23 @@ fn packing(name: &str) -> Option<Definition> {
     })
 }
 
+/// The conversions to a pair of f16, as `clamp` makes them.
+pub fn clamped(name: &str) -> Option<Definition> {
+    let narrow = match name {
+        "cvt_pkrtz_f16_f32" | "cvt_pk_rtz_f16_f32" => f32_to_f16_toward_zero,
+        "cvt_pk_f16_f32" => f32_to_f16,
+        _ => return None,
+    };
+    let unit = move |value: f32| {
+        if value > 0.0 {
+            narrow(value.min(1.0))
+        } else {
+            0
+        }
+    };
+    Some(op2(move |a, b| unit(a) | unit(b) << 16).saturating())
+}
+
 fn insert_byte(old: u32, index: u32, byte: u32) -> u32 {
     let shift = 8 * (index & 3);
     old & !(0xff << shift) | byte << shift
@@ -95,15 +123,10 @@ fn insert_byte(old: u32, index: u32, byte: u32) -> u32 {
 
 /// Conversions from and to 8-bit floats, whose formats depend on the processor.
 pub fn float8(name: &str, statement: &mut Statement) -> Result<Option<Definition>, Lack> {
-    let format = match (
-        name.contains("fp8"),
-        name.contains("bf8"),
-        statement.target.generation,
-    ) {
-        (true, _, Generation::Gfx9) => Float8::E4M3_FNUZ,
-        (_, true, Generation::Gfx9) => Float8::E5M2_FNUZ,
-        (true, ..) => Float8::E4M3,
-        (_, true, _) => Float8::E5M2,
+    let formats = statement.target.model.float8;
+    let format = match name {
+        _ if name.contains("fp8") => formats.fp8,
+        _ if name.contains("bf8") => formats.bf8,
         _ => return Ok(None),
     };
     let byte = statement.number("byte_sel")?.unwrap_or(0) as u32;

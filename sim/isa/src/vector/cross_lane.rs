@@ -1,35 +1,11 @@
 //! Instructions that move values between lanes, or between registers that M0 picks, and those that need a lane's number.
 
-use super::source::Field;
+use super::source::{Dword, Field};
 use crate::action::{Action, register_action};
-use crate::decode::{Lack, Operand, Place, Statement};
-use crate::processor::Generation;
+use crate::decode::{Lack, Operand, Statement};
 use crate::scalar::Scalar;
 use crate::value::Type;
 use crate::wave::{Row, Sgpr, Wave, lanes};
-
-/// A 32-bit operand that may or may not differ between lanes.
-#[derive(Clone, Copy)]
-enum Dword {
-    Vgpr(usize),
-    Uniform(Scalar),
-}
-
-impl Dword {
-    fn new(operand: &Operand) -> Result<Self, Lack> {
-        match operand.place {
-            Place::Vgpr(_) => operand.vgpr().map(Self::Vgpr),
-            _ => Scalar::new(operand, Type::U32).map(Self::Uniform),
-        }
-    }
-
-    fn row(self, wave: &Wave) -> Row {
-        match self {
-            Self::Vgpr(register) => wave.vgprs[register],
-            Self::Uniform(scalar) => Row([scalar.read(wave) as u32; 64]),
-        }
-    }
-}
 
 pub fn lower(statement: &mut Statement) -> Result<Option<Action>, Lack> {
     let size = statement.target.wave_size.lanes();
@@ -84,6 +60,8 @@ pub fn lower(statement: &mut Statement) -> Result<Option<Action>, Lack> {
                 lane ^ 32
             })?
         }
+        "v_permlane16_swap_b32" => swap_rows(statement, 16)?,
+        "v_permlane32_swap_b32" => swap_rows(statement, 32)?,
         "ds_swizzle_b32" => {
             let ([destination, source], pattern) =
                 (statement.exactly()?, statement.word as usize & 0xffff);
@@ -178,6 +156,30 @@ fn permute_rows(statement: &mut Statement, other_row: usize) -> Result<Action, L
     })
 }
 
+/// Swaps the destination's odd rows of `width` lanes with the source's even rows.
+fn swap_rows(statement: &mut Statement, width: usize) -> Result<Action, Lack> {
+    let [destination, source] = statement.exactly()?;
+    let (destination, source) = (destination.vgpr()?, source.vgpr()?);
+    let inactive = match (statement.number("fi")?, statement.number("bound_ctrl")?) {
+        (Some(1), _) => Inactive::Fetched,
+        (_, Some(1)) => Inactive::Zero,
+        _ => Inactive::NotWritten,
+    };
+    Ok(register_action(move |wave| {
+        let (exec, registers) = (wave.exec(), [source, destination]);
+        let old = registers.map(|register| wave.vgprs[register]);
+        for lane in lanes(exec) {
+            let (row, from) = (lane / width % 2, lane ^ width);
+            let written = &mut wave.vgprs[registers[row]].0[lane];
+            match (exec >> from & 1, inactive) {
+                (1, _) | (_, Inactive::Fetched) => *written = old[1 - row].0[from],
+                (_, Inactive::Zero) => *written = 0,
+                (_, Inactive::NotWritten) => {}
+            }
+        }
+    }))
+}
+
 /// The lane that `lane` reads, within its group of 32.
 fn swizzle(pattern: usize, lane: usize) -> usize {
     let [mask, second, third] = [0, 5, 10].map(|offset| pattern >> offset & 31);
@@ -204,8 +206,7 @@ fn permute(statement: &mut Statement) -> Result<Action, Lack> {
         address.vgpr()?,
         statement.number("offset")?.unwrap_or(0) as u32,
     );
-    // On gfx11 each half of a wave64 permutes by itself.
-    let reach = if statement.target.generation == Generation::Gfx11 {
+    let reach = if statement.target.model.permutes_by_halves {
         31
     } else {
         statement.target.wave_size.lanes() - 1

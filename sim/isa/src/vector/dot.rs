@@ -2,8 +2,9 @@
 
 use super::kernel::{Definition, op3};
 use crate::decode::{Lack, Statement};
-use crate::small_float::{Float8, bf16_to_f32, f16_to_f32, f32_to_bf16, round_to_odd};
-use crate::value::{BfloatPair, Half, HalfPair};
+use crate::model::Float8Formats;
+use crate::small_float::{Minifloat, bf16_to_f32, f16_to_f32, f32_to_bf16, round_to_odd};
+use crate::value::{Bfloat, BfloatPair, Half, HalfPair};
 
 pub fn definition(
     name: &str,
@@ -15,6 +16,7 @@ pub fn definition(
     };
     // The accumulating forms differ only in where their last source comes from.
     let name = name.replace("acc_", "_").replace("c_", "_");
+    let Float8Formats { fp8, bf8 } = statement.target.model.float8;
     Ok(Some(match name.as_str() {
         "2_i32_i16" => integer::<16>([true; 2], true, clamp),
         "2_u32_u16" => integer::<16>([false; 2], false, clamp),
@@ -31,18 +33,18 @@ pub fn definition(
         "2_f16_f16" => op3(|a: HalfPair, b: HalfPair, c: Half| {
             Half(round_to_odd(pairs(a.0, b.0, c.0, f16_to_f32)))
         }),
-        "2_bf16_bf16" => op3(|a: BfloatPair, b: BfloatPair, c: u16| {
+        "2_bf16_bf16" => op3(|a: BfloatPair, b: BfloatPair, c: Bfloat| {
             f32_to_bf16(round_to_odd(pairs(
                 a.0,
                 b.0,
-                bf16_to_f32(c.into()),
+                bf16_to_f32(c.0.into()),
                 bf16_to_f32,
             ))) as u16
         }),
-        "4_f32_fp8_fp8" => bytes(Float8::E4M3, Float8::E4M3),
-        "4_f32_fp8_bf8" => bytes(Float8::E4M3, Float8::E5M2),
-        "4_f32_bf8_fp8" => bytes(Float8::E5M2, Float8::E4M3),
-        "4_f32_bf8_bf8" => bytes(Float8::E5M2, Float8::E5M2),
+        "4_f32_fp8_fp8" => bytes(fp8, fp8, statement)?,
+        "4_f32_fp8_bf8" => bytes(fp8, bf8, statement)?,
+        "4_f32_bf8_fp8" => bytes(bf8, fp8, statement)?,
+        "4_f32_bf8_bf8" => bytes(bf8, bf8, statement)?,
         _ => return Ok(None),
     }))
 }
@@ -60,14 +62,25 @@ fn pairs(a: u32, b: u32, c: f32, widen: fn(u32) -> f32) -> f64 {
     product(0) + product(16) + f64::from(c)
 }
 
-fn bytes(first: Float8, second: Float8) -> Definition {
-    op3(move |a: u32, b: u32, c: f32| {
+/// `neg_hi` takes the addend's absolute value, and `neg_lo` negates it.
+fn bytes(
+    first: Minifloat,
+    second: Minifloat,
+    statement: &mut Statement,
+) -> Result<Definition, Lack> {
+    let (abs, neg) = (
+        statement.bits("neg_hi", false)?[2],
+        statement.bits("neg_lo", false)?[2],
+    );
+    Ok(op3(move |a: u32, b: u32, c: f32| {
+        let c = if abs { c.abs() } else { c };
+        let c = if neg { -c } else { c };
         (0..4).fold(c, |sum, index| {
             first
                 .widen(a >> (8 * index))
                 .mul_add(second.widen(b >> (8 * index)), sum)
         })
-    })
+    }))
 }
 
 fn integer<const BITS: u32>(signed: [bool; 2], signed_sum: bool, clamp: bool) -> Definition {

@@ -8,12 +8,11 @@ use super::source::{Field, Source};
 use super::{compare, convert, division, dot, float, integer};
 use crate::action::{Action, action};
 use crate::decode::{Lack, Operand, Place, Statement};
-use crate::processor::Generation;
 use crate::value::Type;
 use crate::wave::Sgpr;
 
-/// The 16-bit instructions of gfx9 that keep the other half of their destination, by the start of their names.
-const GFX9_PRESERVING: &[&str] = &[
+/// The 16-bit instructions that, even without true16, keep the other half of their destination, by the start of their names.
+const PRESERVING: &[&str] = &[
     "mad_",
     "mac_",
     "madak",
@@ -25,15 +24,24 @@ const GFX9_PRESERVING: &[&str] = &[
     "med3",
     "add_i16",
     "sub_i16",
+    "bitop3",
+    "ashr_pk",
+    "cvt_pk_",
+    "cvt_sr_",
 ];
 
 fn look_up(name: &str, clamp: bool, statement: &mut Statement) -> Result<Definition, Lack> {
     let with_own_modifiers = match dot::definition(name, clamp, statement)? {
+        None if name.starts_with("bitop3") => integer::truth_table(name, statement)?,
         None => convert::float8(name, statement)?,
         found => found,
     };
     let definition = with_own_modifiers
-        .or_else(|| clamp.then(|| integer::saturating(name)).flatten())
+        .or_else(|| {
+            clamp
+                .then(|| integer::saturating(name).or_else(|| convert::clamped(name)))
+                .flatten()
+        })
         .or_else(|| integer::definition(name))
         .or_else(|| float::definition(name))
         .or_else(|| division::definition(name))
@@ -138,9 +146,9 @@ fn destination(operand: &Operand, ty: Type, high: bool, clamp: bool) -> Result<D
 pub fn single(name: &str, statement: &mut Statement) -> Result<Alu, Lack> {
     let clamp = statement.flag("clamp");
     let mut definition = look_up(name, clamp, statement)?;
-    let generation = statement.target.generation;
+    let model = statement.target.model;
     let flags_to_exec = name.starts_with("cmpx_");
-    let names_flags = definition.has_flag && (!flags_to_exec || generation == Generation::Gfx9);
+    let names_flags = definition.has_flag && (!flags_to_exec || model.cmpx_has_destination);
     let roles = Roles::assign(&definition, names_flags, &statement.operands)?;
 
     let mut high = statement.list("op_sel")?.unwrap_or_default();
@@ -184,11 +192,9 @@ pub fn single(name: &str, statement: &mut Statement) -> Result<Alu, Lack> {
         if destination_high && !result.ty.is_narrow() {
             return Err(Lack::modifier("op_sel"));
         }
-        let preserves = GFX9_PRESERVING
-            .iter()
-            .any(|prefix| name.starts_with(prefix))
-            && !name.contains("legacy");
-        if generation == Generation::Gfx9 && !preserves && !name.starts_with("cvt_pk_") {
+        let preserves =
+            PRESERVING.iter().any(|prefix| name.starts_with(prefix)) && !name.contains("legacy");
+        if !model.true16 && !preserves {
             result.rest = Rest::Zeroed;
         }
         if result.ty.is_float() {

@@ -1,6 +1,7 @@
 //! The table of vector integer, bit and move operations.
 
 use super::kernel::{Definition, op1, op2, op3};
+use crate::decode::{Lack, Statement};
 
 pub fn definition(name: &str) -> Option<Definition> {
     arithmetic(name)
@@ -122,6 +123,7 @@ fn bits(name: &str) -> Option<Definition> {
         }),
         "bfi_b32" => op3(|mask: u32, a: u32, b: u32| mask & a | !mask & b),
         "bfm_b32" => op2(|width, offset| (1u32.wrapping_shl(width) - 1).wrapping_shl(offset)),
+        "prng_b32" => op1(next_random),
         "bfrev_b32" => op1(u32::reverse_bits),
         "bcnt_u32_b32" => op2(|a: u32, b| a.count_ones().wrapping_add(b)),
         "ffbh_u32" | "clz_i32_u32" => op1(|a: u32| position(a.leading_zeros())),
@@ -130,6 +132,34 @@ fn bits(name: &str) -> Option<Definition> {
         "alignbit_b32" => op3(|a, b, by: u16| (join(a, b) >> (by & 31)) as u32),
         "alignbyte_b32" => op3(|a, b, by: u16| (join(a, b) >> (8 * (by & 3))) as u32),
         _ => return None,
+    })
+}
+
+/// One step of the shift register that makes the seeds of stochastic rounding.
+#[inline(always)]
+pub fn next_random(state: u32) -> u32 {
+    state << 1 ^ if state >> 31 != 0 { 197 } else { 0 }
+}
+
+/// Any function of three bits. The first source's bit is the highest of an index into the table.
+pub fn truth_table(name: &str, statement: &mut Statement) -> Result<Option<Definition>, Lack> {
+    let table = statement.number("bitop3")?.unwrap_or(0);
+    let rows: [u32; 8] = std::array::from_fn(|row| (table as u32 >> row & 1).wrapping_neg());
+    let definition = op3(move |a: u32, b: u32, c: u32| {
+        let choose = |by: u32, clear: u32, set: u32| !by & clear | by & set;
+        let half = |first: usize| {
+            choose(
+                b,
+                choose(c, rows[first], rows[first + 1]),
+                choose(c, rows[first + 2], rows[first + 3]),
+            )
+        };
+        choose(a, half(0), half(4))
+    });
+    Ok(match name {
+        "bitop3_b32" => Some(definition),
+        "bitop3_b16" => Some(definition.narrowed()),
+        _ => None,
     })
 }
 
@@ -220,10 +250,18 @@ fn bytes(name: &str) -> Option<Definition> {
         "sad_u32" => op3(|a: u32, b, c| a.abs_diff(b).wrapping_add(c)),
         "qsad_pk_u16_u8" => op3(|a, b, c| sliding_differences(a, b, c, false)),
         "mqsad_pk_u16_u8" => op3(|a, b, c| sliding_differences(a, b, c, true)),
+        "ashr_pk_i8_i32" => shifted_bytes(-128, 127),
+        "ashr_pk_u8_i32" => shifted_bytes(0, 255),
         "sat_pk_u8_i16" => {
             op1(|a: i32| ((a as i16).clamp(0, 255) as u16) | ((a >> 16).clamp(0, 255) as u16) << 8)
         }
         _ => return None,
+    })
+}
+
+fn shifted_bytes(least: i32, most: i32) -> Definition {
+    op3(move |a: i32, b: i32, by: u32| {
+        u16::from_le_bytes([a, b].map(|value| value.wrapping_shr(by).clamp(least, most) as u8))
     })
 }
 

@@ -18,6 +18,7 @@ mod integer;
 mod kernel;
 mod matrix;
 mod rounding;
+mod scaled;
 mod source;
 
 pub use alu::Workbench;
@@ -26,7 +27,7 @@ use self::alu::Pair;
 use crate::action::{Action, LaneAction};
 use crate::decode::{Lack, Statement};
 
-/// gfx12's scalar floating point, which shares the vector tables.
+/// Scalar floating point, which shares the vector tables.
 pub fn is_scalar_float(name: &str) -> bool {
     name.starts_with("s_") && (name.contains("_f32") || name.contains("_f16"))
 }
@@ -39,7 +40,9 @@ pub fn lower(statement: &mut Statement) -> Result<Action, Lack> {
         return Ok(action);
     }
     let name = statement.name;
-    if let Some(name) = name.strip_prefix("v_s_").or(name.strip_prefix("s_")) {
+    if let Some(name) = name.strip_prefix("v_cvt_scalef32_") {
+        scaled::lower(name, statement)
+    } else if let Some(name) = name.strip_prefix("v_s_").or(name.strip_prefix("s_")) {
         form::scalar(name, statement)
     } else if let Some(name) = name.strip_prefix("v_pk_") {
         Ok(form::packed(name, statement)?.into_action())

@@ -53,6 +53,29 @@ pub enum Origin {
     Mask(Sgpr),
 }
 
+/// A 32-bit operand that may or may not differ between lanes.
+#[derive(Clone, Copy)]
+pub enum Dword {
+    Vgpr(usize),
+    Uniform(Scalar),
+}
+
+impl Dword {
+    pub fn new(operand: &Operand) -> Result<Self, Lack> {
+        match operand.place {
+            Place::Vgpr(_) => operand.vgpr().map(Self::Vgpr),
+            _ => Scalar::new(operand, Type::U32).map(Self::Uniform),
+        }
+    }
+
+    pub fn row(self, wave: &Wave) -> Row {
+        match self {
+            Self::Vgpr(register) => wave.vgprs[register],
+            Self::Uniform(scalar) => Row([scalar.read(wave) as u32; 64]),
+        }
+    }
+}
+
 const IN_ORDER: [bool; 2] = [false, true];
 
 #[derive(Clone, Copy)]

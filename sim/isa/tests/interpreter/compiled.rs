@@ -2,11 +2,13 @@
 
 use crate::device::{Program, clang, with_argument};
 
-const TARGETS: [&str; 5] = [
+const TARGETS: [&str; 7] = [
     "gfx90a",
     "gfx942",
+    "gfx950",
     "gfx1100",
     "gfx1100 -mwavefrontsize64",
+    "gfx1151",
     "gfx1201",
 ];
 const RECORD_WORDS: usize = 1024;

@@ -76,6 +76,7 @@ pub struct Program {
     file: Vec<u8>,
     image: Vec<u8>,
     code: Code,
+    pub cooperative: bool,
     pub cancel: AtomicBool,
 }
 
@@ -99,6 +100,7 @@ impl Program {
             file,
             image,
             code,
+            cooperative: false,
             cancel: AtomicBool::new(false),
         }
     }
@@ -129,6 +131,7 @@ impl Program {
             workgroup,
             group_segment_size: field(0),
             private_segment_size: field(1) + uses_dynamic_stack * 4096,
+            cooperative: self.cooperative,
             cancel: &self.cancel,
         };
         self.code.run(

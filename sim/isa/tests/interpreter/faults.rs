@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use gpupgo_isa::{FaultKind, Processor};
+use gpupgo_isa::{Culprit, FaultKind, Processor};
 
 use crate::device::DATA;
 use crate::snippet::{assemble, try_run};
@@ -45,6 +45,10 @@ fn a_fault_names_its_cause_and_instruction() {
                 size: 64,
             },
         ),
+        (
+            "ds_add_u64 v31, v[0:1]",
+            FaultKind::MisalignedOffset { offset: 4 },
+        ),
         ("v_mov_b32_e32 v32, 0", FaultKind::UnallocatedRegister),
         ("s_trap 2", FaultKind::Trap { id: 2 }),
         ("v_mullit_f32 v1, v0, v0, v0", lacks("this instruction")),
@@ -65,6 +69,31 @@ fn a_fault_names_its_cause_and_instruction() {
             4,
             "the snippet follows one short instruction"
         );
+    }
+}
+
+#[test]
+fn a_fault_names_its_lane() {
+    // v0 has x in its low 10 bits, then y. The first work-item to reach past LDS is (2, 5), the 53rd.
+    let position = "v_lshrrev_b32 v2, 10, v0; v_and_b32 v3, 0x3ff, v0; v_mad_u32_u24 v2, v2, 10, v3; v_lshlrev_b32 v2, 2, v2";
+    for access in [
+        "ds_load_b32 v1, v2",
+        "ds_store_b32 v2, v1",
+        "ds_add_u32 v2, v1",
+    ] {
+        let program = assemble(
+            "gfx1100",
+            &format!("{position}; {access} offset:304; s_endpgm"),
+        );
+        let fault = program
+            .run("snippet", [10, 8, 1], [10, 8, 1], &mut [])
+            .unwrap_err();
+        let culprit = Culprit {
+            workgroup: [0; 3],
+            wave: 1,
+            lane: Some((20, [2, 5, 0])),
+        };
+        assert_eq!(fault.culprit, Some(culprit), "{access}");
     }
 }
 

@@ -176,8 +176,35 @@ fn registers_chosen_at_run_time() {
 
 #[test]
 fn an_unused_source_may_hold_the_constant_zero() {
-    // v_mbcnt_lo_u32_b32 v1, exec_lo, 0, as LLVM 24 encodes it.
-    for processor in ["gfx1100", "gfx1201"] {
-        check(processor, ".long 0xd71f0001, 0x0201007e", |lane| lane);
+    // As LLVM 24 encodes them: v_mbcnt_lo_u32_b32 v1, exec_lo, 0; v_mov_b32_e64 v1, v1; v_nop_e64.
+    let words = ".long 0xd71f0001, 0x0201007e, 0xd5810001, 0x02010101, 0xd5800000, 0x02010080";
+    for processor in ["gfx1100", "gfx1151", "gfx1201"] {
+        check(processor, words, |lane| lane);
+    }
+}
+
+#[test]
+fn rows_swap_between_two_registers() {
+    for width in [16, 32] {
+        let swap = |first, second| {
+            format!(
+                "v_mov_b32 v{first}, v0; v_add_u32 v{second}, 100, v0; v_permlane{width}_swap_b32 v{first}, v{second}"
+            )
+        };
+        let is_odd = |lane: u32| lane / width % 2 == 1;
+        check("gfx950", &swap(1, 2), |lane| {
+            if is_odd(lane) {
+                100 + lane - width
+            } else {
+                lane
+            }
+        });
+        check("gfx950", &swap(2, 1), |lane| {
+            if is_odd(lane) {
+                100 + lane
+            } else {
+                lane + width
+            }
+        });
     }
 }

@@ -7,5 +7,6 @@ mod lanes;
 mod matrix;
 mod memory;
 mod modifiers;
+mod narrow;
 mod scalar;
 mod snippet;

@@ -61,6 +61,8 @@ const BF16: Format = Format(16, |value| float(value, 8, 7, 127));
 const FP8_FNUZ: Format = Format(8, |value| float(value, 4, 3, 8));
 const BF8_FNUZ: Format = Format(8, |value| float(value, 5, 2, 16));
 const FP8: Format = Format(8, |value| float(value, 4, 3, 7));
+const FP6: Format = Format(6, |value| float(value, 2, 3, 1));
+const FP4: Format = Format(4, |value| float(value, 2, 1, 1));
 const I32: Format = Format(32, |value| (value as u32).into());
 const I8: Format = Format(8, |value| (value as u8).into());
 const I4: Format = Format(4, |value| (value & 15) as u64);
@@ -237,6 +239,58 @@ fn mfma() {
         [ones(F64), ones(F64), sums],
     );
     double.check_with("C neg:[0,0,1]", |at| double.product(at, 0) - element(C, at));
+}
+
+#[test]
+fn mfma_of_gfx950() {
+    let sums = part(F32, 4, ROWS_16);
+    let eights = |format| {
+        part(format, 8, |lane, place| {
+            [0, lane % 16, lane / 16 * 8 + place]
+        })
+    };
+    cdna(
+        "gfx950",
+        "v_mfma_f32_16x16x32_bf16",
+        32,
+        [eights(BF16), eights(BF16), sums],
+    )
+    .check("");
+    cdna(
+        "gfx950",
+        "v_mfma_f32_16x16x32_fp8_fp8",
+        32,
+        [eights(FP8), eights(FP8), sums],
+    )
+    .check("");
+
+    // A lane holds 8-bit elements in two runs, and narrower ones in one.
+    let bytes = part(FP8, 32, |lane, place| {
+        [0, lane % 16, place / 16 * 64 + lane / 16 * 16 + place % 16]
+    });
+    let narrow = |format| {
+        part(format, 32, |lane, place| {
+            [0, lane % 16, lane / 16 * 32 + place]
+        })
+    };
+    cdna(
+        "gfx950",
+        "v_mfma_f32_16x16x128_f8f6f4",
+        128,
+        [bytes, narrow(FP6), sums],
+    )
+    .check("blgp:2");
+
+    // A's scale is 2 to the power of the block's number, and B's is 2, from its register's third byte.
+    let name = "v_lshrrev_b32 v2, 6, v0\nv_add_u32 v2, 127, v2\nv_mov_b32 v3, 0x800000\nv_mfma_scale_f32_16x16x128_f8f6f4";
+    cdna("gfx950", name, 128, [narrow(FP4), bytes, sums]).check_with(
+        "C, v2, v3 op_sel_hi:[0,1,0] cbsz:4",
+        |at @ [_, row, column]| {
+            let product =
+                |k| (element(A, [0, row, k]) * element(B, [0, column, k])) << (k / 32 + 1);
+            (0..128).map(product).sum::<i32>() + element(C, at)
+        },
+    );
 }
 
 #[test]

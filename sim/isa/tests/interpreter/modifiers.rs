@@ -114,6 +114,9 @@ fn dot_products() {
             ),
         ],
     );
+    // In E4M3, 0x40 is 2 and 0x44 is 3.
+    let fp8 = "v_mov_b32 v2, 0x4044; v_dot4_f32_fp8_fp8 v1, v2, v2, -4.0 neg_hi:[0,0,1]";
+    check_uniform("gfx1201", &[(fp8, (4f32 + 9.0 + 4.0).to_bits())]);
     check_uniform(
         "gfx90a",
         &[(
@@ -143,6 +146,38 @@ fn denormal_and_rounding_modes() {
                 "s_round_mode 4; v_cvt_f16_f32 v1.l, 0x3f800001",
                 0xdead_3c01,
             ),
+        ],
+    );
+}
+
+#[test]
+fn truth_tables_and_packing_shifts() {
+    let (a, b, c) = (0x1234_5678u32, 0x0ff0_f00f, 0xdead_beef);
+    let inputs = format!("v_mov_b32 v2, {a}; v_mov_b32 v3, {b}");
+    check_uniform(
+        "gfx950",
+        &[
+            // A table is its function of 0xf0, 0xcc and 0xaa.
+            (
+                &format!(
+                    "{inputs}; v_bitop3_b32 v1, v2, v3, v4 bitop3:{}",
+                    0xf0 & !0xcc ^ 0xaa
+                ),
+                a & !b ^ c,
+            ),
+            (
+                &format!("{inputs}; v_bitop3_b16 v1, v2, v3, v4 bitop3:0xc0 op_sel:[1,0,0,1]"),
+                (a >> 16 & b) << 16 | 0xbeef,
+            ),
+            (
+                "v_mov_b32 v2, 999; v_ashr_pk_i8_i32 v1, v2, -16, 2",
+                0xdead_fc7f,
+            ),
+            (
+                "v_mov_b32 v2, 999; v_ashr_pk_u8_i32 v1, v2, -16, 2",
+                0xdead_00f9,
+            ),
+            ("v_prng_b32 v1, v2", c << 1 ^ 197),
         ],
     );
 }

@@ -29,6 +29,7 @@ pub fn assemble(processor: &str, snippet: &str) -> Program {
         s_endpgm
         .rodata\n.p2align 6\n.amdhsa_kernel snippet
         .amdhsa_user_sgpr_kernarg_segment_ptr 1
+        .amdhsa_system_vgpr_workitem_id 1
         .amdhsa_next_free_vgpr {registers}
         .amdhsa_next_free_sgpr 32
         .amdhsa_float_denorm_mode_32 3
@@ -38,7 +39,13 @@ pub fn assemble(processor: &str, snippet: &str) -> Program {
         .end_amdhsa_kernel",
         snippet.replace(';', "\n"),
     );
-    Program::build(processor, &source, "s")
+    let halves = snippet.contains(".l,") || snippet.contains(".h");
+    let flags = if halves {
+        "-Xclangas -target-feature -Xclangas +real-true16"
+    } else {
+        ""
+    };
+    Program::build(&format!("{processor} {flags}"), &source, "s")
 }
 
 pub fn try_run(processor: &str, snippet: &str) -> Result<(Vec<u32>, Stats), Fault> {

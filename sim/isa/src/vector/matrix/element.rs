@@ -1,8 +1,11 @@
 //! The table of the types that a matrix's elements may have.
 
-use crate::processor::Generation;
-use crate::small_float::{Float8, bf16_to_f32, f16_to_f32, f32_to_bf16, f32_to_f16, round_to_odd};
+use crate::model::Float8Formats;
+use crate::small_float::{
+    Minifloat, bf16_to_f32, f16_to_f32, f32_to_bf16, f32_to_f16, round_to_odd,
+};
 use crate::value::Type;
+use crate::wave::Row;
 
 /// Every value of every type, and every sum of products of the integers, fits an f64.
 #[derive(Clone, Copy)]
@@ -13,7 +16,7 @@ pub enum Element {
     Xf32,
     F16,
     Bf16,
-    Float8(Float8),
+    Minifloat(Minifloat),
     Integer {
         bits: usize,
         signed: bool,
@@ -22,8 +25,7 @@ pub enum Element {
 
 impl Element {
     /// `signed` is for the types that leave that to a modifier.
-    pub fn named(name: &str, generation: Generation, signed: bool) -> Option<Self> {
-        let is_cdna = generation == Generation::Gfx9;
+    pub fn named(name: &str, float8: Float8Formats, signed: bool) -> Option<Self> {
         let integer = |bits, signed| Self::Integer { bits, signed };
         Some(match name {
             "f64" => Self::F64,
@@ -31,10 +33,11 @@ impl Element {
             "xf32" => Self::Xf32,
             "f16" => Self::F16,
             "bf16" => Self::Bf16,
-            "fp8" if is_cdna => Self::Float8(Float8::E4M3_FNUZ),
-            "bf8" if is_cdna => Self::Float8(Float8::E5M2_FNUZ),
-            "fp8" => Self::Float8(Float8::E4M3),
-            "bf8" => Self::Float8(Float8::E5M2),
+            "fp8" => Self::Minifloat(float8.fp8),
+            "bf8" => Self::Minifloat(float8.bf8),
+            "fp6" => Self::Minifloat(Minifloat::E2M3),
+            "bf6" => Self::Minifloat(Minifloat::E3M2),
+            "fp4" => Self::Minifloat(Minifloat::E2M1),
             "i32" => integer(32, true),
             "i8" => integer(8, true),
             "iu8" => integer(8, signed),
@@ -48,7 +51,7 @@ impl Element {
             Self::F64 => 64,
             Self::F32 | Self::Xf32 => 32,
             Self::F16 | Self::Bf16 => 16,
-            Self::Float8(_) => 8,
+            Self::Minifloat(format) => format.bits as usize,
             Self::Integer { bits, .. } => bits,
         }
     }
@@ -58,12 +61,38 @@ impl Element {
         match self {
             Self::F64 => Type::F64,
             Self::F16 => Type::F16,
-            Self::Bf16 => Type::Bf16Pair,
+            Self::Bf16 => Type::Bf16,
             _ => Type::F32,
         }
     }
 
-    /// Reads the element in the low bits.
+    /// One lane's element that starts at `bit` of these registers, in the low bits. It may lie in two.
+    #[inline(always)]
+    pub fn read(self, registers: &[Row], lane: usize, bit: usize) -> u64 {
+        let dword = |index: usize| u64::from(registers[bit / 32 + index].0[lane]);
+        let high = if bit % 32 + self.bits() > 32 {
+            dword(1) << 32
+        } else {
+            0
+        };
+        (dword(0) | high) >> (bit % 32)
+    }
+
+    /// The reverse of [`Element::read`]. The registers' other bits stay.
+    #[inline(always)]
+    pub fn write(self, registers: &mut [Row], lane: usize, bit: usize, raw: u64) {
+        let (mask, raw) = (
+            u64::MAX >> (64 - self.bits()) << (bit % 32),
+            raw << (bit % 32),
+        );
+        for index in 0..(bit % 32 + self.bits()).div_ceil(32) {
+            let [mask, raw] = [mask, raw].map(|bits| (bits >> (32 * index)) as u32);
+            let dword = &mut registers[bit / 32 + index].0[lane];
+            *dword = *dword & !mask | raw & mask;
+        }
+    }
+
+    /// The value of the element in the low bits.
     pub fn widen(self, raw: u64) -> f64 {
         let low = raw as u32;
         match self {
@@ -72,7 +101,7 @@ impl Element {
             Self::Xf32 => f32::from_bits(low & !0x1fff).into(),
             Self::F16 => f16_to_f32(low).into(),
             Self::Bf16 => bf16_to_f32(low).into(),
-            Self::Float8(format) => format.widen(low).into(),
+            Self::Minifloat(format) => format.widen(low).into(),
             Self::Integer { bits, signed: true } => {
                 ((low << (32 - bits)) as i32 >> (32 - bits)).into()
             }
@@ -87,7 +116,7 @@ impl Element {
             Self::F32 | Self::Xf32 => (value as f32).to_bits().into(),
             Self::F16 => f32_to_f16(round_to_odd(value)).into(),
             Self::Bf16 => f32_to_bf16(round_to_odd(value)).into(),
-            Self::Float8(format) => format.narrow(round_to_odd(value)).into(),
+            Self::Minifloat(format) => format.narrow(round_to_odd(value)).into(),
             Self::Integer { .. } if clamp => (value as i32 as u32).into(),
             Self::Integer { .. } => (value as i64 as u32).into(),
         }

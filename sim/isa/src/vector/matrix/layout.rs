@@ -1,6 +1,7 @@
 //! Which lane holds each element of a matrix, and where among that lane's registers.
 
-use crate::processor::{Generation, Target};
+use crate::model::MatrixLayout;
+use crate::processor::Target;
 use crate::wave::WaveSize;
 
 /// An instruction multiplies `blocks` pairs of matrices. Each result is square.
@@ -20,7 +21,7 @@ pub struct Spot {
 
 /// Where an input's elements lie, by block, by row of A or column of B, and along the depth.
 ///
-/// gfx12 deals a row out in runs of `run_bits`, to each half of 32 lanes in turn.
+/// The dealt layout gives a row out in runs of `run_bits`, to each half of 32 lanes in turn.
 pub fn input(target: Target, shape: Shape, bits: usize, run_bits: usize) -> Vec<Spot> {
     let Shape {
         blocks,
@@ -28,20 +29,27 @@ pub fn input(target: Target, shape: Shape, bits: usize, run_bits: usize) -> Vec<
         depth,
     } = shape;
     every(blocks, side, depth, |block, row, k| {
-        match target.generation {
-            Generation::Gfx9 => {
+        match target.model.matrix_layout {
+            MatrixLayout::Mfma => {
+                // A lane holds 128 bits in a row at most, except of 6-bit elements.
                 let held = blocks * side * depth / 64;
+                let run = if bits == 6 {
+                    held
+                } else {
+                    held.min(128 / bits)
+                };
+                let groups = depth / held;
                 Spot {
-                    lane: (k / held * blocks + block) * side + row,
-                    index: k % held,
+                    lane: (k / run % groups * blocks + block) * side + row,
+                    index: k / run / groups * run + k % run,
                 }
             }
             // Each further 16 lanes hold a copy.
-            Generation::Gfx11 => Spot {
+            MatrixLayout::Copied => Spot {
                 lane: row,
                 index: k,
             },
-            Generation::Gfx12 => dealt(
+            MatrixLayout::Dealt => dealt(
                 target,
                 row,
                 k,
@@ -55,28 +63,28 @@ pub fn input(target: Target, shape: Shape, bits: usize, run_bits: usize) -> Vec<
 
 /// Where the elements of C and D lie, by block, row and column.
 ///
-/// On gfx11 each takes a whole register, and `high` says which half holds one of 16 bits.
+/// In the copied layout each takes a whole register, and `high` says which half holds one of 16 bits.
 pub fn output(target: Target, shape: Shape, bits: usize, high: bool) -> Vec<Spot> {
     let Shape { blocks, side, .. } = shape;
     let rows_at_once = target.wave_size.lanes() / side;
     every(blocks, side, side, |block, row, column| {
-        match target.generation {
-            Generation::Gfx9 if bits == 64 => Spot {
+        match target.model.matrix_layout {
+            MatrixLayout::Mfma if bits == 64 => Spot {
                 lane: row % 4 * 16 + block * side + column,
                 index: row / 4,
             },
-            Generation::Gfx9 => {
+            MatrixLayout::Mfma => {
                 let four_rows = (block * side + row) / 4;
                 Spot {
                     lane: four_rows % rows_at_once * side + column,
                     index: four_rows / rows_at_once * 4 + row % 4,
                 }
             }
-            Generation::Gfx11 => Spot {
+            MatrixLayout::Copied => Spot {
                 lane: row % rows_at_once * side + column,
                 index: row / rows_at_once * (32 / bits) + usize::from(high),
             },
-            Generation::Gfx12 => dealt(target, column, row, side, side / 2, bits),
+            MatrixLayout::Dealt => dealt(target, column, row, side, side / 2, bits),
         }
     })
 }

@@ -4,17 +4,20 @@
 
 mod element;
 mod layout;
+mod scales;
 
-use self::element::Element;
+pub use self::element::Element;
 use self::layout::{Shape, Spot};
+use self::scales::Scales;
 use crate::action::{Action, register_action};
 use crate::decode::{Lack, Operand, Place, Statement};
-use crate::processor::Generation;
+use crate::model::MatrixLayout;
 use crate::scalar::Scalar;
 use crate::wave::Wave;
 
 /// Each family's prefix, and whether it is sparse.
-const FAMILIES: [(&str, bool); 4] = [
+const FAMILIES: [(&str, bool); 5] = [
+    ("v_mfma_scale_", false),
     ("v_mfma_", false),
     ("v_smfmac_", true),
     ("v_wmma_", false),
@@ -42,33 +45,18 @@ impl Matrix {
     }
 
     fn read(&self, wave: &Wave) -> Vec<f64> {
-        let bits = self.element.bits();
+        let (element, registers) = (self.element, &wave.vgprs[self.register..]);
         let read = |spot: &Spot| {
-            let (row, shift) = (
-                self.register + spot.index * bits / 32,
-                spot.index * bits % 32,
-            );
-            let dword = |row: usize| u64::from(wave.vgprs[row].0[spot.lane]);
-            let high = if bits == 64 { dword(row + 1) << 32 } else { 0 };
-            self.element.widen(dword(row) >> shift | high)
+            element.widen(element.read(registers, spot.lane, spot.index * element.bits()))
         };
         self.spots.iter().map(read).collect()
     }
 
     fn write(&self, wave: &mut Wave, values: &[f64], clamp: bool) {
-        let bits = self.element.bits();
-        let mask = u32::MAX >> 32usize.saturating_sub(bits);
+        let (element, registers) = (self.element, &mut wave.vgprs[self.register..]);
         for (spot, &value) in self.spots.iter().zip(values) {
-            let (row, shift) = (
-                self.register + spot.index * bits / 32,
-                spot.index * bits % 32,
-            );
-            let raw = self.element.narrow(value, clamp);
-            let dword = &mut wave.vgprs[row].0[spot.lane];
-            *dword = *dword & !(mask << shift) | (raw as u32) << shift;
-            if bits == 64 {
-                wave.vgprs[row + 1].0[spot.lane] = (raw >> 32) as u32;
-            }
+            let raw = element.narrow(value, clamp);
+            element.write(registers, spot.lane, spot.index * element.bits(), raw);
         }
     }
 }
@@ -99,6 +87,7 @@ struct Product {
     b: Matrix,
     addend: Addend,
     result: Matrix,
+    scales: Option<[Scales; 2]>,
     signs: Signs,
     clamp: bool,
 }
@@ -142,19 +131,25 @@ impl<'a> Name<'a> {
 }
 
 impl Product {
-    fn new(name: Name, sparse: bool, statement: &mut Statement) -> Result<Self, Lack> {
+    fn new(mut name: Name, sparse: bool, statement: &mut Statement) -> Result<Self, Lack> {
         let target = statement.target;
-        let is_cdna = target.generation == Generation::Gfx9;
+        let (arrangement, float8) = (target.model.matrix_layout, target.model.float8);
+        if name.inputs[0] == "f8f6f4" {
+            name.inputs = [
+                take_format(statement, "cbsz")?,
+                take_format(statement, "blgp")?,
+            ];
+        }
+        let scales = Scales::take(statement)?;
         let [d, a, b, c] = statement.exactly()?;
         let (signs, signed) = take_signs(statement, name.result == "i32")?;
-        let element = |name, signed| {
-            Element::named(name, target.generation, signed).ok_or_else(Lack::instruction)
-        };
+        let element =
+            |name, signed| Element::named(name, float8, signed).ok_or_else(Lack::instruction);
         let [first, second] = [0, 1].map(|index| element(name.inputs[index], signed[index]));
         let (first, second, sum) = (first?, second?, element(name.result, true)?);
 
         let Name { side, depth, .. } = name;
-        let blocks = if is_cdna {
+        let blocks = if arrangement == MatrixLayout::Mfma {
             d.dwords * 32 * 64 / (side * side * sum.bits())
         } else {
             1
@@ -181,8 +176,8 @@ impl Product {
             false => broadcast(statement, shape, &mut a, &mut b).map(|()| None)?,
         };
 
-        // On gfx11 this picks the half of each register that a 16-bit result takes.
-        let high = target.generation == Generation::Gfx11
+        // This picks the half of each register that a 16-bit result takes.
+        let high = arrangement == MatrixLayout::Copied
             && sum.bits() == 16
             && statement.bits("op_sel", false)?[2];
         statement.text("op_sel_hi");
@@ -205,6 +200,7 @@ impl Product {
             b,
             addend,
             result: output(&d)?,
+            scales,
             signs,
             clamp: name.result == "i32" && statement.flag("clamp"),
         })
@@ -219,6 +215,9 @@ impl Product {
                 .zip(negated.iter().cycle())
                 .filter(|(_, is)| **is);
             chosen.for_each(|(value, _)| *value = -*value);
+        }
+        for (values, scales) in inputs.iter_mut().zip(self.scales.iter().flatten()) {
+            scales.apply(wave, self.shape, values);
         }
         let [a, b] = inputs;
         let mut sums = match &self.addend {
@@ -279,6 +278,13 @@ impl Places {
     fn of(&self, wave: &Wave, spot: &Spot) -> usize {
         (wave.vgprs[self.register].0[spot.lane] >> (self.first_bit + 2 * spot.index) & 3) as usize
     }
+}
+
+/// Where the name leaves an input's format open, a modifier that otherwise broadcasts gives it.
+fn take_format(statement: &mut Statement, modifier: &str) -> Result<&'static str, Lack> {
+    let number = statement.number(modifier)?.unwrap_or(0);
+    let format = ["fp8", "bf8", "fp6", "bf6", "fp4"].get(number as usize);
+    format.copied().ok_or_else(|| Lack::modifier(modifier))
 }
 
 /// For integers, the modifiers say instead which of A and B are signed.
