@@ -39,7 +39,10 @@ template <class T> static void integer(Record &r) {
   T divisor = b == 0 || b == T(-1) ? 3 : b;
   r.put<T>(a / divisor), r.put<T>(a % divisor), r.put<T>(a / 7), r.put<T>(a % 100);
   r.put<T>(a << (b & (8 * sizeof(T) - 1))), r.put<T>(a >> (b & (8 * sizeof(T) - 1)));
-  r.put(__builtin_add_overflow(a, b, &result)), r.put(__builtin_sub_overflow(a, b, &result)), r.put(__builtin_mul_overflow(a, b, &result));
+  r.put(__builtin_add_overflow(a, b, &result)), r.put(__builtin_sub_overflow(a, b, &result));
+  // For AMDGPU, LLVM 23 and 24 check a narrower product as if it had 32 bits.
+  if (__clang_major__ < 23 || sizeof(T) >= 4)
+    r.put(__builtin_mul_overflow(a, b, &result));
   r.put(__builtin_clzg(u64(a), 64)), r.put(__builtin_ctzg(u32(a), 32)), r.put(__builtin_bswap32(a));
   r.put(float(a)), r.put(double(a));
 }
