@@ -24,7 +24,17 @@ fn hip(scenario: &str) -> Run {
 }
 
 fn hsa(scenario: &str) -> Run {
-    static BUILT: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
+    static KERNELS: LazyLock<PathBuf> = LazyLock::new(|| kernels("gfx1100", "kernels.co"));
+    hsa_with(&KERNELS, scenario)
+}
+
+fn kernels(arch: &str, output: &str) -> PathBuf {
+    let recipe = Build::new(["simulator/kernels.hip"]).bare().arch(arch);
+    recipe.code_object(&SCRATCH.path(output))
+}
+
+fn hsa_with(kernels: &Path, scenario: &str) -> Run {
+    static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
         let libraries = tools::rocm().join("lib").display().to_string();
         let flags = [
             &format!("-L{libraries}"),
@@ -32,16 +42,12 @@ fn hsa(scenario: &str) -> Run {
             "-lhsa-runtime64",
             "-rdynamic",
         ];
-        let kernels = Build::new(["simulator/kernels.hip"]).bare();
-        [
-            compile_for_host("hsa_scenarios.cpp", "hsa_scenarios", &flags),
-            kernels.code_object(&SCRATCH.path("kernels.co")),
-        ]
+        compile_for_host("hsa_scenarios.cpp", "hsa_scenarios", &flags)
     });
-    Run::new(&BUILT[0])
+    Run::new(&PROGRAM)
         .without_launcher()
         .arg(scenario)
-        .arg(&BUILT[1])
+        .arg(kernels)
 }
 
 fn compile_for_host(source: &str, output: &str, flags: &[&str]) -> PathBuf {
@@ -125,6 +131,48 @@ fn static_and_dynamic_lds_must_fit_together() {
         let cause = "kernel share: a workgroup needs 65540 bytes of LDS; the limit is 65536";
         dies(&hip("lds_in_sum").gpus(&[arch]), SIGABRT, &[cause]);
     }
+}
+
+#[test]
+fn each_processor_has_its_own_limit_of_lds() {
+    for (arch, limit) in [("gfx950", 160 * 1024), ("gfx1151", 64 * 1024)] {
+        let kernels = kernels(arch, &format!("{arch}.co"));
+        let launch = |bytes: u32| {
+            hsa_with(&kernels, "given_lds")
+                .gpus(&[arch])
+                .env("LDS", bytes.to_string())
+        };
+        passes(&launch(limit));
+        let cause = format!("needs {} bytes of LDS; the limit is {limit}", limit + 4);
+        dies(&launch(limit + 4), SIGABRT, &[&cause]);
+    }
+}
+
+#[test]
+fn gfx950_refuses_a_hip_that_does_not_know_it() {
+    let with_hip = |version: &str| {
+        let flags = ["-shared", "-fPIC", "-DNAME=\"hip\""];
+        let hip = compile_for_host("tool.cpp", &format!("libamdhip64.so.{version}"), &flags);
+        let simulator = tools::product("libgpupgo_sim_preload.so");
+        let libraries = format!("{}:{}", simulator.display(), hip.display());
+        hsa("other_processor")
+            .gpus(&["gfx950"])
+            .env("LD_PRELOAD", libraries)
+            .output()
+    };
+    let (old, new) = (with_hip("6.3.42134"), with_hip("7.2.0"));
+    assert_eq!(
+        (old.status.code(), new.status.code()),
+        (Some(2), Some(0)),
+        "{}",
+        new.output
+    );
+    assert!(
+        old.stderr
+            .contains("gfx950 needs HIP 6.4 or later, but the program uses HIP 6.3"),
+        "{}",
+        old.output
+    );
 }
 
 #[test]
@@ -318,10 +366,6 @@ fn code_for_another_processor_is_refused() {
 #[test]
 fn misuse_of_hsa_aborts_with_its_cause() {
     for (scenario, cause) in [
-        (
-            "too_much_lds",
-            "kernel await: a workgroup needs 65540 bytes of LDS",
-        ),
         ("too_many_lanes", "kernel await: a workgroup has 1025 lanes"),
         ("destroyed_kernel", "no kernel is loaded"),
         ("illegal_instruction", "kernel nonsense stopped at 0x"),

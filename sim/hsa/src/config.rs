@@ -17,6 +17,8 @@ pub enum ConfigError {
     Processor(#[from] gpupgo_isa::ProcessorError),
     #[error("GPUPGO_SIM_GPUS: {0} GPUs are too many; the limit is {MAX_GPUS}")]
     TooMany(usize),
+    #[error("gfx950 needs HIP 6.4 or later, but the program uses HIP {}.{}", .0[0], .0[1])]
+    OldHip([u32; 2]),
     #[error("GPUPGO_SIM_STATS: {0}")]
     Stats(#[from] crate::stats::StatsError),
 }
@@ -38,6 +40,15 @@ impl Config {
             gpus,
             stats: stats.map(PathBuf::from),
         })
+    }
+
+    /// HIP passes over a GPU that it does not know, and the program's calls then fail with no reason given.
+    pub fn check_hip(&self, release: Option<[u32; 2]>) -> Result<(), ConfigError> {
+        let has_gfx950 = self.gpus.iter().any(|gpu| gpu.processor == "gfx950");
+        match release {
+            Some(release) if has_gfx950 && release < [6, 4] => Err(ConfigError::OldHip(release)),
+            _ => Ok(()),
+        }
     }
 }
 

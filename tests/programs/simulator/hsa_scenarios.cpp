@@ -252,9 +252,9 @@ static void destroy_twice() {
   }
 }
 
-static void too_much_lds() {
+static void given_lds() {
   Launch launch(address_of(start_and_load(), "await.kd"));
-  launch.packet.group_segment_size = 65540;
+  launch.packet.group_segment_size = atoi(getenv("LDS"));
   launch.finish();
 }
 
@@ -292,7 +292,7 @@ int main(int, char **argv) {
   code_object = argv[2];
   return run_scenario(argv[1], {
       SCENARIO(references), SCENARIO(opened_by_name), SCENARIO(executables), SCENARIO(running_kernel),
-      SCENARIO(hung_kernel), SCENARIO(other_processor), SCENARIO(destroy_twice), SCENARIO(too_much_lds),
+      SCENARIO(hung_kernel), SCENARIO(other_processor), SCENARIO(destroy_twice), SCENARIO(given_lds),
       SCENARIO(too_many_lanes), SCENARIO(destroyed_kernel), SCENARIO(illegal_instruction),
       SCENARIO(destroy_while_iterating), SCENARIO(copy_to_unpinned), SCENARIO(no_gpu),
       SCENARIO(inside_dlopen), SCENARIO(at_exit), SCENARIO(other_libllvm)});

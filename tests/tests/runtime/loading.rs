@@ -171,11 +171,11 @@ fn gpus_of_one_kind_are_summed_and_other_kinds_get_a_file_each() {
 }
 
 #[test]
-fn every_simulated_processor_runs_in_one_process() {
-    let arches = ["gfx90a", "gfx942", "gfx1100", "gfx1201"];
-    let object = kernel("first").arches(&arches).object(&path("four.o"));
-    let words = (0..4).map(|gpu| format!("device {gpu} {}", "launch first ".repeat(gpu + 1)));
-    let program = script("four", &[text(&object), HIP]);
+fn five_kinds_of_processor_run_in_one_process() {
+    let arches = ["gfx90a", "gfx942", "gfx1100", "gfx1151", "gfx1201"];
+    let object = kernel("first").arches(&arches).object(&path("five.o"));
+    let words = (0..5).map(|gpu| format!("device {gpu} {}", "launch first ".repeat(gpu + 1)));
+    let program = script("five", &[text(&object), HIP]);
     let outcome = quietly(run_with(&program, &words.collect::<String>(), &[]).gpus(&arches));
     for (times, arch) in (1..).zip(arches) {
         assert_file(&outcome, &format!("{arch}.default.profraw"), times);

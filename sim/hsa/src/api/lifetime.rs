@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
+use super::link_map;
 use super::tools::Tools;
 use crate::config::Config;
 use crate::lock::{CallbackLock, Mutex};
@@ -53,7 +54,10 @@ pub extern "C" fn init() -> Status {
 
 fn start() -> Session {
     IS_STARTING.store(true, SeqCst);
-    let system = Config::from_environment().and_then(System::new);
+    let system = Config::from_environment().and_then(|config| {
+        config.check_hip(link_map::hip_release())?;
+        System::new(config)
+    });
     let system = system.unwrap_or_else(|error| os::refuse_to_start(error));
     *SYSTEM.lock() = Some(Arc::new(system));
     IS_STARTING.store(false, SeqCst);

@@ -1,7 +1,7 @@
 //! The program and the shared libraries that are loaded now.
 
 use std::ffi::{CStr, CString, c_int, c_void};
-use std::slice;
+use std::{fs, slice};
 
 pub struct LinkedObject {
     /// Empty for the program itself.
@@ -21,6 +21,24 @@ impl LinkedObject {
                 (offset < segment.p_filesz).then_some(segment.p_offset + offset)
             })
     }
+}
+
+/// The major and minor version of the HIP that is loaded, if its file's name gives them.
+pub fn hip_release() -> Option<[u32; 2]> {
+    linked_objects().iter().find_map(|object| {
+        let path = object
+            .path
+            .to_str()
+            .ok()
+            .filter(|path| path.contains("libamdhip64"))?;
+        let file = fs::canonicalize(path).ok()?;
+        let version = file
+            .file_name()?
+            .to_str()?
+            .strip_prefix("libamdhip64.so.")?;
+        let mut numbers = version.split('.').map(str::parse);
+        Some([numbers.next()?.ok()?, numbers.next()?.ok()?])
+    })
 }
 
 pub fn linked_objects() -> Vec<LinkedObject> {
