@@ -87,7 +87,7 @@ WITH_CLANG := cli compiling counts divergence examples fast_path generated profi
 	wave_use
 
 test-hosts: test-lit test-e2e test-llvm19 test-llvm20 test-llvm21 test-llvm23 \
-	test-llvm24 test-openmp test-iree-all
+	test-llvm24 test-interpreter-llvm23 test-interpreter-llvm24 test-openmp test-iree-all
 
 test-newest:
 	@if $(SET_UP) --can-get 23; then $(MAKE) --assume-old=build test-brief-llvm23; else \
@@ -95,6 +95,9 @@ test-newest:
 
 test-llvm%: test-lit-llvm% setup-mpi setup-reports
 	@$(WITH_LLVM) $(E2E) $(WITH_CLANG:%=--test %)
+
+test-interpreter-llvm%: setup-llvm%
+	@$(WITH_LLVM) cargo test --release --package gpupgo-isa --test interpreter compiled::
 
 test-brief-llvm%: test-lit-llvm%
 	@$(WITH_LLVM) $(E2E) --test cli --test counts --test generated --test profile_use -- \
