@@ -46,6 +46,8 @@ pub struct Heat {
     pub instructions: u128,
     /// The lanes that entered.
     pub lanes: u64,
+    /// Otherwise dispatches call it.
+    pub is_dispatch: bool,
 }
 
 /// A function with lines whose counts cannot be told. They count as not run.

@@ -93,6 +93,7 @@ fn heat_of(function: &Function, counts: &[u64]) -> Heat {
     Heat {
         instructions: each.fold(0, u128::saturating_add),
         lanes: counts[0],
+        is_dispatch: function.is_kernel,
     }
 }
 

@@ -51,39 +51,38 @@ fn short(path: &Path, root: &Path) -> String {
     )
 }
 
+/// A dispatch's share leaves out the functions that it calls, which have a table of their own.
 fn dispatches(page: &mut Page, functions: &[&Unmapped], root: &Path) {
-    let Some(first) = functions.first() else {
-        return;
-    };
-    let ran = functions.iter().filter(|f| f.record.ran()).count();
-    let noun = if functions.len() == 1 {
-        "dispatch"
-    } else {
-        "dispatches"
-    };
-    page.heading(&format!(
-        "{}: {ran} of {} {noun} ran",
-        first.side,
-        functions.len()
-    ));
-    let heats = || functions.iter().filter_map(|f| Some((f, f.heat?)));
-    let total: f64 = heats().map(|(_, heat)| heat.instructions as f64).sum();
-    let rows = heats().map(|(function, heat)| {
-        let permille = (heat.instructions as f64 * 1000.0 / total.max(1.0)).floor();
-        let place = (function.place.as_ref())
-            .map(|place| format!("{}:{}", short(&place.file, root), place.line));
-        vec![
-            Cell::number(format!("{:.1}%", permille / 10.0)),
-            Cell::number(heat.instructions),
-            Cell::number(heat.lanes),
-            Cell::text(&function.record.name),
-            Cell::path(place.unwrap_or_default()),
-        ]
-    });
-    page.table(
-        &["Share", "Instructions", "Lanes", "Dispatch", "Place"],
-        rows.collect(),
-    );
+    let heats = functions.iter().filter_map(|f| Some((f, f.heat?)));
+    let total: f64 = (heats.clone().map(|(_, heat)| heat.instructions as f64)).sum();
+    for (is_dispatch, column, nouns) in [
+        (true, "Dispatch", ["dispatch", "dispatches"]),
+        (false, "Function", ["called function", "called functions"]),
+    ] {
+        let own = Vec::from_iter(heats.clone().filter(|it| it.1.is_dispatch == is_dispatch));
+        let Some((first, _)) = own.first() else {
+            continue;
+        };
+        let ran = own.iter().filter(|(f, _)| f.record.ran()).count();
+        let (side, all, noun) = (&first.side, own.len(), nouns[usize::from(own.len() > 1)]);
+        page.heading(&format!("{side}: {ran} of {all} {noun} ran"));
+        let rows = own.iter().map(|(function, heat)| {
+            let permille = (heat.instructions as f64 * 1000.0 / total.max(1.0)).floor();
+            let place = (function.place.as_ref())
+                .map(|place| format!("{}:{}", short(&place.file, root), place.line));
+            vec![
+                Cell::number(format!("{:.1}%", permille / 10.0)),
+                Cell::number(heat.instructions),
+                Cell::number(heat.lanes),
+                Cell::text(&function.record.name),
+                Cell::path(place.unwrap_or_default()),
+            ]
+        });
+        page.table(
+            &["Share", "Instructions", "Lanes", column, "Place"],
+            rows.collect(),
+        );
+    }
 }
 
 fn counters(page: &mut Page, functions: &[&Unmapped], root: &Path) {

@@ -18,16 +18,6 @@ pub enum Job {
     Use(PathBuf),
 }
 
-/// A place in the host's pipeline.
-#[derive(Clone, Copy)]
-pub enum Point {
-    /// Where the counters of a profile with no [mark](selects::is_marked) were placed.
-    BeforeUnrolling,
-    /// The optimiser has made the plain build's code, so no counter can change its choices. How
-    /// far it unrolls a loop decides which products are fused with sums, and so the result.
-    Last,
-}
-
 impl Job {
     pub fn from_environment() -> Result<Self, Error> {
         Self::parse(
@@ -58,17 +48,9 @@ impl Job {
         Ok(directory.map_or(Self::Count(others), |directory| Self::Use(directory.into())))
     }
 
-    pub fn point(&self) -> Result<Point, Error> {
-        if let Self::Use(directory) = self
-            && let Some(processor) = tools::first_processor(directory)?
-            && !selects::is_marked(&tools::profile_as_text(directory, &processor)?)
-        {
-            return Ok(Point::BeforeUnrolling);
-        }
-        Ok(Point::Last)
-    }
-
     /// The host's own passes that run before and after [`Self::run`].
+    ///
+    /// A profile knows a function by its name, and device libraries have some with none.
     ///
     /// Linking the result in replaces the functions, so no analysis of them may be left, and the
     /// module's private functions and variables are there twice afterwards. A block that was made
@@ -76,11 +58,11 @@ impl Job {
     pub fn passes_around(&self) -> [&'static str; 2] {
         match self {
             Self::Count(_) => [
-                "pgo-instr-gen,function(instnamer),invalidate<all>",
+                "name-anon-globals,pgo-instr-gen,function(instnamer),invalidate<all>",
                 "globaldce,function(simplifycfg)",
             ],
             Self::Use(_) => [
-                "function(instnamer),invalidate<all>",
+                "name-anon-globals,function(instnamer),invalidate<all>",
                 "globaldce,require<profile-summary>",
             ],
         }
@@ -140,10 +122,9 @@ fn use_profile(
     processor: &Processor,
 ) -> Result<(), Error> {
     let profile = tools::profile_as_text(directory, &processor.name)?;
-    let padded = selects::pad(&profile, outline);
-    module.use_profile(tools::profile_for_host(padded.as_ref().unwrap_or(&profile))?.path())?;
+    module.use_profile(tools::profile_for_host(&selects::pad(&profile, outline))?.path())?;
     let text = module.print()?;
-    if let Some(unweighed) = padded.and_then(|_| selects::unweigh(&text)) {
+    if let Some(unweighed) = selects::unweigh(&text) {
         module.replace(&unweighed)?;
     }
     let outline = Module::parse(&text)?;

@@ -16,8 +16,7 @@ const INCREMENT: &str = "@llvm.instrprof.increment";
 const STEP: &str = "@llvm.instrprof.increment.step";
 const HASH: &str = "\n# Func Hash:\n";
 
-/// Set in the hash of each record, where LLVM leaves a bit clear. A stored record without it has
-/// counters for its selects.
+/// Set in the hash of each record, where LLVM leaves a bit clear, since the record is not LLVM's.
 const MARK: u64 = 1 << 61;
 
 /// A module's text without the counters of its selects.
@@ -52,20 +51,10 @@ fn shorten(line: &str, instruction: &Instruction, selects: usize) -> Option<Stri
     Some(line.replacen(&old.join(", "), &new.join(", "), 1))
 }
 
-/// Whether a profile in LLVM's text format has a record with the mark.
-pub fn is_marked(profile: &str) -> bool {
-    let mut hashes =
-        (profile.split(HASH).skip(1)).filter_map(|rest| rest.lines().next()?.parse().ok());
-    hashes.any(|hash: u64| hash & MARK != 0)
-}
-
 /// A profile in LLVM's text format, with the records that the host expects for the module.
-/// Returns `None` if it has them already.
-pub fn pad(profile: &str, module: &Module) -> Option<String> {
-    let records = Vec::from_iter(profile.split("\n\n"));
-    let padded = Vec::from_iter(records.iter().map(|record| pad_record(record, module)));
-    let each = (padded.iter().zip(records)).map(|(new, old)| new.as_deref().unwrap_or(old));
-    (padded.iter().any(Option::is_some)).then(|| Vec::from_iter(each).join("\n\n"))
+pub fn pad(profile: &str, module: &Module) -> String {
+    let padded = |record: &str| pad_record(record, module).unwrap_or_else(|| record.to_owned());
+    Vec::from_iter(profile.split("\n\n").map(padded)).join("\n\n")
 }
 
 fn pad_record(record: &str, module: &Module) -> Option<String> {
@@ -73,9 +62,6 @@ fn pad_record(record: &str, module: &Module) -> Option<String> {
     let (hash, rest) = rest.split_once("\n# Num Counters:\n")?;
     let (count, rest) = rest.split_once("\n# Counter Values:\n")?;
     let (hash, count) = (hash.parse::<u64>().ok()?, count.parse::<usize>().ok()?);
-    if hash & MARK == 0 {
-        return None;
-    }
     // An internal function's name follows its file's.
     let name = head.rsplit(['\n', ';']).next()?;
     let function = (module.functions.iter()).find(|function| unquote(function.name) == name)?;

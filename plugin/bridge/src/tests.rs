@@ -138,8 +138,7 @@ fn a_record_loses_its_selects_and_gets_them_back_as_zeros() {
         )
     };
     let (module, whole) = (Module::parse(SELECTS).unwrap(), profile(7, 2, "5\n0"));
-    assert_eq!(selects::pad(&whole, &module), None);
-    assert_eq!(selects::pad(&profile(hash, 1, "5"), &module), Some(whole));
+    assert_eq!(selects::pad(&profile(hash, 1, "5"), &module), whole);
 }
 
 #[test]

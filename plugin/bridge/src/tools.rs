@@ -137,16 +137,6 @@ fn file_names(directory: &Path) -> Result<BTreeSet<OsString>, Error> {
     list().map_err(Error::io(format!("cannot read {}", directory.display())))
 }
 
-/// One of the processors that the directory has a profile for.
-pub fn first_processor(directory: &Path) -> Result<Option<String>, Error> {
-    Ok(file_names(directory)?.iter().find_map(|name| {
-        let name = name.to_string_lossy();
-        let (processor, rest) = name.split_once('.')?;
-        let is_profile = rest == "profdata" || name.ends_with(".profraw");
-        (processor.starts_with("gfx") && is_profile).then(|| processor.to_owned())
-    }))
-}
-
 fn raw_profiles(directory: &Path, processor: &str) -> Result<Vec<PathBuf>, Error> {
     let is_wanted = |name: &OsString| {
         let name = name.to_string_lossy();

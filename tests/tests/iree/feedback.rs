@@ -5,7 +5,7 @@ use std::path::Path;
 
 use gpupgo_tests::{Invocation, Scratch, tools};
 
-use crate::programs;
+use crate::programs::{self, Input};
 use crate::release::{NEW, OLD, releases};
 
 pub fn options(profiles: &Path) -> String {
@@ -99,4 +99,45 @@ fn a_profile_that_does_not_fit_is_named() {
     );
     let error = compile("gfx1100").fail().stderr;
     assert!(error.contains("has no profile for gfx1100"), "{error}");
+}
+
+/// The microkernel calls a function of a device library that has no name, and is not inlined.
+#[test]
+fn an_unnamed_function_keeps_its_profile_and_is_no_dispatch() {
+    let scratch = Scratch::new("iree-unnamed");
+    let (source, module) = (tools::program("iree/argmax.mlir"), scratch.path("a.vmfb"));
+    let compile =
+        (OLD.with_plugin(&source, "gfx942", &module)).arg("--iree-hip-enable-ukernels=all");
+    compile.succeed();
+    let values = (0..300u16).map(|index| f32::from(index.min(123)));
+    let input = Input {
+        ty: "1x300xf32".to_owned(),
+        bytes: values.flat_map(f32::to_le_bytes).collect(),
+    };
+    let (outcome, result) = OLD.compute(&module, "gfx942", &[input]);
+    assert_eq!(result[0].to_bits(), 123);
+
+    let report = Invocation::new(tools::product("gpupgo")).arg("report");
+    let report = report
+        .arg(&outcome.dir)
+        .arg("--object")
+        .arg(&module)
+        .succeed();
+    for heading in ["1 of 1 dispatch ran", "1 of 1 called function ran"] {
+        assert!(report.stdout.contains(heading), "{report}");
+    }
+
+    let code = scratch.path("code");
+    let dump = format!(
+        "--iree-hal-dump-executable-intermediates-to={}",
+        code.display()
+    );
+    let tuned = compile
+        .env("GPUPGO_OPTIONS", options(&outcome.dir))
+        .arg(dump);
+    assert_eq!(tuned.succeed().stderr, "");
+    let code = optimised_code(&code);
+    let functions = code.lines().filter(|line| line.starts_with("define "));
+    let has_profile = Vec::from_iter(functions.map(|line| line.contains(" !prof ")));
+    assert_eq!(has_profile, [true, true], "{code}");
 }

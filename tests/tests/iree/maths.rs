@@ -1,6 +1,5 @@
 //! Code that rounds, and has the selects of inlined maths functions.
 
-use std::fs;
 use std::path::Path;
 
 use gpupgo_tests::{Scratch, tools};
@@ -81,12 +80,4 @@ fn results_are_the_plain_builds_to_the_last_bit() {
             assert!(release < OLD, "{code}");
         }
     }
-}
-
-#[test]
-fn a_stored_profile_that_counts_selects_still_fits() {
-    let scratch = Scratch::new("iree-stored");
-    let stored = tools::program("iree/maths_with_selects.proftext");
-    fs::copy(stored, scratch.path("gfx942.profdata")).unwrap();
-    assert!(weighs_a_select(&tuned(&scratch, OLD, scratch.dir())));
 }

@@ -1,4 +1,7 @@
-//! Puts a pass into IREE's LLVM pipeline.
+//! Puts a pass at the end of IREE's LLVM optimiser.
+//!
+//! That has made the plain build's code by then, so no counter can change its choices. How far it
+//! unrolls a loop decides which products are fused with sums, and so the result.
 
 use std::collections::BTreeMap;
 use std::ptr::{self, null_mut};
@@ -8,7 +11,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use super::symbols::{Library, Symbol};
 use super::{HostModule, guard, library};
 use crate::error::Error;
-use crate::job::{Job, Point};
+use crate::job::Job;
 
 const WORD: usize = size_of::<usize>();
 const PAGE: usize = 4096;
@@ -127,21 +130,16 @@ struct PassManager {
 
 /// Where a `PassBuilder` keeps the extension point's callbacks, in words. The host is given a
 /// builder that is empty but for one list, at each place in turn, until it calls what is in it.
-fn callbacks_offset(host: &Library, point: Point) -> Result<usize, Error> {
+fn callbacks_offset(host: &Library) -> Result<usize, Error> {
     const MOST_WORDS: usize = 1024;
-    static EARLY: OnceLock<Option<usize>> = OnceLock::new();
-    static LAST: OnceLock<Option<usize>> = OnceLock::new();
+    static OFFSET: OnceLock<Option<usize>> = OnceLock::new();
     unsafe extern "C" fn note(callback: *const Callback, _: *mut PassManager) {
         // SAFETY: the data is the address of `called`.
         unsafe { *(*callback).data[0] = 1 };
     }
     type InvokeAll = unsafe extern "C" fn(*mut usize, *mut usize, u64, u32);
-    let (symbol, measured) = match point {
-        Point::BeforeUnrolling => (Symbol::InvokeEarly, &EARLY),
-        Point::Last => (Symbol::InvokeLast, &LAST),
-    };
     // SAFETY: it takes the builder, a pass manager, and two values that it only passes on.
-    let invoke_all = unsafe { host.function::<InvokeAll>(symbol)? };
+    let invoke_all = unsafe { host.function::<InvokeAll>(Symbol::InvokeLast)? };
     let is_at = |&offset: &usize| {
         let mut called = 0;
         let mut callback = Callback::new([&raw mut called, null_mut()], note);
@@ -162,7 +160,7 @@ fn callbacks_offset(host: &Library, point: Point) -> Result<usize, Error> {
         }
         called == 1
     };
-    let offset = *measured.get_or_init(|| (0..MOST_WORDS).find(is_at));
+    let offset = *OFFSET.get_or_init(|| (0..MOST_WORDS).find(is_at));
     assume(offset.is_some(), "PassBuilder").map(|()| offset.unwrap_or_default())
 }
 
@@ -180,9 +178,8 @@ pub unsafe extern "C" fn register(builder: *mut usize) {
 unsafe fn add_callback(builder: *mut usize, target: *mut usize) {
     // SAFETY: the offset is the host's own, and the list grows as a SmallVector does, by malloc.
     guard(|| unsafe {
-        let point = Job::from_environment()?.point()?;
         let list = builder
-            .add(callbacks_offset(library()?, point)?)
+            .add(callbacks_offset(library()?)?)
             .cast::<Callbacks>();
         let Callbacks {
             mut first,

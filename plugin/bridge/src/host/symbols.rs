@@ -43,8 +43,6 @@ symbols! {
     TargetCallbacks = "_ZN4llvm19AMDGPUTargetMachine28registerPassBuilderCallbacksERNS_11PassBuilderE";
     ProcessorName = "_ZNK4llvm19AMDGPUTargetMachine10getGPUNameERKNS_8FunctionE";
     Features = "_ZNK4llvm19AMDGPUTargetMachine16getFeatureStringERKNS_8FunctionE";
-    InvokeEarly = "_ZN4llvm11PassBuilder31invokeOptimizerEarlyEPCallbacksE", pass_manager!(),
-        "NS_17OptimizationLevelENS_18ThinOrFullLTOPhaseE";
     InvokeLast = "_ZN4llvm11PassBuilder30invokeOptimizerLastEPCallbacksE", pass_manager!(),
         "NS_17OptimizationLevelENS_18ThinOrFullLTOPhaseE";
     ParsePipeline = "_ZN4llvm11PassBuilder17parsePassPipelineE", pass_manager!(), "NS_9StringRefE";
