@@ -16,11 +16,18 @@ export CARGO_TARGET_DIR := $(CURDIR)/target
 SHELL_SCRIPTS := .ci/run $(wildcard examples/*.sh) tests/install.sh \
 	tests/use_installed.sh tests/programs/run_kit.sh
 
-.PHONY: build demo demo-use test lint lint-rust lint-python lint-shell test-rust test-unit test-e2e \
+.PHONY: build build-rust demo demo-use test lint lint-rust lint-python lint-shell test-rust test-unit test-e2e \
 	test-lit test-openmp setup setup-checkers setup-cuda setup-mpi setup-reports
 .NOTPARALLEL:
 
-build: setup
+SHIM := $(shell find plugin/shim -type f) plugin/build.rs plugin/builder/src/shim.rs
+
+build: target/plugin-llvm22
+
+target/plugin-llvm22: $(SHIM) | build-rust
+	@$(TOOLS) target/release/gpupgo build-plugin "$$LLVM_CONFIG" && touch $@
+
+build-rust: setup
 	@$(TOOLS) cargo build --release
 	@mkdir -p target/release/cmake/gpupgo && cp -p cmake/* target/release/cmake/gpupgo
 
@@ -107,7 +114,7 @@ test-lit-llvm%: target/plugin-llvm% setup-checkers setup-cuda setup-iree
 	@$(WITH_LLVM) "$$LIT" --verbose --filter-out iree/ lit/
 
 # Built beforehand, or each copy that a test installs would build its own.
-target/plugin-llvm%: $(shell find plugin/shim -type f) | build setup-llvm%
+target/plugin-llvm%: $(SHIM) | build setup-llvm%
 	@$(TOOLS) target/release/gpupgo build-plugin "$$LLVM$*_CONFIG" && touch $@
 
 setup-llvm%:

@@ -39,18 +39,27 @@ fn write_list() -> Result<()> {
 fn build_libraries(root: &Path, out: &Path) -> Result<Files> {
     let llvm_config = llvm_config(root, out)?;
     println!("cargo::rustc-env=LLVM_CONFIG={llvm_config}");
+    let (program, target) = (env::var("CARGO")?, env::var("TARGET")?);
+    let products = out.join(&target).join("release");
+    let cargo = |action| {
+        let mut cargo = Command::new(&program);
+        cargo.args([action, "--release", "--locked", "--target", &target]);
+        cargo.arg("--target-dir").arg(out).current_dir(root);
+        cargo.env("LLVM_CONFIG", &llvm_config);
+        cargo
+    };
     let programs = ["gpupgo", "gpupgo-bench", "gpupgo-tests"];
-    run(Command::new(env::var("CARGO")?)
-        .args(["build", "--release", "--locked", "--workspace", "--lib"])
-        .args(programs.map(|name| format!("--exclude={name}")))
-        .args(["--target", &env::var("TARGET")?, "--target-dir"])
-        .arg(out)
-        .env("LLVM_CONFIG", llvm_config)
-        .current_dir(root))?;
+    run(cargo("build")
+        .args(["--workspace", "--lib"])
+        .args(programs.map(|name| format!("--exclude={name}"))))?;
+    run(cargo("run")
+        .args(["--package=gpupgo-builder", "--example=build-shim", "--"])
+        .arg(&llvm_config)
+        .arg(products.join("libgpupgo_passes.so")))?;
 
     let mut files = Files::new();
     for (directory, ending, destination) in [
-        (out.join(env::var("TARGET")?).join("release"), ".so", "lib"),
+        (products, ".so", "lib"),
         (root.join("cmake"), ".cmake", "lib/cmake/gpupgo"),
         (root.join("runtime/include"), ".h", "include"),
     ] {

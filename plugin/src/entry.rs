@@ -70,3 +70,12 @@ unsafe extern "C" fn gpupgo_run(
     unsafe { shim::gpupgo_error(raw, message.as_ptr()) };
     Outcome::Changed
 }
+
+const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.cpp"));
+
+/// All of `shim/` as one C++ file. The passes call only that and LLVM's C API, which every supported
+/// version has in one form, so nothing else is compiled for an LLVM.
+// The section is `gpupgo_format::llvm::SHIM_SECTION`.
+#[unsafe(no_mangle)]
+#[unsafe(link_section = ".gpupgo_shim")]
+static gpupgo_shim_source: [u8; SHIM.len()] = *SHIM.first_chunk().unwrap();

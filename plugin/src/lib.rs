@@ -21,6 +21,3 @@ mod passes;
 mod pipeline;
 mod table;
 mod target;
-
-/// All of `shim/` as one C++ file.
-pub const SHIM_SOURCE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.cpp"));

@@ -1,6 +1,5 @@
 //! `gpupgo build-plugin`: builds the plugin for one LLVM beforehand, for all users of this gpupgo.
 
-use std::env;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -16,14 +15,9 @@ pub struct Arguments {
 
 pub fn build(Arguments { llvm_config }: &Arguments) -> Result<()> {
     let toolchain = Toolchain::at(llvm_config)?;
-    let (llvm, passes) = (toolchain.llvm()?, libraries::find(PASSES)?);
-    let library = passes.with_file_name(llvm.library()?);
-    let compilers = match env::var_os("CXX").filter(|name| !name.is_empty()) {
-        Some(named) => vec![named],
-        None => toolchain.compilers()?,
-    };
-    eprintln!("gpupgo: compiling for LLVM {}", llvm.version);
-    Shim::of(passes)?.build(&toolchain, &llvm, &compilers, &library)?;
+    let shim = Shim::of(libraries::find(PASSES)?)?;
+    eprintln!("gpupgo: compiling for LLVM {}", toolchain.version);
+    let library = shim.build_beside(&toolchain)?;
     eprintln!(
         "gpupgo: wrote {}; `gpupgo doctor {}` tries it",
         library.display(),

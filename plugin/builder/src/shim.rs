@@ -1,5 +1,6 @@
 //! The shim's source, which the passes carry, and the command that compiles it.
 
+use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -15,7 +16,7 @@ use crate::{Llvm, Toolchain, c_api};
 /// The passes without a shim.
 pub const PASSES: &str = "libgpupgo_passes.so";
 
-/// plugin/build.rs gives the same flags.
+/// The last two leave fewer of LLVM's symbols for the compiler to supply, and work with or without RTTI.
 const FLAGS: [&str; 6] = [
     "-O1",
     "-fPIC",
@@ -41,8 +42,20 @@ impl Shim {
         Ok(Self { passes, source })
     }
 
+    /// Makes the toolchain's library beside the passes, with `CXX` if that is set, and returns it.
+    pub fn build_beside(&self, toolchain: &Toolchain) -> Result<PathBuf> {
+        let llvm = toolchain.llvm()?;
+        let library = self.passes.with_file_name(llvm.library()?);
+        let compilers = match env::var_os("CXX").filter(|name| !name.is_empty()) {
+            Some(named) => vec![named],
+            None => toolchain.compilers()?,
+        };
+        self.build(toolchain, &llvm, &compilers, &library)?;
+        Ok(library)
+    }
+
     /// Makes `library` with the first of `compilers` that can. It appears whole or not at all.
-    pub fn build(
+    pub(crate) fn build(
         &self,
         toolchain: &Toolchain,
         llvm: &Llvm,

@@ -48,14 +48,18 @@ fn find_passes() -> Result<Entry> {
     Ok(entry)
 }
 
-/// One that lies beside this library does not load if it is for another build of LLVM or gpupgo.
+/// A shim that lies beside this library does not load if it is for another build of LLVM or gpupgo.
+/// One that an upgrade left behind may hold passes of its own.
 fn open_library(llvm: &Llvm, program: &Path) -> Result<(PathBuf, Entry)> {
     let own = loader::own_path()?;
     let beside = own.with_file_name(llvm.library()?);
-    if let Ok(entry) = loader::open_entry(&beside) {
+    let passes = own.with_file_name(PASSES);
+    if let Ok(entry) = loader::open_entry(&beside)
+        && loader::file_with(entry as *const c_void) == passes.canonicalize().ok()
+    {
         return Ok((beside, entry));
     }
-    let shim = Shim::of(own.with_file_name(PASSES)).context("keep gpupgo's libraries together")?;
+    let shim = Shim::of(passes).context("keep gpupgo's libraries together")?;
     let built = cache::library(&shim, llvm, program)?;
     let entry = loader::open_entry(&built).with_context(|| {
         format!(

@@ -36,7 +36,8 @@ pub fn own_path() -> Result<PathBuf> {
         .context("cannot tell which file libgpupgo.so was loaded from")
 }
 
-fn file_with(address: *const c_void) -> Option<PathBuf> {
+/// The library that holds the address, with links resolved.
+pub fn file_with(address: *const c_void) -> Option<PathBuf> {
     let mut info = MaybeUninit::<libc::Dl_info>::uninit();
     // SAFETY: dladdr fills `info` when it succeeds, with a name that lives as long as the library.
     let name = unsafe {

@@ -1,0 +1,12 @@
+//! `build-shim LLVM_CONFIG PASSES` does what `gpupgo build-plugin` does. `cargo install` needs that
+//! before there is a command.
+
+use anyhow::{Context, Result};
+use gpupgo_builder::{Shim, Toolchain};
+
+fn main() -> Result<()> {
+    let argument = |index| std::env::args_os().nth(index).context("too few arguments");
+    let toolchain = Toolchain::at(argument(1)?)?;
+    Shim::of(argument(2)?.into())?.build_beside(&toolchain)?;
+    Ok(())
+}
