@@ -44,6 +44,11 @@ impl Kind {
         self.0
     }
 
+    /// Whether its format has a place for what full waves added to each counter.
+    pub fn has_uniform_counters(self) -> bool {
+        self.raw_version() != RawVersion::V10
+    }
+
     pub fn raw_version(self) -> RawVersion {
         match self.0 as u32 {
             10 => RawVersion::V10,

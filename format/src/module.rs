@@ -54,7 +54,7 @@ impl Memory for Image<'_> {
 /// What a module had counted at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
-    /// Every record's counters, in order, and then every branch's.
+    /// Every record's counters, in order, then every branch's, and then any uniform counters.
     pub counters: Vec<u64>,
     /// Every record's MC/DC bitmap, in order.
     pub bitmaps: Vec<u8>,
@@ -69,6 +69,8 @@ pub struct Module {
     terms: Vec<Term>,
     names: Names,
     branching: Vec<Arc<waves::Function>>,
+    /// None, or one for each of the records' counters.
+    uniform_count: usize,
 }
 
 impl Module {
@@ -87,7 +89,8 @@ impl Module {
             [] => Vec::new(),
             description => waves::read_description(description)?,
         };
-        check_records(&table, &records, &names, waves::counter_count(&branching))?;
+        let counters = check_records(&table, &records, &names)?;
+        let uniform_count = uniform_count(&table, kind, counters, &branching)?;
         check_terms(&table, &terms)?;
         let functions = records.iter().map(FunctionKey::from).collect();
         Ok(Self {
@@ -97,6 +100,7 @@ impl Module {
             terms,
             names,
             branching,
+            uniform_count,
         })
     }
 
@@ -137,12 +141,15 @@ impl Module {
             self.table.bitmaps_size,
             counts.bitmaps.len() as u64,
         )?;
-        let (mut counters, mut bitmaps) = (&counts.counters[..], &counts.bitmaps[..]);
+        let all = &counts.counters;
+        let (mut counters, mut uniform) = all.split_at(all.len() - self.uniform_count);
+        let mut bitmaps = &counts.bitmaps[..];
         for key in &self.functions {
-            let (own_counters, own_bitmap);
+            let (own_counters, own_uniform, own_bitmap);
             (own_counters, counters) = counters.split_at(key.counter_count as usize);
+            (own_uniform, uniform) = uniform.split_at(own_counters.len().min(uniform.len()));
             (own_bitmap, bitmaps) = bitmaps.split_at(key.bitmap_size as usize);
-            profile.add_counts(*key, own_counters, own_bitmap);
+            profile.add_counts(*key, own_counters, own_uniform, own_bitmap);
         }
         profile.add_names(&self.names);
         profile.waves.add_all(&self.branching, counters);
@@ -225,12 +232,8 @@ fn check_sizes(table: &Table) -> Result<(), Error> {
     Ok(())
 }
 
-fn check_records(
-    table: &Table,
-    records: &[Record],
-    names: &Names,
-    branch_counters: u64,
-) -> Result<(), Error> {
+/// Returns the number of their counters.
+fn check_records(table: &Table, records: &[Record], names: &Names) -> Result<u64, Error> {
     let (mut counters, mut bitmap_bytes) = (0, 0);
     for (index, record) in records.iter().enumerate() {
         // LLVM refuses a whole profile for one record of either sort.
@@ -249,9 +252,21 @@ fn check_records(
         counters += u64::from(record.counter_count.get());
         bitmap_bytes += u64::from(record.bitmap_size.get());
     }
-    let counters = branch_counters.saturating_add(counters);
-    expect_total("counter_count", table.counter_count, counters)?;
-    expect_total("bitmaps_size", table.bitmaps_size, bitmap_bytes)
+    expect_total("bitmaps_size", table.bitmaps_size, bitmap_bytes).map(|()| counters)
+}
+
+/// Only the table's total tells whether the records' `counters` have uniform ones.
+fn uniform_count(
+    table: &Table,
+    kind: Kind,
+    counters: u64,
+    branching: &[Arc<waves::Function>],
+) -> Result<usize, Error> {
+    let known = waves::counter_count(branching).saturating_add(counters);
+    if kind.has_uniform_counters() && table.counter_count == known.saturating_add(counters) {
+        return Ok(counters as usize);
+    }
+    expect_total("counter_count", table.counter_count, known).map(|()| 0)
 }
 
 fn expect_total(field: &'static str, stated: U64, total: u64) -> Result<(), Error> {

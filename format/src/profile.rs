@@ -37,6 +37,8 @@ pub struct Function<'a> {
     pub name: &'a [u8],
     pub hash: u64,
     pub counters: &'a [u64],
+    /// The part of each counter that full waves added, or nothing if that was not counted.
+    pub uniform: &'a [u64],
     pub bitmap: &'a [u8],
     /// Value sites of each of LLVM's three kinds. They hold no values.
     pub value_sites: [u16; 3],
@@ -45,7 +47,34 @@ pub struct Function<'a> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Sums {
     pub counters: Box<[u64]>,
+    pub uniform: Box<[u64]>,
     pub bitmap: Box<[u8]>,
+}
+
+impl Sums {
+    fn add(&mut self, counters: &[u64], uniform: &[u64], bitmap: &[u8]) {
+        // A part of some of the counts would make uniform code look divergent.
+        let is_known = |counters: &[u64], uniform: &[u64]| {
+            !uniform.is_empty() || counters.iter().all(|&count| count == 0)
+        };
+        if !is_known(&self.counters, &self.uniform) || !is_known(counters, uniform) {
+            self.uniform = Box::default();
+        } else if self.uniform.is_empty() {
+            self.uniform = uniform.into();
+        } else {
+            add_each(&mut self.uniform, uniform);
+        }
+        add_each(&mut self.counters, counters);
+        for (bits, more) in self.bitmap.iter_mut().zip(bitmap) {
+            *bits |= more;
+        }
+    }
+}
+
+fn add_each(sums: &mut [u64], counts: &[u64]) {
+    for (sum, count) in sums.iter_mut().zip(counts) {
+        *sum = sum.wrapping_add(*count);
+    }
 }
 
 /// Functions of one [`Kind`], and names, among them those of functions that have no record.
@@ -83,6 +112,7 @@ impl Profile {
             name: &self.names[&key.name_ref],
             hash: key.hash,
             counters: &sums.counters,
+            uniform: &sums.uniform,
             bitmap: &sums.bitmap,
             value_sites: key.value_sites,
         })
@@ -103,6 +133,14 @@ impl Profile {
         if function.name.is_empty() || function.name.contains(&crate::names::SEPARATOR) {
             return Err(Error::invalid("name", "is empty, or holds the separator"));
         }
+        let fits =
+            self.kind.has_uniform_counters() && function.uniform.len() == function.counters.len();
+        if !function.uniform.is_empty() && !fits {
+            return Err(Error::invalid(
+                "uniform",
+                "does not fit the counters or the format",
+            ));
+        }
         let key = FunctionKey {
             name_ref: name_ref(function.name),
             hash: function.hash,
@@ -113,7 +151,7 @@ impl Profile {
         self.names
             .entry(key.name_ref)
             .or_insert_with(|| function.name.into());
-        self.add_counts(key, function.counters, function.bitmap);
+        self.add_counts(key, function.counters, function.uniform, function.bitmap);
         Ok(())
     }
 
@@ -121,7 +159,7 @@ impl Profile {
     pub fn merge(&mut self, other: &Self) -> Result<(), Error> {
         self.expect_kind(other.kind)?;
         for (key, sums) in &other.functions {
-            self.add_counts(*key, &sums.counters, &sums.bitmap);
+            self.add_counts(*key, &sums.counters, &sums.uniform, &sums.bitmap);
         }
         self.add_names(&other.names);
         self.waves.merge(&other.waves);
@@ -132,6 +170,7 @@ impl Profile {
     pub fn clear_counts(&mut self) {
         for sums in self.functions.values_mut() {
             sums.counters.fill(0);
+            sums.uniform.fill(0);
             sums.bitmap.fill(0);
         }
         self.waves.clear_counts();
@@ -147,19 +186,19 @@ impl Profile {
     }
 
     /// The caller adds the function's name, too.
-    pub(crate) fn add_counts(&mut self, key: FunctionKey, counters: &[u64], bitmap: &[u8]) {
+    pub(crate) fn add_counts(
+        &mut self,
+        key: FunctionKey,
+        counters: &[u64],
+        uniform: &[u64],
+        bitmap: &[u8],
+    ) {
         self.functions
             .entry(key)
-            .and_modify(|sums| {
-                for (sum, count) in sums.counters.iter_mut().zip(counters) {
-                    *sum = sum.wrapping_add(*count);
-                }
-                for (bits, more) in sums.bitmap.iter_mut().zip(bitmap) {
-                    *bits |= more;
-                }
-            })
+            .and_modify(|sums| sums.add(counters, uniform, bitmap))
             .or_insert_with(|| Sums {
                 counters: counters.into(),
+                uniform: uniform.into(),
                 bitmap: bitmap.into(),
             });
     }

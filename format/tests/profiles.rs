@@ -15,6 +15,7 @@ struct Drawn {
     name: String,
     hash: u64,
     counters: Vec<u64>,
+    has_uniform: bool,
     bitmap: Vec<u8>,
     value_sites: [u16; 3],
 }
@@ -27,14 +28,19 @@ fn functions() -> impl Strategy<Value = Vec<Drawn>> {
         vec(any::<u64>(), 1..3),
         vec(any::<u8>(), 0..2),
         sites,
+        prop::bool::weighted(0.9),
     );
-    let function = parts.prop_map(|(name, hash, counters, bitmap, value_sites)| Drawn {
-        name: "é;name".repeat(name * name * name),
-        hash,
-        counters,
-        bitmap,
-        value_sites,
-    });
+    let function =
+        parts.prop_map(
+            |(name, hash, counters, bitmap, value_sites, has_uniform)| Drawn {
+                name: "é;name".repeat(name * name * name),
+                hash,
+                counters,
+                has_uniform,
+                bitmap,
+                value_sites,
+            },
+        );
     vec(function, 0..40)
 }
 
@@ -48,16 +54,20 @@ fn profile(kind: Kind, functions: &[Drawn]) -> Profile {
         name,
         hash,
         counters,
+        has_uniform,
         bitmap,
         value_sites,
     } in functions
     {
         let (name, hash, value_sites) = (name.as_bytes(), *hash, *value_sites);
+        let counted = *has_uniform && kind.has_uniform_counters();
+        let uniform = Vec::from_iter(counters.iter().filter(|_| counted).map(|it| it / 3));
         profile
             .add(Function {
                 name,
                 hash,
                 counters,
+                uniform: &uniform,
                 bitmap,
                 value_sites,
             })
@@ -120,6 +130,7 @@ fn version_11_has_its_own_offsets() {
         name: b"f",
         hash: 7,
         counters: &[1, 2],
+        uniform: &[1, 0],
         bitmap: &[3; 5],
         value_sites: [4, 0, 0],
     };
@@ -128,4 +139,25 @@ fn version_11_has_its_own_offsets() {
     // NamesSize and ValueKindLast; then FuncHash, NumCounters, NumValueSites and NumBitmapBytes.
     let offsets = [96, 144, 152 + 8, 152 + 56, 152 + 60, 152 + 68];
     assert_eq!(offsets.map(|offset| file[offset]), [3, 2, 7, 2, 4, 5]);
+    // NumUniformCounters, and the first of those, after the record, the counters and the bitmap.
+    assert_eq!([file[72], file[152 + 72 + 16 + 8]], [2, 1]);
+}
+
+#[test]
+fn uniform_counters_stay_only_if_all_that_ran_had_them() {
+    let sum = |parts: &[(u64, &[u64])]| {
+        let mut profile = Profile::new(Kind::new(11, "test").unwrap());
+        for &(count, uniform) in parts {
+            let function = Function {
+                name: b"f",
+                counters: &[count],
+                uniform,
+                ..Function::default()
+            };
+            profile.add(function).unwrap();
+        }
+        profile.functions().next().unwrap().uniform.to_vec()
+    };
+    assert_eq!(sum(&[(0, &[]), (70, &[64]), (0, &[]), (40, &[32])]), [96]);
+    assert_eq!(sum(&[(70, &[64]), (1, &[]), (40, &[32])]).len(), 0);
 }

@@ -50,6 +50,7 @@ fn the_table_and_the_profile_hold_the_same_counts() {
             name: b"kernel",
             hash: 0x1111,
             counters: &[111, 222, 777],
+            uniform: &[],
             bitmap: &[],
             value_sites: [1, 2, 0],
         };
@@ -57,6 +58,7 @@ fn the_table_and_the_profile_hold_the_same_counts() {
             name: b"a.hip;helper",
             hash: 0x2222,
             counters: &[10 << 32, 0],
+            uniform: &[],
             bitmap: &[5, 0x80],
             value_sites: [0; 3],
         };

@@ -1,5 +1,6 @@
 //! `--divergence`: exact wave data for `programs/counts/branches.hip`, however it is built.
 
+use gpupgo_format::profraw;
 use gpupgo_tests::Mode::{Coverage, Generate};
 use gpupgo_tests::{Build, Invocation, Mode, Scratch, WaveData, tools};
 
@@ -71,4 +72,40 @@ fn the_option_alone_says_that_it_needs_locations() {
     let output = compiler.output();
     assert!(!output.status.success(), "{output}");
     assert!(output.stderr.contains("-gline-tables-only"), "{output}");
+}
+
+/// Of 330 lanes, 320 are in full waves of either size. LLVM calls a block uniform from 90% on.
+#[test]
+fn stock_llvm_prints_which_blocks_are_uniform() {
+    let scratch = Scratch::new("divergence-uniform");
+    for (level, arch, of_hundred) in [(0, "gfx942", 64), (2, "gfx1100", 96)] {
+        let recipe = Build::new(["counts/uniform.hip"])
+            .bare()
+            .opt(level)
+            .arch(arch);
+        let recipe = recipe.ours(Coverage).flags(flags(Coverage));
+        let outcome = recipe.link(&scratch.path(arch)).run().succeed();
+        let mut files = outcome.raw_profiles().into_iter();
+        let raw = files.find(|path| path.with_added_extension("waves").exists());
+        let raw = profraw::read(&std::fs::read(raw.unwrap()).unwrap()).unwrap();
+        let find = |name: &str| {
+            raw.functions()
+                .find(|it| it.name == name.as_bytes())
+                .unwrap()
+        };
+        let trips = (0..330).map(|lane| 2 + lane % 4).sum();
+        assert_eq!(find("waves").counters, [330, 64, 70, 165, 330 * 7, trips]);
+        if tools::llvm_major() < 23 {
+            assert!(find("waves").uniform.is_empty());
+            continue;
+        }
+        assert_eq!(find("waves").uniform, [320, 64, 64, 0, 320 * 7, 320 * 2]);
+        assert_eq!(find("straight").uniform, [of_hundred]);
+        let show = Invocation::new(tools::llvm("llvm-profdata"))
+            .args(["show", "--counts", "--function=waves"])
+            .arg(outcome.profile(arch).path);
+        let shown = show.succeed();
+        let expected = "Block uniformity: [U, U, D, U, D]";
+        assert!(shown.stdout.contains(expected), "{shown}");
+    }
 }

@@ -77,6 +77,14 @@ impl Layout for V11 {
     type DataField = U64;
 }
 
+/// The fields that only some versions have, from as many of `words` as they hold.
+pub fn fields<Uniform: FromBytes>(words: [u64; 3]) -> Uniform {
+    let read = Uniform::read_from_prefix(words.map(U64::new).as_bytes())
+        .map(|it| it.0)
+        .ok();
+    read.expect("no version has more fields")
+}
+
 /// The value data of a function whose sites hold no values. It is empty if there are no sites.
 pub fn empty_value_data(sites: [u16; 3]) -> Vec<u8> {
     let mut kinds = 0u32;

@@ -1,7 +1,7 @@
 //! Decodes a profile, trusting nothing in it.
 
-use zerocopy::IntoBytes;
 use zerocopy::little_endian::U64;
+use zerocopy::{Immutable, IntoBytes};
 
 use super::layout::{self, ALIGNMENT, Data, Header, Layout, V10, V11};
 use crate::cursor::{Cursor, words};
@@ -11,8 +11,8 @@ use crate::{Error, names};
 
 /// Reads a `.profraw` file, and sums its profiles if several were appended.
 ///
-/// What a [`Profile`] cannot hold is refused, not dropped: recorded values, vtables and uniform
-/// counters. So are compressed names. Memory use is in proportion to the file's size.
+/// What a [`Profile`] cannot hold is refused, not dropped: recorded values and vtables. So are
+/// compressed names. Memory use is in proportion to the file's size.
 pub fn read(file: &[u8]) -> Result<Profile, Error> {
     let mut cursor = Cursor(file);
     let mut profile = read_one(&mut cursor)?;
@@ -32,7 +32,7 @@ pub fn names(file: &[u8]) -> Result<&[u8], Error> {
 
 fn names_in<L: Layout>(mut file: Cursor<'_>) -> Result<&[u8], Error> {
     let header: Header<L::HeaderFields> = file.value("Header")?;
-    let uniform = header.uniform;
+    let [uniform_count, uniform_padding, _] = uniform_fields(header.uniform);
     let sections = [
         (header.binary_ids_size, 1),
         (header.num_data, size_of::<Data<L::DataField>>()),
@@ -41,12 +41,11 @@ fn names_in<L: Layout>(mut file: Cursor<'_>) -> Result<&[u8], Error> {
         (header.padding_bytes_after_counters, 1),
         (header.num_bitmap_bytes, 1),
         (header.padding_bytes_after_bitmap_bytes, 1),
+        (uniform_count, 8),
+        (uniform_padding, 1),
     ];
-    let sections = sections
-        .into_iter()
-        .map(|(count, size)| (count.get(), size));
-    for (count, size) in sections.chain(words(uniform.as_bytes()).zip([8, 1])) {
-        file.take("Header", count, size)?;
+    for (count, size) in sections {
+        file.take("Header", count.get(), size)?;
     }
     file.take("NamesSize", header.names_size.get(), 1)
 }
@@ -100,6 +99,9 @@ fn read_as<L: Layout>(file: &mut Cursor<'_>, kind: Kind) -> Result<Profile, Erro
         header.padding_bytes_after_bitmap_bytes,
         1,
     )?;
+    let [uniform_count, uniform_padding, uniform_delta] = uniform_fields(header.uniform);
+    let mut uniform = Section::new(take("NumUniformCounters", uniform_count, 8)?, uniform_delta);
+    take("PaddingBytesAfterUniformCounters", uniform_padding, 1)?;
     let names = take("NamesSize", header.names_size, 1)?;
     let padding = names.len().next_multiple_of(ALIGNMENT) - names.len();
     file.take("NamesSize", 1, padding)?;
@@ -126,6 +128,14 @@ fn read_as<L: Layout>(file: &mut Cursor<'_>, kind: Kind) -> Result<Profile, Erro
         let own_counters = counters
             .claim(data.counter_ptr, position, key.counter_count as usize * 8)
             .ok_or_else(|| invalid("CounterPtr", "does not fit in the counters"))?;
+        let [pointer, ..] = uniform_fields(data.uniform_counter_ptr);
+        let size = if uniform_count == 0 {
+            0
+        } else {
+            own_counters.len()
+        };
+        let own_uniform = (uniform.claim(pointer, position, size))
+            .ok_or_else(|| invalid("UniformCounterPtr", "does not fit in the uniform counters"))?;
         let own_bitmap = bitmaps
             .claim(data.bitmap_ptr, position, key.bitmap_size as usize)
             .ok_or_else(|| invalid("BitmapPtr", "does not fit in the bitmaps"))?;
@@ -133,21 +143,20 @@ fn read_as<L: Layout>(file: &mut Cursor<'_>, kind: Kind) -> Result<Profile, Erro
         if file.take("ValueData", 1, no_values.len())? != no_values {
             return Err(invalid("ValueData", "has sites that are not empty"));
         }
-        profile.add_counts(key, &words(own_counters).collect::<Vec<_>>(), own_bitmap);
+        let [counters, uniform] = [own_counters, own_uniform].map(|it| Vec::from_iter(words(it)));
+        profile.add_counts(key, &counters, &uniform, own_bitmap);
     }
     Ok(profile)
 }
 
+/// The fields that only some versions have, with zeros for those that this one lacks.
+fn uniform_fields(fields: impl IntoBytes + Immutable) -> [U64; 3] {
+    let mut words = words(fields.as_bytes());
+    std::array::from_fn(|_| words.next().unwrap_or(0).into())
+}
+
 fn check_supported<L: Layout>(header: &Header<L::HeaderFields>) -> Result<(), Error> {
-    let uniform = header.uniform;
-    let mut uniform = words(uniform.as_bytes());
     for (field, value, expected) in [
-        ("NumUniformCounters", uniform.next().unwrap_or(0), 0),
-        (
-            "PaddingBytesAfterUniformCounters",
-            uniform.next().unwrap_or(0),
-            0,
-        ),
         ("NumVTables", header.num_vtables.get(), 0),
         ("VNamesSize", header.vnames_size.get(), 0),
         (

@@ -51,6 +51,11 @@ pub fn profile_version(module: &Module) -> u64 {
     word.and_then(constant_u64).unwrap_or_else(raw_version)
 }
 
+/// Whether the module's profile has a place for what full waves count.
+pub fn has_uniform_counters(module: &Module) -> bool {
+    Kind::new(profile_version(module), "").is_ok_and(Kind::has_uniform_counters)
+}
+
 /// Whose branches go with the module's counters.
 pub fn placement(module: &Module) -> Placement {
     match profile_version(module) >> IR_BIT & 1 {

@@ -20,7 +20,12 @@ use crate::target::Target;
 
 pub fn expand(module: &Module, target: &dyn Target) -> Result<bool, Error> {
     let markers = Vec::from_iter(Marker::ALL.iter().filter_map(|marker| marker.find(module)));
-    if markers.is_empty() {
+    let mut increments = Helper::Instrument
+        .pending(module)
+        .into_iter()
+        .flat_map(FunctionExt::call_sites);
+    let counts_full_waves = increments.any(|call| has_uniform_cell(module, call));
+    if markers.is_empty() && !counts_full_waves {
         return Ok(false);
     }
     let together = Marker::Together.find(module);
@@ -32,6 +37,7 @@ pub fn expand(module: &Module, target: &dyn Target) -> Result<bool, Error> {
         target,
         instrument: Helper::Instrument.declare(module)?,
         markers,
+        counts_full_waves,
     };
     for function in module.get_functions() {
         expander.expand(function);
@@ -40,11 +46,18 @@ pub fn expand(module: &Module, target: &dyn Target) -> Result<bool, Error> {
     Ok(true)
 }
 
+/// Whether a call of the helper names one of our cells for its full waves.
+fn has_uniform_cell<'ctx>(module: &Module<'ctx>, call: Call<'ctx>) -> bool {
+    let variable = |index| Some(module.locate(call.argument(index).into_pointer_value())?.0);
+    variable(1).is_some_and(|it| Some(it) == variable(0))
+}
+
 struct Expander<'m, 'ctx> {
     module: &'m Module<'ctx>,
     target: &'m dyn Target,
     instrument: FunctionValue<'ctx>,
     markers: Vec<FunctionValue<'ctx>>,
+    counts_full_waves: bool,
 }
 
 /// The lane that counts for its wave.
@@ -54,6 +67,8 @@ struct Leader<'ctx> {
     is_me: IntValue<'ctx>,
     /// The same as a number. Increments that share it can share a cell.
     step: IntValue<'ctx>,
+    /// 1 if the wave has all its lanes, and otherwise 0.
+    full: Option<IntValue<'ctx>>,
 }
 
 impl<'ctx> Expander<'_, 'ctx> {
@@ -107,6 +122,10 @@ impl<'ctx> Expander<'_, 'ctx> {
                     }
                     None => self.elect(call.0),
                 });
+                if call.calls(self.instrument) {
+                    self.count_if_full(call, leader);
+                    continue;
+                }
                 // A vote is among the very lanes that are active. On NVPTX they can change at any
                 // increment, which may become a branch.
                 let voters = (!uniform.contains(&call.0)).then(|| match elects_here {
@@ -116,13 +135,14 @@ impl<'ctx> Expander<'_, 'ctx> {
                 self.count(call, leader, voters);
             }
         }
-        for marker in markers {
-            marker.erase_from_basic_block();
+        for marker in calls.into_iter().filter(|&it| self.is_marker(it)) {
+            marker.0.erase_from_basic_block();
         }
     }
 
     fn is_marker(&self, call: Call<'ctx>) -> bool {
         self.markers.iter().any(|&marker| call.calls(marker))
+            || call.calls(self.instrument) && has_uniform_cell(self.module, call)
     }
 
     /// Whether lanes may end in the call, or on NVPTX join or leave the others.
@@ -143,7 +163,32 @@ impl<'ctx> Expander<'_, 'ctx> {
         let emit = Emit::before(self.module, place);
         let is_me = self.target.leads(&emit, among);
         let step = emit.to_i64(is_me);
-        Leader { among, is_me, step }
+        let full = self.counts_full_waves.then(|| {
+            let all = u64::from(self.target.wave_size());
+            emit.to_i64(emit.compare(emit.count_ones(among), EQ, all))
+        });
+        Leader {
+            among,
+            is_me,
+            step,
+            full,
+        }
+    }
+
+    /// Puts two ordinary increments before one that has a uniform cell.
+    fn count_if_full(&self, call: Call<'ctx>, leader: Leader<'ctx>) {
+        let emit = Emit::before(self.module, call.0);
+        let step = call.argument(2).into_int_value();
+        let full = leader.full.expect("the module counts full waves");
+        let if_full = match constant_u64(step.into()) {
+            Some(1) => full,
+            _ => emit.mul(full, step),
+        };
+        for (index, step) in [(0, step), (1, if_full)] {
+            let cell = call.argument(index).into_pointer_value();
+            helper::instrument(&emit, self.instrument, cell, step);
+        }
+        emit.finish();
     }
 
     /// There are no `voters` where all lanes are known to go one way.

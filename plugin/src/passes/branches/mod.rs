@@ -10,6 +10,9 @@
 //! The marker in between is convergent, so the optimiser keeps the lanes that reach it together,
 //! even where the branch itself goes. It is also small, and so hardly disturbs inlining and
 //! unrolling. What it becomes are ordinary increments, each true of one lane.
+//!
+//! An increment that has a `uniform` cell is treated as a marker too, so that its count of full waves
+//! can wait in a register.
 
 mod expand;
 mod groups;

@@ -89,6 +89,8 @@ fn lower(
     let mut branches = Branches::new(modes::placement(module), target.wave_size());
     if branches::are_requested(module, options) {
         found.find_branches(module, mappings, &mut branches)?;
+        found.first_uniform = modes::has_uniform_counters(module)
+            .then(|| u64::from(found.counter_count) + branches.counter_count());
     }
 
     if !found.names.is_empty() {
@@ -133,6 +135,8 @@ struct Found<'ctx> {
     /// For a name's variable, the index of its record and of its first counter.
     functions: HashMap<GlobalValue<'ctx>, (usize, u32)>,
     counter_count: u32,
+    /// With wave data, LLVM's uniform counters follow the branches': one for each of the records'.
+    first_uniform: Option<u64>,
     names: Vec<(GlobalValue<'ctx>, Vec<u8>)>,
     increments: Vec<Increment<'ctx>>,
     value_sites: Vec<Call<'ctx>>,
@@ -294,7 +298,10 @@ impl<'ctx> Found<'ctx> {
     ) -> Result<ModuleTable<'m, 'ctx>, Error> {
         let names = names::encode(self.names.iter().map(|(_, name)| &name[..]));
         let id = module_id(module, &names);
-        let counters = u64::from(self.counter_count) + branches.counter_count();
+        let before = self
+            .first_uniform
+            .unwrap_or_else(|| branches.counter_count());
+        let counters = before + u64::from(self.counter_count);
         let counters = u32::try_from(counters).map_err(|_| Error::TooManyCounters)?;
         let functions = self.records.len();
         debug!("table {id}: {functions} functions, {counters} counters");
@@ -321,8 +328,11 @@ impl<'ctx> Found<'ctx> {
         for increment in &self.increments {
             let emit = Emit::before(module, increment.call.0);
             let step = increment.step.unwrap_or_else(|| emit.i64(1));
-            let cell = cells.at(u64::from(increment.counter) * CELL_BYTES);
-            helper::instrument(&emit, helper, cell, step);
+            let cell = |first| cells.at((first + u64::from(increment.counter)) * CELL_BYTES);
+            let call = helper::instrument(&emit, helper, cell(0), step);
+            if let Some(first) = self.first_uniform {
+                call.0.set_operand(1, emit.in_space(cell(first), 0));
+            }
             emit.finish();
         }
         Ok(())
