@@ -24,9 +24,6 @@ const RAW_MAGIC: u64 = 0xff6c_7072_6f66_7281;
 const INDEXED_MAGIC: u64 = 0x8169_666f_7270_6cff;
 const IR_FLAG: u64 = 1 << 56;
 
-/// Which word of a raw header is `NamesDelta`, up to raw version 10.
-const NAMES_DELTA: usize = 12;
-
 pub const NO_PROFILES: &str = "no profiles were found; build with `gpupgo cc --coverage` or \
     `--generate`, or with IREE and the plugin, then run with `gpupgo run --out DIR`";
 
@@ -59,9 +56,18 @@ pub struct Profile {
     pub raw_version: Option<u32>,
     /// The version of the indexed format, or none if the profile is raw.
     pub indexed_version: Option<u32>,
-    /// Whether the contents show that LLVM's host runtime wrote the file. It leaves an address in
-    /// the header, where ours leaves 0. From raw version 11 it writes devices' files too.
+    /// Whether the contents show that it holds the host's counts.
     from_host_runtime: bool,
+}
+
+/// LLVM's host runtime leaves an address in a raw header's `NamesDelta`, where ours leaves 0. From raw
+/// version 11 it writes devices' files too, and only those have uniform counters.
+fn is_hosts(header: &[u64]) -> bool {
+    let is_set = |index: usize| header.get(index).is_some_and(|&word| word != 0);
+    match header[1] as u32 {
+        ..=10 => is_set(12),
+        _ => is_set(15) && !is_set(9),
+    }
 }
 
 impl Profile {
@@ -87,8 +93,7 @@ impl Profile {
                 },
                 raw_version: (magic == RAW_MAGIC).then_some(version as u32),
                 indexed_version: (magic == INDEXED_MAGIC).then_some(version as u32),
-                from_host_runtime: version as u32 <= 10
-                    && words.get(NAMES_DELTA).is_some_and(|&address| address != 0),
+                from_host_runtime: is_hosts(&words),
             }));
         }
         if path

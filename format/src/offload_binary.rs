@@ -1,6 +1,6 @@
-//! Reads LLVM's offload binaries, in which an OpenMP program keeps its code objects.
+//! Reads LLVM's offload binaries, in which OpenMP and the new offload driver keep GPU code.
 //!
-//! Each is a header, an entry, strings and one image. A section holds several, with padding between.
+//! Each is a header, entries, strings and an image for each entry. A section holds several, with padding between.
 
 use zerocopy::FromBytes;
 use zerocopy::little_endian::{U32, U64};
@@ -20,7 +20,8 @@ struct Header {
     version: U32,
     size: U64,
     entry_offset: U64,
-    _entry_size: U64,
+    /// In format 1 this is the size of the only entry.
+    entry_count: U64,
 }
 
 #[derive(FromBytes)]
@@ -38,18 +39,28 @@ pub fn read(bytes: &[u8]) -> Result<Vec<&[u8]>, Error> {
     while let Some(start) = rest.0.windows(MAGIC.len()).position(|at| at == MAGIC) {
         rest.take("padding", start as u64, 1)?;
         let header: Header = Cursor(rest.0).value("offload binary header")?;
-        if header.version != 1 {
-            let problem = format!("offload binary format {} is not 1", header.version);
-            return Err(Error::invalid("Version", problem));
+        let count = match header.version.get() {
+            1 => 1,
+            2 => header.entry_count.get(),
+            found => {
+                let problem = format!("offload binary format {found} is not 1 or 2");
+                return Err(Error::invalid("Version", problem));
+            }
+        };
+        if count == 0 {
+            return Err(Error::invalid("EntriesCount", "is 0"));
         }
         let binary = rest.take("Size", header.size.get(), 1)?;
         let from = |field, offset: U64| {
             let mut cursor = Cursor(binary);
             cursor.take(field, offset.get(), 1).map(|_| cursor)
         };
-        let entry: Entry = from("EntryOffset", header.entry_offset)?.value("Entry")?;
-        let mut image = from("ImageOffset", entry.image_offset)?;
-        images.push(image.take("ImageSize", entry.image_size.get(), 1)?);
+        let mut entries = from("EntryOffset", header.entry_offset)?;
+        for _ in 0..count {
+            let entry: Entry = entries.value("Entry")?;
+            let mut image = from("ImageOffset", entry.image_offset)?;
+            images.push(image.take("ImageSize", entry.image_size.get(), 1)?);
+        }
     }
     Ok(images)
 }
@@ -71,12 +82,21 @@ mod tests {
     }
 
     #[test]
+    fn format_2_has_several_entries() {
+        let header = [u64::from(u32::from_le_bytes(MAGIC)) | 2 << 32, 115, 32, 2];
+        let words = [&header[..], &[0, 0, 0, 112, 1], &[0, 0, 0, 113, 2]].concat();
+        let words = words.into_iter().flat_map(u64::to_le_bytes);
+        let binary = Vec::from_iter(words.chain(*b"abc"));
+        assert_eq!(read(&binary).unwrap(), [&b"a"[..], b"bc"]);
+    }
+
+    #[test]
     fn one_that_is_cut_short_or_newer_is_refused() {
         let whole = binary(1, b"code");
         for length in MAGIC.len()..whole.len() {
             assert!(read(&whole[..length]).is_err(), "{length} bytes");
         }
-        let error = read(&binary(2, b"code")).unwrap_err().to_string();
-        assert_eq!(error, "Version: offload binary format 2 is not 1");
+        let error = read(&binary(3, b"code")).unwrap_err().to_string();
+        assert_eq!(error, "Version: offload binary format 3 is not 1 or 2");
     }
 }

@@ -14,14 +14,9 @@ fn configure(scratch: &Scratch) -> Invocation {
     let (clang, rocm) = (tools::llvm("clang++"), tools::rocm());
     // From 23 on, CMake cannot read this off clang's link line. A whole ROCm's package tells it.
     let hip = crate::compile::hip_library().join(" ") + " -Wl,--allow-shlib-undefined";
-    let links_hip = |it| format!("-DCMAKE_{it}_STANDARD_LIBRARIES={hip}");
-    let languages = ["CXX", "HIP"].into_iter();
+    let links_hip = format!("-DCMAKE_HIP_STANDARD_LIBRARIES={hip}");
     cmake(scratch)
-        .args(
-            languages
-                .filter(|_| tools::llvm_major() >= 23)
-                .map(links_hip),
-        )
+        .args((tools::llvm_major() >= 23).then_some(links_hip))
         .args(["-B", ".", "-DCMAKE_HIP_ARCHITECTURES=gfx1100", "-S"])
         .arg(tools::program("cmake"))
         .args(["CXX", "HIP"].map(|it| format!("-DCMAKE_{it}_COMPILER={}", clang.display())))

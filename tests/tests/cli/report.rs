@@ -324,9 +324,11 @@ fn a_report_with_nothing_to_show_is_an_error_that_names_the_cause() {
 
     sample().link(&scratch.path("plain"));
     refuse("raw --object plain", &["plain", "without the plugin"]);
-    let stock = sample()
-        .flags(Mode::Coverage.flags())
-        .flag("-mllvm=-disable-vp");
+    // From 23 on, stock clang's counters on a GPU need a library that most toolchains lack.
+    let host_only = (tools::llvm_major() >= 23).then_some("-Xarch_host");
+    let flags = Mode::Coverage.flags().iter();
+    let flags = flags.flat_map(|&flag| host_only.into_iter().chain([flag]));
+    let stock = sample().flags(flags).flag("-mllvm=-disable-vp");
     stock.link(&scratch.path("stock"));
     gpupgo(&scratch, "run --sim gfx1100 --out of-stock -- ./stock").succeed();
     refuse("of-stock", &["stock were built without the plugin"]);
