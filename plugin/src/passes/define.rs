@@ -93,7 +93,7 @@ fn make_slots<'ctx>(
     let mut calls = instrument.into_iter().flat_map(FunctionExt::call_sites);
     let has_foreign_cell = calls.any(|call| {
         let place = module.locate(call.argument(0).into_pointer_value());
-        place.is_some_and(|(variable, _)| !ours.contains(&variable))
+        place.is_none_or(|(variable, _)| !ours.contains(&variable))
     });
     // Memory that we did not lay out has no slots.
     let slots = (has_foreign_cell || ours.is_empty()).then_some(1);
