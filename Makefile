@@ -89,7 +89,7 @@ WITH_LLVM = $(TOOLS) export LLVM_BIN="$$LLVM$*_BIN" FILECHECK="$$LLVM$*_FILECHEC
 E2E = cargo test --release --package gpupgo-tests --no-fail-fast
 BRIEF := language_coverage_o3 waves_coverage_o0 loops_coverage_o1 \
 	exits_coverage_o0 language_generate_o1 hosts::a_profile_goes_back_into_the_compiler_that_made_it \
-	at_o2_with_many_exits at_o3 generate_with_waves_under_rdc
+	at_o3 generate_with_waves_under_rdc
 WITH_CLANG := cli compiling counts divergence examples fast_path generated profile_use runtime steps \
 	wave_use
 

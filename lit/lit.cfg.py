@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import lit.formats
@@ -30,6 +31,7 @@ def configure(suite: TestingConfig, run: LitConfig) -> None:
     products = ROOT / "target" / "release"
     plugin = required(run, products / "libgpupgo.so")
     opt = required(run, llvm / "opt")
+    launcher = required(run, ROOT / "lit" / "faults" / "Inputs" / "launch.py")
     version = subprocess.check_output([llvm / "llvm-config", "--version"], text=True)
     suite.available_features.add(f"llvm{version.partition('.')[0]}")
     # On AMDGPU, 19's own pgo-instr-gen leaves calls that do not verify, until we replace them.
@@ -44,6 +46,7 @@ def configure(suite: TestingConfig, run: LitConfig) -> None:
     # `not` lies beside FileCheck.
     tools = [str(llvm), str(filecheck.parent), os.environ["PATH"]]
     suite.environment["PATH"] = os.pathsep.join(tools)
+    suite.environment["ROCM_PATH"] = str(setting(run, "ROCM_PATH"))
     suite.substitutions += [
         ("%opt", f"{opt} -load-pass-plugin={plugin} {verify} -S"),
         ("%gfx1100", "-mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100"),
@@ -51,6 +54,7 @@ def configure(suite: TestingConfig, run: LitConfig) -> None:
         ("%sm_90", "-mtriple=nvptx64-nvidia-cuda -mcpu=sm_90 -mattr=+ptx80"),
         ("%sm_75", "-mtriple=nvptx64-nvidia-cuda -mcpu=sm_75 -mattr=+ptx80"),
         ("%ptxas", required(run, setting(run, "CUDA_PATH") / "bin" / "ptxas")),
+        ("%launch", f"{shlex.quote(sys.executable)} {launcher} {plugin} %t"),
         ("%front-door", plugin),
         ("%passes", required(run, products / "libgpupgo_passes.so")),
         ("%shim22", required(run, products / "libgpupgo_llvm22.so")),

@@ -9,6 +9,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassManager.h"
 #include "llvm/Pass.h"
+#include "llvm/ProfileData/InstrProf.h"
 #include "llvm/TargetParser/Triple.h"
 #include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
 #if __has_include("llvm/Plugins/PassPlugin.h")
@@ -19,6 +20,8 @@
 
 // Up to 20 it is a string.
 inline llvm::Triple tripleOf(const llvm::Module &M) { return llvm::Triple(M.getTargetTriple()); }
+
+inline bool isForGpu(const llvm::Module &M) { return tripleOf(M).isAMDGPU() || tripleOf(M).isNVPTX(); }
 
 // The terminator, if it is a `br` with a condition, which is then its first operand. From 23 on that
 // is a class of its own.
@@ -47,6 +50,16 @@ auto isSharedAtDefinition(const Info &Lanes, const llvm::Value *V) -> decltype(L
 template <typename Info, typename... Older>
 bool isSharedAtDefinition(const Info &Lanes, const llvm::Value *V, Older...) {
   return Lanes.isUniform(V);
+}
+
+// The function's name in a front end's profile. Until some time in 24, clang notes a local one's.
+template <typename Function>
+auto frontEndName(const Function &F) -> decltype(getPGOFuncNameMetadata(F), std::string()) {
+  const llvm::MDNode *Noted = getPGOFuncNameMetadata(F);
+  return (Noted ? llvm::cast<llvm::MDString>(Noted->getOperand(0))->getString() : F.getName()).str();
+}
+template <typename Function, typename... Newer> std::string frontEndName(const Function &F, Newer...) {
+  return getPGOFuncName(F);
 }
 
 // What a pass runs on, and that as a module or a function, or null. 24 has a class for it.
@@ -83,19 +96,6 @@ Expander makeExpander(llvm::ScalarEvolution &Evolution) {
     return Expander(Evolution, Evolution.getDataLayout(), "gpupgo", false);
 }
 
-// 19's code generator for AMDGPU crashes on an internal function that nothing calls.
-constexpr bool DeadFunctionsCrash = LLVM_VERSION_MAJOR < 20;
-
 // Has `Add` called for each code generator that this process builds from now on, early enough to
 // insert passes into it.
 void whenBuildingCodeGenerator(void (*Add)(llvm::TargetPassConfig &));
-
-// Which of the AMDGPU back end's faults it has: those of structurizer.cpp, loop_guards.cpp and
-// spills.cpp. The last needs headers that 19 may lack.
-constexpr bool HoistsWrongly = LLVM_VERSION_MAJOR == 22;
-constexpr bool BreaksWrongly = LLVM_VERSION_MAJOR * 10 + LLVM_VERSION_MINOR < 201;
-constexpr bool SpreadsUndefined = LLVM_VERSION_MAJOR <= 20;
-// 19 needs only conditions defined, and has been seen to go wrong with more.
-constexpr bool DefinesAllTypes = LLVM_VERSION_MAJOR == 20;
-constexpr bool RedirectsWrongly = LLVM_VERSION_MAJOR >= 20;
-#define LOSES_SPILLS (LLVM_VERSION_MAJOR >= 20)

@@ -34,6 +34,7 @@ pub enum Pass {
     LowerEarly,
     BeforeUse,
     Use,
+    AfterLink,
 }
 
 impl Pass {
@@ -53,6 +54,7 @@ impl Pass {
             b"after-generate" => Some(Self::LowerEarly),
             b"before-use" => Some(Self::BeforeUse),
             b"after-use" => Some(Self::Use),
+            b"after-link" => Some(Self::AfterLink),
             _ => Self::named(name),
         }
     }
@@ -90,6 +92,11 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
         Pass::Use => {
             let reweighed = profile_use::run(module, target.as_deref())?;
             return Ok(changed_if(block_sizes::fold(module) || reweighed));
+        }
+        Pass::AfterLink => {
+            return Ok(changed_if(
+                target.is_some() && profile_use::steer::switches(module),
+            ));
         }
         Pass::LowerEarly if branches::are_requested(module, options) => Pass::Lower,
         Pass::LowerEarly => return Ok(Outcome::Unchanged),

@@ -331,7 +331,7 @@ fn stock_flags() -> Vec<String> {
     if tools::llvm_major() < 21 {
         flags.push("-mllvm=-amdgpu-atomic-optimizer-strategy=None");
     }
-    // With this pass, 19 gets some nested loops wrong (plugin/shim/loop_guards.cpp).
+    // With this pass, 19 gets some nested loops wrong (plugin/shim/faults/loop_ends.cpp).
     if tools::llvm_major() < 20 {
         flags.push("-mllvm=-disable-machine-sink");
     }

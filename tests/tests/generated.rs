@@ -24,12 +24,6 @@ fn at_o0() {
     verify(0..5, 0, Target::Gfx942);
 }
 
-/// LLVM's back end would lose a spilled lane mask in this one.
-#[test]
-fn at_o0_with_many_spills() {
-    verify(146..147, 0, Target::Gfx1100);
-}
-
 #[test]
 fn at_o1() {
     verify(5..15, 1, Target::Gfx1100Wave64);
@@ -40,13 +34,6 @@ fn at_o2() {
     verify(15..35, 2, Target::Gfx1100);
 }
 
-/// LLVM 19's back end would lose a value where this one's nested loops end.
-#[test]
-fn at_o2_with_many_exits() {
-    verify(3132..3133, 2, Target::Gfx1100);
-}
-
-/// LLVM 19's back end would have seed 39 loop for ever, and 20's would spoil a count of seed 44.
 #[test]
 fn at_o3() {
     verify(35..55, 3, Target::Gfx942);

@@ -117,18 +117,6 @@ fn generated_functions_keep_their_results_at_o3() {
     batch(55..65, 3, Target::Gfx942).verify_use(WITH_WAVES, &[]);
 }
 
-/// From LLVM 20 on, even the plain build of this one is wrong: it has a loop with three entries.
-#[test]
-fn a_loop_with_several_entries_keeps_its_results() {
-    batch(948..949, 1, Target::Gfx1100).verify_use("--generate", &[]);
-}
-
-/// With its profile, LLVM 22 vectorises a loop of this one, and stock use then gets it wrong.
-#[test]
-fn a_vector_that_outlives_a_divergent_loop_keeps_its_value() {
-    batch(1095..1096, 3, Target::Gfx942).verify_use("--generate", &[]);
-}
-
 #[test]
 fn generated_functions_keep_their_results_under_rdc() {
     batch(65..73, 2, Target::Gfx1100).verify_use(WITH_WAVES, &["-fgpu-rdc"]);

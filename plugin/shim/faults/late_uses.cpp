@@ -6,6 +6,7 @@
 
 #include "../pipeline/backend.h"
 #include "../versions.h"
+#include "faults.h"
 
 #include "llvm/Analysis/UniformityAnalysis.h"
 #include "llvm/IR/IRBuilder.h"
@@ -22,7 +23,7 @@ static bool fillsRegisters(Type *Kind, const DataLayout &Layout) {
   return (Each == 16 || Each == 32 || Each == 64) && isPowerOf2_64(Bits) && Bits >= 32 && Bits <= 256;
 }
 
-bool copyInLoop(Function &F, Pass &Self) {
+static bool copyInLoop(Function &F, Pass &Self) {
   const UniformityInfo &Lanes = Self.getAnalysis<UniformityInfoWrapperPass>().getUniformityInfo();
   SmallVector<Use *> Late;
   for (Instruction &I : instructions(F))
@@ -37,4 +38,12 @@ bool copyInLoop(Function &F, Pass &Self) {
     U->set(Builder.CreateCall(InlineAsm::get(Signature, "", "=v,0", false), Shared));
   }
   return !Late.empty();
+}
+
+void guardLateUses(BackEnd &Passes) {
+  // The fix came during 24, and was carried back.
+  constexpr bool IsMended = LLVM_VERSION_MAJOR == 23 && LLVM_VERSION_PATCH >= 4;
+  if (mayHaveFault(19, 24) && !IsMended)
+    Passes.insertAfter("structurizecfg", "gpupgo: copy shared values inside their loop", copyInLoop,
+                       &UniformityInfoWrapperPass::ID);
 }

@@ -5,9 +5,10 @@
 // is lost on each (llvm/llvm-project#186348). This moves the declaration to before the loop.
 
 #include "../pipeline/backend.h"
-#include "../versions.h"
+#include "faults.h"
 
-#if LOSES_SPILLS
+// 19 has no such declaration, and may lack these headers.
+#if LLVM_VERSION_MAJOR >= 20
 
 #include "llvm/CodeGen/LiveIntervals.h"
 #include "llvm/CodeGen/MachineDominators.h"
@@ -79,6 +80,11 @@ char HoistSpillLanes::ID;
 
 } // namespace
 
-Pass *createHoistSpillLanes() { return new HoistSpillLanes; }
+void guardSpills(BackEnd &Passes) {
+  if (mayHaveFault(20, 23))
+    Passes.insertAfter("si-lower-sgpr-spills", new HoistSpillLanes);
+}
 
+#else
+void guardSpills(BackEnd &) {}
 #endif

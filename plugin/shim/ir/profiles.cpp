@@ -1,6 +1,7 @@
 // What LLVM has made of a profile. src/llvm/shim.rs says what each function does.
 
-#include "llvm/Config/llvm-config.h"
+#include "../versions.h"
+
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/MDBuilder.h"
@@ -41,11 +42,7 @@ bool gpupgo_has_summary(Module *M) { return M->getProfileSummary(false); }
 size_t gpupgo_count_known(const char *Profile, Function **Functions, size_t Count) {
   auto Reader = openProfile(Profile);
   return !Reader ? 0 : count_if(ArrayRef(Functions, Count), [&](Function *F) {
-    // LLVM 24 no longer notes a local function's name.
-    MDNode *Noted = F->getMetadata("PGOFuncName");
-    std::string Name = Noted ? cast<MDString>(Noted->getOperand(0))->getString().str()
-                       : LLVM_VERSION_MAJOR >= 24 ? getPGOFuncName(*F)
-                                                  : F->getName().str();
+    std::string Name = frontEndName(*F);
     // The front end does not keep the hash. A lookup sees only those that share one of its bits.
     return any_of(std::array{0ull, ~0ull}, [&](uint64_t Hash) {
       std::vector<uint64_t> Counts;

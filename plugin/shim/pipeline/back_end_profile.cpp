@@ -34,7 +34,7 @@ static bool hasRareCode(Function &F, double RareShare) {
   return false;
 }
 
-bool trimProfile(Function &F) {
+bool trimProfile(Function &F, Pass &) {
   double RareShare = gpupgo_rare_share(&F);
   if (!RareShare || !F.hasProfileData())
     return false;

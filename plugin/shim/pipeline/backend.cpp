@@ -1,10 +1,9 @@
 // Puts our passes into the GPUs' back ends.
 
 #include "backend.h"
+#include "../faults/faults.h"
 #include "../versions.h"
 
-#include "llvm/Analysis/TargetTransformInfo.h"
-#include "llvm/Analysis/UniformityAnalysis.h"
 #include "llvm/InitializePasses.h"
 #include "llvm/PassInfo.h"
 #include "llvm/PassRegistry.h"
@@ -18,14 +17,12 @@ namespace {
 struct Guard : FunctionPass {
   static char ID;
   StringRef Name;
-  std::function<bool(Function &, Pass &)> Change;
-  char *Analysis = nullptr;
+  bool (*Change)(Function &, Pass &);
+  char *Analysis;
   bool IsNeeded = false;
 
-  Guard(StringRef Name, bool (*Change)(Function &, Pass &), char &Analysis)
-      : FunctionPass(ID), Name(Name), Change(Change), Analysis(&Analysis) {}
-  Guard(StringRef Name, bool (*Alone)(Function &))
-      : FunctionPass(ID), Name(Name), Change([Alone](Function &F, Pass &) { return Alone(F); }) {}
+  Guard(StringRef Name, bool (*Change)(Function &, Pass &), char *Analysis)
+      : FunctionPass(ID), Name(Name), Change(Change), Analysis(Analysis) {}
 
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
     if (Analysis)
@@ -45,6 +42,19 @@ struct Guard : FunctionPass {
 char Guard::ID;
 } // namespace
 
+void BackEnd::insertAfter(StringRef Previous, Pass *Ours) {
+  if (const PassInfo *Found = PassRegistry::getPassRegistry()->getPassInfo(Previous))
+    Config.insertPass(Found->getTypeInfo(), Ours);
+  else
+    errs() << "warning: this LLVM has no pass " << Previous << ", so it runs without '"
+           << Ours->getPassName() << "'\n";
+}
+
+void BackEnd::insertAfter(StringRef Previous, StringRef Name, bool (*Change)(Function &, Pass &),
+                          char *Analysis) {
+  insertAfter(Previous, new Guard(Name, Change, Analysis));
+}
+
 static void addPasses(TargetPassConfig &Config) {
   const Triple &Target = Config.getTM<TargetMachine>().getTargetTriple();
   if (!Target.isAMDGCN() && !Target.isNVPTX())
@@ -53,32 +63,12 @@ static void addPasses(TargetPassConfig &Config) {
   initializeScalarizeMaskedMemIntrinLegacyPassPass(Registry);
   initializeStructurizeCFGLegacyPassPass(Registry);
   initializeUnifyLoopExitsLegacyPassPass(Registry);
-  // The previous pass must be one that runs only once.
-  auto InsertAfter = [&](StringRef Previous, Pass *Ours) {
-    if (const PassInfo *Found = Registry.getPassInfo(Previous))
-      Config.insertPass(Found->getTypeInfo(), Ours);
-    else
-      errs() << "warning: this LLVM has no pass " << Previous << ", so it runs without '"
-             << Ours->getPassName() << "'\n";
-  };
-  InsertAfter("scalarize-masked-mem-intrin", new Guard("gpupgo: trim the profile", trimProfile));
-  if (!Target.isAMDGCN())
-    return;
-  if (RedirectsWrongly)
-    InsertAfter("amdgpu-unify-divergent-exit-nodes",
-                new Guard("gpupgo: part the edges into cycles", partEdgesIntoCycles));
-  if (HoistsWrongly)
-    InsertAfter("unify-loop-exits", new Guard("gpupgo: keep free instructions in place", keepInPlace,
-                                              TargetTransformInfoWrapperPass::ID));
-  if (SpreadsUndefined)
-    InsertAfter("unify-loop-exits", new Guard("gpupgo: define values on all ways", defineOnAllWays));
-  if (BreaksWrongly)
-    InsertAfter("structurizecfg", new Guard("gpupgo: test for a loop's end in it", testInOwnLoop));
-  InsertAfter("structurizecfg", new Guard("gpupgo: copy shared values inside their loop", copyInLoop,
-                                          UniformityInfoWrapperPass::ID));
-#if LOSES_SPILLS
-  InsertAfter("si-lower-sgpr-spills", createHoistSpillLanes());
-#endif
+  BackEnd Passes(Config);
+  Passes.insertAfter("scalarize-masked-mem-intrin", "gpupgo: trim the profile", trimProfile);
+  if (Target.isAMDGCN())
+    for (auto *Add : {guardCycleEntries, guardHoisting, guardUndefinedValues, guardLoopEnds,
+                      guardLateUses, guardSpills})
+      Add(Passes);
 }
 
 bool needsGuards(const Module &M) {

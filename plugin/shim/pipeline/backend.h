@@ -2,24 +2,27 @@
 
 #pragma once
 
+#include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Pass.h"
 
-// Adds them to the code generators that this process makes from now on.
+// A code generator that is being built. `Previous` must be a pass that runs only once in it.
+class BackEnd {
+  llvm::TargetPassConfig &Config;
+
+public:
+  explicit BackEnd(llvm::TargetPassConfig &Config) : Config(Config) {}
+
+  void insertAfter(llvm::StringRef Previous, llvm::Pass *Ours);
+  // `Change` says whether it changed the function. It can ask its pass for the analysis.
+  void insertAfter(llvm::StringRef Previous, llvm::StringRef Name,
+                   bool (*Change)(llvm::Function &, llvm::Pass &), char *Analysis = nullptr);
+};
+
+// Adds our passes to the code generators that this process makes from now on.
 void guardBackEnd();
 
-llvm::Pass *createHoistSpillLanes();
-
-// Each says whether it changed the function. `Self` holds the analysis that it needs.
-bool keepInPlace(llvm::Function &F, llvm::Pass &Self);
-bool copyInLoop(llvm::Function &F, llvm::Pass &Self);
-bool trimProfile(llvm::Function &F);
-bool testInOwnLoop(llvm::Function &F);
-bool defineOnAllWays(llvm::Function &F);
-bool partEdgesIntoCycles(llvm::Function &F);
-
-// Whether it has a cycle with more than one entry.
-bool isIrreducible(llvm::Function &F);
+bool trimProfile(llvm::Function &F, llvm::Pass &);
 
 // Whether it counts or has a profile. Any other is compiled as it would be without the plugin.
 bool needsGuards(const llvm::Module &M);

@@ -2,13 +2,11 @@
 
 #include "analyses.h"
 #include "backend.h"
+#include "../faults/faults.h"
 #include "../versions.h"
 
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
-#include "llvm/Transforms/Utils/FixIrreducible.h"
-#include "llvm/Transforms/Utils/LowerSwitch.h"
 
 using namespace llvm;
 
@@ -20,28 +18,6 @@ extern "C" bool gpupgo_is_pass(const char *Pass);
 extern "C" const char *gpupgo_cleanup_pipeline();
 
 namespace {
-
-// ptxas 13.0 may keep a cycle's variable in one register for the whole warp, although its threads
-// enter at different blocks and run apart. The counters' branches can leave such a cycle where the
-// optimiser would have left none.
-void giveCyclesOneEntry(Module &M, ModuleAnalysisManager &AM) {
-  auto &FAM = AM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
-  for (Function &F : M) {
-    if (F.isDeclaration() || !isIrreducible(F))
-      continue;
-    LowerSwitchPass().run(F, FAM);
-    partEdgesIntoCycles(F);
-    FAM.invalidate(F, PreservedAnalyses::none());
-    FAM.invalidate(F, FixIrreduciblePass().run(F, FAM));
-  }
-}
-
-void eraseDeadFunctions(Module &M, ModuleAnalysisManager &AM) {
-  AM.invalidate(M, PreservedAnalyses::none());
-  for (Function &F : make_early_inc_range(M))
-    if (F.hasLocalLinkage() && F.use_empty())
-      F.eraseFromParent();
-}
 
 struct GpuPgoPass : llvm::detail::GpuPgoPassBase<GpuPgoPass> {
   std::string Name, Parameters;
@@ -59,10 +35,8 @@ struct GpuPgoPass : llvm::detail::GpuPgoPassBase<GpuPgoPass> {
     if (Result == Outcome::NeedsCleanup) {
       AM.invalidate(M, PreservedAnalyses::none());
       Cleanup.run(M, AM);
-      if (tripleOf(M).isNVPTX())
-        giveCyclesOneEntry(M, AM);
-      if (DeadFunctionsCrash)
-        eraseDeadFunctions(M, AM);
+      giveCyclesOneEntry(M, AM);
+      eraseDeadFunctions(M, AM);
     }
     return PreservedAnalyses::none();
   }
@@ -93,24 +67,6 @@ void followProfilePasses(StringRef Pass, IRUnit IR, const PreservedAnalyses &) {
     gpupgo_run(const_cast<Module *>(M), "after-generate", "");
   if (M && Pass == "PGOInstrumentationUse")
     gpupgo_run(const_cast<Module *>(M), "after-use", "");
-}
-
-bool isForGpu(const Module &M) { return tripleOf(M).isAMDGPU() || tripleOf(M).isNVPTX(); }
-
-// Up to LLVM 22 this pass copies convergent calls into a hot and a cold path, which parts the lanes
-// that they talk to (llvm/llvm-project#180882). It runs only with a profile.
-bool wouldPartLanes(StringRef Pass, const Function &F) {
-  auto IsConvergent = [](const Instruction &I) {
-    const auto *Call = dyn_cast<CallBase>(&I);
-    return Call && Call->isConvergent();
-  };
-  return Pass == "ControlHeightReductionPass" && isForGpu(*F.getParent()) &&
-         any_of(instructions(F), IsConvergent);
-}
-
-// Under -fgpu-rdc this pass runs again in the linker, which then aborts on the second module flag.
-bool wouldBreakLink(StringRef Pass, const Module &M) {
-  return Pass == "CGProfilePass" && isForGpu(M);
 }
 
 bool isHarmless(StringRef Pass, IRUnit IR) {
@@ -159,6 +115,9 @@ void registerPasses(PassBuilder &PB) {
         }
         PM.addPass(std::move(Last));
       });
+  // Where the linker generates the code, its optimiser has folded our tests back into their switches.
+  PB.registerFullLinkTimeOptimizationLastEPCallback(
+      [](ModulePassManager &PM, OptimizationLevel) { PM.addPass(GpuPgoPass("after-link")); });
 }
 
 } // namespace

@@ -1,10 +1,11 @@
-// Keeps LLVM 22's AMDGPU back end from miscompiling nested branches, which counters make common.
+// Keeps the AMDGPU back end from miscompiling nested branches, which counters make common.
 //
 // StructurizeCFG hoists a free instruction that feeds a phi out of an else block. Where more than
 // two paths meet at that phi, some then get a wrong value (llvm/llvm-project#183792). Earlier passes
 // of the back end sink such instructions, so only a pass just before it can tell which they are.
 
 #include "../pipeline/backend.h"
+#include "faults.h"
 
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/IRBuilder.h"
@@ -12,7 +13,7 @@
 using namespace llvm;
 
 // A freeze is free too, but is not hoisted above its operand.
-bool keepInPlace(Function &F, Pass &Self) {
+static bool keepInPlace(Function &F, Pass &Self) {
   const TargetTransformInfo &Costs = Self.getAnalysis<TargetTransformInfoWrapperPass>().getTTI(F);
   bool Changed = false;
   for (BasicBlock &Block : F) {
@@ -29,4 +30,10 @@ bool keepInPlace(Function &F, Pass &Self) {
     }
   }
   return Changed;
+}
+
+void guardHoisting(BackEnd &Passes) {
+  if (mayHaveFault(22, 23))
+    Passes.insertAfter("unify-loop-exits", "gpupgo: keep free instructions in place", keepInPlace,
+                       &TargetTransformInfoWrapperPass::ID);
 }

@@ -1,5 +1,7 @@
 ; Control height reduction copies a region with biased branches, but must not copy a vote.
 ; RUN: %opt %gfx942 -passes='require<profile-summary>,function(chr)' -force-chr %s | FileCheck %s
+; RUN: %if llvm19 || llvm20 || llvm21 || llvm22 %{ \
+; RUN:   opt -S %gfx942 -passes='require<profile-summary>,function(chr)' -force-chr %s | not FileCheck %s %}
 
 ; CHECK-LABEL: @votes(
 ; CHECK: call i64 @llvm.amdgcn.ballot
