@@ -85,7 +85,9 @@ function(gpupgo_instrument)
   set(compile "")
   set(link "")
   foreach(language IN ITEMS C CXX HIP CUDA)
-    if(CMAKE_${language}_COMPILER_ID STREQUAL "Clang")
+    # CMake goes on with a compiler that it failed to identify. The command then asks that itself.
+    if(CMAKE_${language}_COMPILER_ID STREQUAL "Clang"
+        OR (CMAKE_${language}_COMPILER_LOADED AND NOT CMAKE_${language}_COMPILER_ID))
       set(request ${mode} --compiler "${CMAKE_${language}_COMPILER}")
       _gpupgo_flags(flags ${request})
       foreach(option IN LISTS flags extra)

@@ -12,17 +12,19 @@ fn cmake(scratch: &Scratch) -> Invocation {
 
 fn configure(scratch: &Scratch) -> Invocation {
     let (clang, rocm) = (tools::llvm("clang++"), tools::rocm());
-    // From 23 on, CMake cannot read this off clang's link line. A whole ROCm's package tells it.
-    let hip = crate::compile::hip_library().join(" ") + " -Wl,--allow-shlib-undefined";
-    let links_hip = format!("-DCMAKE_HIP_STANDARD_LIBRARIES={hip}");
+    // Set-up's HIP needs a newer C++ library than the system's, which Debian's clang links with.
+    let lenient =
+        "--start-no-unused-arguments -Wl,--allow-shlib-undefined --end-no-unused-arguments";
     cmake(scratch)
-        .args((tools::llvm_major() >= 23).then_some(links_hip))
         .args(["-B", ".", "-DCMAKE_HIP_ARCHITECTURES=gfx1100", "-S"])
         .arg(tools::program("cmake"))
         .args(["CXX", "HIP"].map(|it| format!("-DCMAKE_{it}_COMPILER={}", clang.display())))
         .arg(format!("-DCMAKE_BUILD_RPATH={}/lib", rocm.display()))
         .arg(format!("-DCMAKE_HIP_COMPILER_ROCM_ROOT={}", rocm.display()))
-        .arg(format!("-DCMAKE_HIP_FLAGS=--rocm-path={}", rocm.display()))
+        .arg(format!(
+            "-DCMAKE_HIP_FLAGS=--rocm-path={} {lenient}",
+            rocm.display()
+        ))
 }
 
 fn build_and_test(scratch: &Scratch) {

@@ -324,14 +324,15 @@ fn a_report_with_nothing_to_show_is_an_error_that_names_the_cause() {
 
     sample().link(&scratch.path("plain"));
     refuse("raw --object plain", &["plain", "without the plugin"]);
-    // From 23 on, stock clang's counters on a GPU need a library that most toolchains lack.
-    let host_only = (tools::llvm_major() >= 23).then_some("-Xarch_host");
-    let flags = Mode::Coverage.flags().iter();
-    let flags = flags.flat_map(|&flag| host_only.into_iter().chain([flag]));
-    let stock = sample().flags(flags).flag("-mllvm=-disable-vp");
-    stock.link(&scratch.path("stock"));
-    gpupgo(&scratch, "run --sim gfx1100 --out of-stock -- ./stock").succeed();
-    refuse("of-stock", &["stock were built without the plugin"]);
+    // From 23 on, such a program links only with a device library that most toolchains lack.
+    if tools::llvm_major() < 23 {
+        let stock = sample()
+            .flags(Mode::Coverage.flags())
+            .flag("-mllvm=-disable-vp");
+        stock.link(&scratch.path("stock"));
+        gpupgo(&scratch, "run --sim gfx1100 --out of-stock -- ./stock").succeed();
+        refuse("of-stock", &["stock were built without the plugin"]);
+    }
     refuse("raw --divergence", &["no wave data", "--divergence"]);
     refuse("raw --ignore-filename-regex .", &["leaves out every"]);
     let other = Build::new(["cli/other.hip"]).bare().ours(Mode::Coverage);
