@@ -79,6 +79,7 @@ fn an_installed_package_instruments_a_project() {
     // A new profile must rebuild the code, and an old one must not.
     let optimise = format!("USE;{}", scratch.path("merged").display());
     gpupgo(&scratch, "merge raw -o merged").succeed();
+    build_and_test(&scratch);
     quietly(with(&optimise));
     let rebuilds = || {
         let built = quietly(cmake(&scratch).args(["--build", ".", "--target", "static"]));
