@@ -352,6 +352,11 @@ fn the_last_exit_handler_can_still_launch() {
 }
 
 #[test]
+fn exit_waits_for_a_signal_handler_that_is_due() {
+    passes(&hsa("late_handler"));
+}
+
+#[test]
 fn code_for_another_processor_is_refused() {
     let outcome = hsa("other_processor").gpus(&["gfx942"]).succeed();
     assert!(

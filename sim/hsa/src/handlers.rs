@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Once};
+use std::time::Duration;
 
 use crate::lock::Mutex;
 use crate::os;
@@ -58,6 +59,24 @@ impl Handlers {
         if self.thread_id.load(SeqCst) != os::thread_id() {
             signal::wait([&self.running], || self.running.load() == 0);
         }
+    }
+
+    /// Waits for the handlers that are running or due, unless one of them is the caller.
+    pub fn catch_up(self: &Arc<Self>, timeout: Duration) {
+        if self.running.load() == 0 || self.thread_id.load(SeqCst) == os::thread_id() {
+            return;
+        }
+        let turn = Arc::new(Signal::default());
+        let taken = Arc::clone(&turn);
+        self.add(Handler {
+            signal: Arc::clone(&turn),
+            condition: Condition::Equal(0),
+            call: Box::new(move |_| {
+                taken.store(1);
+                false
+            }),
+        });
+        signal::wait_at_most(timeout, [&*turn], || turn.load() == 1);
     }
 
     fn serve(&self) {

@@ -238,6 +238,14 @@ static void at_exit() {
   executable = start_and_load();
 }
 
+// The exit handler stands for HIP's destructors.
+static void late_handler() {
+  static volatile bool handled;
+  atexit([] { EXPECT(handled); });
+  start();
+  OK(hsa_amd_async_function([](void *) { usleep(50000), handled = true; }, nullptr));
+}
+
 static void other_processor() {
   start();
   hsa_executable_t executable;
@@ -295,5 +303,5 @@ int main(int, char **argv) {
       SCENARIO(hung_kernel), SCENARIO(other_processor), SCENARIO(destroy_twice), SCENARIO(given_lds),
       SCENARIO(too_many_lanes), SCENARIO(destroyed_kernel), SCENARIO(illegal_instruction),
       SCENARIO(destroy_while_iterating), SCENARIO(copy_to_unpinned), SCENARIO(no_gpu),
-      SCENARIO(inside_dlopen), SCENARIO(at_exit), SCENARIO(other_libllvm)});
+      SCENARIO(inside_dlopen), SCENARIO(at_exit), SCENARIO(other_libllvm), SCENARIO(late_handler)});
 }

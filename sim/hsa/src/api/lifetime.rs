@@ -1,7 +1,9 @@
 //! `hsa_init` and `hsa_shut_down`, which count references to the one system.
 
-use std::sync::Arc;
+use std::process;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use super::link_map;
 use super::tools::Tools;
@@ -61,9 +63,28 @@ fn start() -> Session {
     let system = system.unwrap_or_else(|error| os::refuse_to_start(error));
     *SYSTEM.lock() = Some(Arc::new(system));
     IS_STARTING.store(false, SeqCst);
+    catch_up_at_exit();
     Session {
         references: 0,
         tools: Tools::load(),
+    }
+}
+
+/// HIP 7.2 frees its devices at exit without waiting for its last signal handler, which then corrupts the heap. Here that
+/// thread competes with the interpreter's for the host's cores, and so is often late.
+fn catch_up_at_exit() {
+    static PROCESS: OnceLock<u32> = OnceLock::new();
+    extern "C" fn catch_up() {
+        // The child of a fork has no such thread, and may have inherited a held lock.
+        if PROCESS.get() == Some(&process::id())
+            && let Ok(system) = system()
+        {
+            system.handlers.catch_up(Duration::from_secs(1));
+        }
+    }
+    if PROCESS.set(process::id()).is_ok() {
+        // SAFETY: this library is never unloaded.
+        unsafe { libc::atexit(catch_up) };
     }
 }
 
