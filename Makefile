@@ -13,6 +13,10 @@ TOOLS = while IFS= read -r setting; do export "$$setting"; done < $(SETTINGS) &&
 # The tests, the demo and the docs all look for the products here.
 export CARGO_TARGET_DIR := $(CURDIR)/target
 
+# Ends a line that runs the end-to-end tests. Set-up can fetch a browser only from Debian.
+UNLESS_NO_BROWSER = $$([ -n "$$CHROMIUM" ] || { echo --skip a_browser_; \
+	echo "NOT TESTED: the HTML report in a browser; install Chromium, or name it in CHROMIUM" >&2; })
+
 SHELL_SCRIPTS := .ci/run $(wildcard examples/*.sh) tests/install.sh \
 	tests/use_installed.sh tests/programs/run_kit.sh
 
@@ -56,14 +60,14 @@ lint-shell: setup-checkers
 test-lit: build setup-checkers setup-cuda setup-iree
 	@$(TOOLS) "$$LIT" --verbose lit/
 
-test-rust: build setup-cuda setup-iree setup-mpi setup-reports
-	@$(TOOLS) cargo test --release --workspace --no-fail-fast
+test-rust: build setup-cuda setup-iree setup-llvm19 setup-mpi setup-reports
+	@$(TOOLS) cargo test --release --workspace --no-fail-fast -- $(UNLESS_NO_BROWSER)
 
 test-unit: build setup-cuda
 	@$(TOOLS) cargo test --release --workspace --exclude gpupgo-tests
 
-test-e2e: build setup-cuda setup-iree setup-mpi setup-reports
-	@$(TOOLS) cargo test --release --package gpupgo-tests
+test-e2e: build setup-cuda setup-iree setup-llvm19 setup-mpi setup-reports
+	@$(TOOLS) cargo test --release --package gpupgo-tests -- $(UNLESS_NO_BROWSER)
 
 test-openmp: build
 	@$(SET_UP) --openmp
@@ -94,11 +98,12 @@ WITH_CLANG := cli compiling counts divergence examples fast_path generated profi
 	wave_use
 
 test-hosts: test-lit test-e2e test-llvm19 test-llvm20 test-llvm21 test-llvm23 \
-	test-llvm24 test-interpreter-llvm23 test-interpreter-llvm24 test-openmp test-iree-all
+	test-llvm24 test-interpreter-llvm23 test-interpreter-llvm24 test-newest-rocm test-openmp \
+	test-iree-all
 
 test-newest:
 	@if $(SET_UP) --can-get 23; then $(MAKE) --assume-old=build test-brief-llvm23; else \
-		echo "NOT TESTED: LLVM 23 is not installed, and only Debian's apt can fetch it"; fi
+		echo "NOT TESTED: LLVM 23 is not installed, and no apt can fetch it from Debian"; fi
 
 test-llvm%: test-lit-llvm% setup-mpi setup-reports
 	@$(WITH_LLVM) $(E2E) $(WITH_CLANG:%=--test %)
@@ -119,6 +124,15 @@ target/plugin-llvm%: $(SHIM) | build setup-llvm%
 
 setup-llvm%:
 	@$(SET_UP) --llvm$*
+
+# Debian's HIP, ROCr, hipcc and clang, in place of set-up's.
+.PHONY: test-newest-rocm
+WITH_HIP := cli counts examples runtime
+test-newest-rocm: build setup-llvm19 setup-mpi setup-reports
+	@$(SET_UP) --newest-rocm
+	@$(TOOLS) export ROCM_PATH="$$NEWEST_ROCM" LLVM_BIN="$$NEWEST_ROCM_LLVM" \
+		HIP_CLANG_PATH="$$NEWEST_ROCM_LLVM" HIPCC_UNDER_TEST="$$HIPCC" && \
+		$(E2E) $(WITH_HIP:%=--test %)
 
 setup-reports:
 	@$(SET_UP) --reports

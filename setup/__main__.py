@@ -13,6 +13,7 @@ if sys.version_info < (3, 10):  # noqa: UP036 - this is the check that makes it 
 import conda_rocm
 import debian
 import debian_llvm
+import debian_rocm
 import installed
 import packages
 from cache import Cache
@@ -31,8 +32,9 @@ EXTRAS = {
     "iree": "the releases of IREE that `make test` uses",
     "every-iree": "every release of IREE that is supported",
     "mpi": "Open MPI",
+    "newest-rocm": "Debian's newest HIP, with its hipcc",
     "openmp": "the directory of libomptarget",
-    "reports": "CMake, genhtml and Chromium",
+    "reports": "CMake, genhtml, ccache, sccache and Chromium",
     "only-llvm": "nothing, and leave out ROCm",
 }
 
@@ -120,6 +122,8 @@ def set_up(file: Path, only_cache: bool, extras: Collection[str]) -> None:
             settings[f"IREE_{major}_{minor}"] = packages.iree(cache, version)
     if "mpi" in extras:
         settings["MPIRUN"] = choose_mpirun(cache, previous.get("MPIRUN"), only_cache)
+    if "newest-rocm" in extras:
+        settings |= debian_rocm.install(cache)
     if "openmp" in extras:
         settings["OFFLOAD_LIB"] = installed.find_offload(llvm_bin) or packages.offload(cache)
     for name in OTHER_LLVMS.keys() & extras:
@@ -132,7 +136,8 @@ def set_up(file: Path, only_cache: bool, extras: Collection[str]) -> None:
     if "reports" in extras:
         settings |= packages.build_tools(cache)
         browser = installed.find_chromium(previous.get("CHROMIUM"))
-        settings["CHROMIUM"] = browser or debian.chromium(cache)
+        if browser := browser or debian.chromium(cache):
+            settings["CHROMIUM"] = browser
     if settings != previous:
         write_settings(file, settings)
         say(f"using LLVM in {llvm_bin.parent} and ROCm in {rocm}; wrote {file}")
@@ -156,11 +161,12 @@ def main() -> None:
         help="only say by the exit status whether this LLVM is installed, or can be",
     )
     arguments = parser.parse_args()
-    if major := arguments.can_get:
-        previous = read_settings(arguments.file).get(f"LLVM{major}_CONFIG")
-        sys.exit(0 if debian.mirror() or installed.find_llvm(previous, major) else 1)
     extras = [name for name in EXTRAS if getattr(arguments, name.replace("-", "_"))]
     try:
+        if major := arguments.can_get:
+            previous = read_settings(arguments.file).get(f"LLVM{major}_CONFIG")
+            found = installed.find_llvm(previous, major)
+            sys.exit(0 if found or debian_llvm.is_offered(Cache(), major) else 1)
         set_up(arguments.file, arguments.toolchain == "cache", extras)
     except (SetupError, OSError) as error:
         sys.exit(f"setup: error: {error}")

@@ -1,5 +1,6 @@
 """A ROCm for a machine that has none: conda-forge's libraries, and headers from elsewhere."""
 
+import re
 import shutil
 import tempfile
 import zipfile
@@ -24,6 +25,10 @@ HEADERS_MAJOR = "7."
 BUILD_TOOLS = "rocm-cmake"
 
 HEADERS_IN_WHEEL = "triton/backends/amd/include/hip/"
+
+# HIP leaves its declarations of the device library to clang, which has fewer from 23 on.
+LEFT_TO_CLANG = r"(?m)^#if(ndef | !)(__CLANG_HIP_RUNTIME_WRAPPER_INCLUDED__)$"
+UNLESS_NEW = r"#if !\2 || __clang_major__ >= 23"
 
 WHOLE_PROBE = f"""{installed.PROBE}
 #include <hip/hip_bf16.h>
@@ -54,7 +59,7 @@ def install(cache: Cache, llvm_bin: Path) -> Path:
             )
 
     sources = [*packages.ROCM, HEADERS, HEADERS_MAJOR, BUILD_TOOLS, packages.HEADERS_WHEEL]
-    return cache.entry("rocm", [*sources, *map(Path.read_text, CMAKE_FILES)], fill)
+    return cache.entry("rocm", [*sources, UNLESS_NEW, *map(Path.read_text, CMAKE_FILES)], fill)
 
 
 def _add_debian_headers(cache: Cache, root: Path, llvm_bin: Path) -> None:
@@ -71,6 +76,8 @@ def _add_debian_headers(cache: Cache, root: Path, llvm_bin: Path) -> None:
                 apt.unpack_alone(unpacked, [f"{HEADERS}={version}", BUILD_TOOLS])
                 for headers in unpacked.glob("usr/include/hip"):
                     headers.rename(root / "include/hip")
+                for header in root.glob("include/hip/amd_detail/*math_fwd.h"):
+                    header.write_text(re.sub(LEFT_TO_CLANG, UNLESS_NEW, header.read_text()))
                 if not (fault := installed.compile_fault(root, llvm_bin, WHOLE_PROBE)):
                     for modules in unpacked.glob("usr/share/rocm*"):
                         modules.rename(root / "share" / modules.name)

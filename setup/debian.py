@@ -16,10 +16,10 @@ KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 PACKAGES = ["chromium", "fonts-dejavu-core"]
 
 
-def chromium(cache: Cache) -> Path:
-    """A script that starts it with those of its libraries that the system lacks."""
-    if not shutil.which("apt-get"):
-        raise SetupError("the tests need Chromium or Chrome; install one, or name it in CHROMIUM")
+def chromium(cache: Cache) -> Path | None:
+    """A script that starts it with those of its libraries that the system lacks, if apt has one."""
+    if not mirror():
+        return None
 
     def fill(root: Path) -> None:
         unpack(cache, root, PACKAGES)
@@ -95,7 +95,7 @@ class Apt:
 
 
 @contextmanager
-def private_apt(cache: Cache, parent: Path, suites: Sequence[str] = ()) -> Iterator[Apt]:
+def private_apt(cache: Cache, parent: Path | None, suites: Sequence[str] = ()) -> Iterator[Apt]:
     """It reads `suites` and prefers the last, or with none reads the machine's own sources."""
     with tempfile.TemporaryDirectory(dir=parent) as directory:
         state = Path(directory)

@@ -5,6 +5,7 @@ than most machines have, so they get the suite's own.
 """
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 import debian
@@ -20,6 +21,14 @@ LIBRARIES = "usr/lib/x86_64-linux-gnu"
 
 # C23's versions of these differ only in reading "0b", and glibc has them from 2.38.
 NEW_IN_C23 = ["strtol", "strtoll", "strtoul", "strtoull", "sscanf"]
+
+
+def is_offered(cache: Cache, major: int) -> bool:
+    """Whether the suites still have this version, and can be read."""
+    if not debian.mirror():
+        return False
+    with debian.private_apt(cache, None, SUITES[major]) as apt:
+        return all(apt.versions(part.format(major)) for part in PARTS)
 
 
 def install(cache: Cache, major: int) -> Path:
@@ -39,7 +48,7 @@ def install(cache: Cache, major: int) -> Path:
             shutil.rmtree(root / unwanted, ignore_errors=True)
         for archive in (root / prefix / "lib").glob("*.a"):
             archive.unlink()
-        _use_own_libraries(cache, root, root / prefix)
+        use_own_libraries(cache, root, root / prefix)
         renames = [f"--redefine-sym=__isoc23_{name}={name}" for name in NEW_IN_C23]
         for archive in (root / prefix).glob("lib/clang/*/lib/*/libclang_rt.profile*.a"):
             cache.run(root / prefix / "bin/llvm-objcopy", *renames, archive)
@@ -47,7 +56,8 @@ def install(cache: Cache, major: int) -> Path:
     return cache.entry(f"llvm{major}", packages, fill) / prefix / "bin/llvm-config"
 
 
-def _use_own_libraries(cache: Cache, root: Path, prefix: Path) -> None:
+def use_own_libraries(cache: Cache, root: Path, prefix: Path, others: Sequence[Path] = ()) -> None:
+    """Makes LLVM's programs, and `others`, start with the libraries under `root`."""
     patchelf = python_environment.scripts(cache, "patchelf", PATCHELF) / "patchelf"
     libraries = root / LIBRARIES
     # A library with a search path of its own would not inherit the program's.
@@ -55,7 +65,7 @@ def _use_own_libraries(cache: Cache, root: Path, prefix: Path) -> None:
         cache.run(patchelf, "--remove-rpath", *_binaries(root, f"usr/lib/**/{pattern}"))
     loader = ["--set-interpreter", str(libraries / "ld-linux-x86-64.so.2")]
     search = ["--force-rpath", "--set-rpath", f"{libraries}:{prefix / 'lib'}"]
-    cache.run(patchelf, *loader, *search, *_binaries(prefix, "bin/*"))
+    cache.run(patchelf, *loader, *search, *_binaries(prefix, "bin/*"), *others)
 
 
 def _binaries(directory: Path, pattern: str) -> list[Path]:

@@ -33,6 +33,9 @@ DEBIAN_OFFLOAD = ["liboffload-22", "liboffload-22-dev"]
 # Debian 12 has the same lcov.
 BUILD_TOOLS = ["cmake==4.4.3", "lcov==1.16"]
 
+# Ubuntu 24.04 has this ccache, which drops every -Xarch flag.
+COMPILER_CACHES = ["ccache==4.9.1", "sccache==0.11.0"]
+
 # The last release with --iree-hip-pass-plugin-path, and the newest.
 IREE_TESTED = ["3.5.0", "3.14.0"]
 IREE_ALL = ["2.9.0", *(f"3.{minor}.{int(minor == 7)}" for minor in range(15))]
@@ -105,7 +108,13 @@ def iree(cache: Cache, version: str) -> Path:
 def build_tools(cache: Cache) -> dict[str, Path]:
     """What users' builds have, by the variable that names each."""
     programs = _conda_entry(cache, "build-tools", BUILD_TOOLS) / "bin"
-    return {"CMAKE": programs / "cmake", "GENHTML": programs / "genhtml"}
+    caches = _conda_entry(cache, "compiler-caches", COMPILER_CACHES) / "bin"
+    return {
+        "CMAKE": programs / "cmake",
+        "GENHTML": programs / "genhtml",
+        "CCACHE": caches / "ccache",
+        "SCCACHE": caches / "sccache",
+    }
 
 
 def checkers(cache: Cache) -> dict[str, Path]:
