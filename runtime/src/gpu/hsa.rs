@@ -2,6 +2,7 @@
 
 pub mod api;
 mod copy;
+mod generic;
 
 use std::io;
 use std::ops::{ControlFlow, Range};
@@ -26,17 +27,6 @@ const UPSTREAM_TABLE: &str = "__llvm_profile_sections";
 const UPSTREAM_COUNTERS: &str = "__profc_";
 /// HIP loads kernels of its own before it runs any other.
 const HIP_KERNEL: &[u8] = b"__amd_rocclr_";
-
-/// `EF_AMDGPU_MACH` of the processors that stand for several. Other code is for its GPU alone.
-const GENERIC_PROCESSORS: [(u8, &str); 6] = [
-    (0x51, "gfx9-generic"),
-    (0x52, "gfx10-1-generic"),
-    (0x53, "gfx10-3-generic"),
-    (0x54, "gfx11-generic"),
-    (0x59, "gfx12-generic"),
-    (0x5f, "gfx9-4-generic"),
-];
-const ELF_FLAGS_OFFSET: usize = 48;
 
 pub struct Hsa {
     api: Api,
@@ -259,13 +249,13 @@ impl LoadedTable for Table<'_> {
 
     fn target(&self) -> String {
         // The loaded header, as the program may have freed or deleted what it loaded from.
-        let mut header = [0; ELF_FLAGS_OFFSET + 1];
-        let is_elf =
-            self.read(self.extent.start, &mut header).is_ok() && header.starts_with(b"\x7fELF");
-        GENERIC_PROCESSORS
-            .into_iter()
-            .find(|&(machine, _)| is_elf && machine == header[ELF_FLAGS_OFFSET])
-            .map(|(_, name)| name.to_owned())
+        let read = |offset, length: usize| {
+            let address = self.extent.start.checked_add(offset)?;
+            self.check(address, length).ok()?;
+            let mut bytes = vec![0; length];
+            self.read(address, &mut bytes).ok().map(|()| bytes)
+        };
+        generic::processor(read)
             .or_else(|| self.hsa.api.agent_name(self.id.symbol))
             .unwrap_or_else(|| "amdgpu".to_owned())
     }
