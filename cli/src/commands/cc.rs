@@ -2,16 +2,16 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use gpupgo_format::names::name_ref;
 
 use crate::commands::flags::{Mode, device_linker_flags, never_unused};
 use crate::toolchain::compiler::Compiler;
-use crate::toolchain::compiler_line::CompilerLine;
-use crate::toolchain::process;
+use crate::toolchain::compiler_line::{CompilerLine, Half};
+use crate::toolchain::{compiler_cache, process};
 
 /// Programs that take the compiler as their first argument.
 const LAUNCHERS: &[&str] = &["ccache", "sccache", "distcc", "icecc"];
@@ -32,7 +32,7 @@ pub fn launch(Arguments { mode, command }: &Arguments) -> Result<()> {
 
     if let Some(target) = &line.uncounted_target {
         ensure!(
-            mode.is_use() || line.switches_counters_off,
+            !mode.counts(&line, Half::Device),
             "cannot count on {target}, whose code is optimised only when the program runs; name \
              the GPU's own architecture, such as --offload-arch=gfx942"
         );
@@ -51,18 +51,21 @@ pub fn launch(Arguments { mode, command }: &Arguments) -> Result<()> {
     let asked = asked.flatten();
     let links_device = line.links_device
         || (asked.as_ref()).is_some_and(|compiler| compiler.version.always_links_device());
+    let mut own = Vec::new();
     if line.has_input() {
-        compiler.args(never_unused(mode.driver_flags(&line, asked.as_ref())?));
+        own = mode.driver_flags(&line, asked.as_ref())?;
     }
-    if let Some(options) = env::var_os("GPUPGO_OPTIONS").filter(|it| !it.is_empty()) {
-        // Clang ignores this option, and a compiler cache tells compiles apart by it.
-        let seed = name_ref(options.as_encoded_bytes());
-        compiler.args(never_unused(vec![format!("-frandom-seed={seed:x}").into()]));
+    if links_device && !line.links() {
+        own = [own, device_linker_flags(asked.as_ref())?].concat();
     }
-    if mode.is_use() {
-        // ccache drops -Xarch flags, and does not see the profiles change.
-        compiler.env("CCACHE_DISABLE", "1");
+    // No cache takes a line that links.
+    if line.has_input() && !line.links() && compiler_cache::is_among(&command[..=leading.len()]) {
+        own = for_a_cache(mode, &line, &own)?;
+    } else if env::var_os("GPUPGO_OPTIONS").is_some_and(|it| !it.is_empty()) {
+        // A wrapper may yet run one.
+        own.push(compiler_cache::seed(b"", &[])?);
     }
+    compiler.args(never_unused(own));
     if let Some(id) = line.unit_id() {
         compiler.args(never_unused(vec![format!("-cuid={id:016x}").into()]));
     }
@@ -73,10 +76,20 @@ pub fn launch(Arguments { mode, command }: &Arguments) -> Result<()> {
     compiler.args(options);
     if line.links() {
         compiler.args(never_unused(mode.linker_flags(asked.as_ref())?));
-    } else if links_device {
-        compiler.args(never_unused(device_linker_flags(asked.as_ref())?));
     }
     process::replace_with(compiler.args(inputs))
+}
+
+fn for_a_cache(mode: &Mode, line: &CompilerLine, flags: &[OsString]) -> Result<Vec<OsString>> {
+    let mut flags = compiler_cache::hide_in_usual_place(flags, &mode.inputs()?)?;
+    if mode.has_mapping() {
+        // The mapping holds columns and a directory, which the preprocessor's output lacks.
+        let directory = line.maps_its_directory().then(env::current_dir);
+        let directory = directory.transpose()?.unwrap_or_default();
+        let directory = directory.as_os_str().as_bytes();
+        flags.push(compiler_cache::seed(directory, &line.input_files())?);
+    }
+    Ok(flags)
 }
 
 /// Splits before the first word that passes `test`, or at the end.

@@ -1,6 +1,5 @@
 //! The compiler and linker flags of each mode, and `gpupgo flags`, which prints them.
 
-use std::collections::BTreeSet;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
@@ -9,14 +8,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use gpupgo_format::llvm::Version;
+use gpupgo_format::waves;
 
 use crate::message::note;
 use crate::profiles;
 use crate::profiles::{Instrumentation, Profile};
-use crate::side::{Architecture, Side};
+use crate::side::Side;
 use crate::toolchain::compiler::Compiler;
-use crate::toolchain::compiler_line::CompilerLine;
-use crate::toolchain::libraries;
+use crate::toolchain::compiler_line::{CompilerLine, Half};
+use crate::toolchain::{compiler_cache, libraries};
 
 /// The plugin finds the attribute. A request for remarks makes clang note each instruction's place
 /// in the source, and unlike -g it leaves the user's choice of debug information alone.
@@ -28,6 +28,8 @@ const DIVERGENCE: [&str; 3] = [
 
 /// Without it, the host's threads lose one another's increments.
 const ATOMIC_HOST_COUNTERS: &str = "-fprofile-update=atomic";
+
+const MAPPING: &str = "-fcoverage-mapping";
 
 const AMDGPU_LINKER: &str = "-Xoffload-linker-amdgcn-amd-amdhsa";
 
@@ -47,6 +49,9 @@ pub struct Arguments {
     /// Print a shell command that puts all the flags in hipcc's variables
     #[arg(long, conflicts_with = "link")]
     hipcc: bool,
+    /// Put the flags that ccache and sccache would mishandle into a file in DIR, and name that
+    #[arg(long, value_name = "DIR")]
+    config_dir: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -70,6 +75,13 @@ impl Mode {
     pub const COVERAGE: Self = Self::counting(false);
     pub const GENERATE: Self = Self::counting(true);
 
+    pub const DIVERGENCE: Self = Self {
+        coverage: true,
+        generate: false,
+        divergence: true,
+        profiles: None,
+    };
+
     const fn counting(generate: bool) -> Self {
         Self {
             coverage: !generate,
@@ -83,6 +95,23 @@ impl Mode {
         self.profiles.is_some()
     }
 
+    pub fn has_mapping(&self) -> bool {
+        !self.is_use() && !self.generate
+    }
+
+    /// Whether that half of `line` gets counters.
+    pub fn counts(&self, line: &CompilerLine, half: Half) -> bool {
+        !self.is_use() && !line.switches_off(self.profile_flag(), half)
+    }
+
+    /// The profiles and wave data that its flags have the compiler read.
+    pub fn inputs(&self) -> Result<Vec<PathBuf>> {
+        let merged = self.profiles.as_deref().map(profiles::merged_in);
+        let profiles = merged.transpose()?.into_iter().flatten();
+        let files = profiles.flat_map(|(_, it)| [waves::path_beside(&it.path), it.path]);
+        Ok(files.filter(|file| file.exists()).collect())
+    }
+
     /// The driver's flags. A link needs them too, to bring in the host's profile runtime.
     /// `line` and `compiler` are what is known of the command that they are for.
     pub fn driver_flags(
@@ -91,7 +120,7 @@ impl Mode {
         compiler: Option<&Compiler>,
     ) -> Result<Vec<OsString>> {
         if let Some(directory) = &self.profiles {
-            return use_flags(directory, &line.architectures, compiler);
+            return use_flags(directory, line, compiler);
         }
         let mut flags = vec![joined(
             "-fpass-plugin=",
@@ -100,12 +129,21 @@ impl Mode {
         flags.push(self.profile_flag().into());
         flags.push(ATOMIC_HOST_COUNTERS.into());
         if !self.generate {
-            flags.push("-fcoverage-mapping".into());
+            flags.push(MAPPING.into());
+            // The driver refuses a mapping without counters.
+            for (half, only) in [(Half::Host, "-Xarch_host"), (Half::Device, "-Xarch_device")] {
+                if !self.counts(line, half) {
+                    flags.extend([only.into(), "-fno-coverage-mapping".into()]);
+                }
+            }
         }
-        if !line.switches_counters_off {
-            let users = line.front_end_options.iter().map(String::as_str);
-            let words = self.front_end_flags().iter().copied().chain(users);
-            flags.extend(words.flat_map(|word| ["-Xclang".into(), word.into()]));
+        let [host, device] = [Half::Host, Half::Device].map(|it| self.front_end_flags(line, it));
+        for word in device {
+            // Only -Xclang reaches every step of -save-temps, but it cannot be kept from the host.
+            flags.extend(match host.contains(&word) {
+                true => ["-Xclang".into(), word.into()],
+                false => ["-Xarch_device".into(), joined("-Wp,", word)],
+            });
         }
         if self.divergence {
             flags.extend(DIVERGENCE.map(OsString::from));
@@ -122,11 +160,26 @@ impl Mode {
     }
 
     /// What the driver makes of its own flags, except for NVPTX and, up to clang 20, for AMDGPU.
-    fn front_end_flags(&self) -> &'static [&'static str] {
-        if !self.generate {
-            &["-fprofile-instrument=clang", "-fcoverage-mapping"]
+    fn front_end_flags<'a>(&self, line: &'a CompilerLine, half: Half) -> Vec<&'a str> {
+        let users = line.front_end_options.iter().map(String::as_str);
+        if !self.counts(line, half) {
+            Vec::new()
+        } else if self.generate {
+            ["-fprofile-instrument=llvm"]
+                .into_iter()
+                .chain(users)
+                .collect()
+        } else if line.switches_off(MAPPING, half) {
+            let users = users.filter(|option| !option.starts_with("-fcoverage"));
+            ["-fprofile-instrument=clang"]
+                .into_iter()
+                .chain(users)
+                .collect()
         } else {
-            &["-fprofile-instrument=llvm"]
+            ["-fprofile-instrument=clang", MAPPING]
+                .into_iter()
+                .chain(users)
+                .collect()
         }
     }
 
@@ -161,11 +214,20 @@ pub fn device_linker_flags(compiler: Option<&Compiler>) -> Result<Vec<OsString>>
 /// A function has one name on every side but different counts, so each gets its own profile.
 fn use_flags(
     directory: &Path,
-    wanted: &BTreeSet<Architecture>,
+    line: &CompilerLine,
     compiler: Option<&Compiler>,
 ) -> Result<Vec<OsString>> {
-    let merged = profiles::merged_in(directory)?;
-    let sides = wanted.iter().cloned().map(Side::Device).chain([Side::Host]);
+    let is_wanted = |side: &Side| {
+        let half = match side {
+            Side::Host => Half::Host,
+            Side::Device(_) => Half::Device,
+        };
+        !line.switches_off("-fprofile-use", half) && !line.switches_off("-fprofile-instr-use", half)
+    };
+    let mut merged = profiles::merged_in(directory)?;
+    merged.retain(|side, _| is_wanted(side));
+    let named = line.architectures.iter().cloned().map(Side::Device);
+    let sides = named.chain([Side::Host]).filter(is_wanted);
     for side in sides.filter(|side| !merged.contains_key(side)) {
         let (directory, name) = (directory.display(), side.merged_name());
         note(format!(
@@ -276,7 +338,8 @@ fn side_use_flags(
 
 /// Keeps the driver from warning of those `flags` that have nothing to apply to.
 pub fn never_unused(mut flags: Vec<OsString>) -> Vec<OsString> {
-    if flags.first().is_some_and(|first| first != START) {
+    flags.retain(|flag| flag != START && flag != END);
+    if !flags.is_empty() {
         flags.insert(0, START.into());
         flags.push(END.into());
     }
@@ -304,9 +367,11 @@ pub fn print(arguments: &Arguments) -> Result<()> {
         .filter(links_device)
         .filter(|_| !arguments.link)
     {
-        flags.retain(|flag| flag != START && flag != END);
         flags.extend(device_linker_flags(Some(compiler))?);
         flags = never_unused(flags);
+    }
+    if let Some(directory) = &arguments.config_dir {
+        flags = compiler_cache::hide(&flags, &mode.inputs()?, directory)?;
     }
     let mut line = if arguments.hipcc {
         // A line that compiles and links gets both variables, so the second has no plugin.

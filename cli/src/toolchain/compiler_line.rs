@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use gpupgo_format::names::name_ref;
 
@@ -27,11 +28,17 @@ const NO_LINK: &[&str] = &[
     "--emit-static-lib",
 ];
 
-const NO_COUNTERS: &[&str] = &[
-    "-fno-coverage-mapping",
-    "-fno-profile-generate",
-    "-fno-profile-instr-generate",
+/// The `-f` options of ours that a line can switch off, with `-fno-`.
+const SWITCHES: &[&str] = &[
+    "coverage-mapping",
+    "profile-generate",
+    "profile-instr-generate",
+    "profile-instr-use",
+    "profile-use",
 ];
+
+/// Endings by which the driver takes a file for a header, and only precompiles it.
+const HEADERS: &[&str] = &[".H", ".h", ".hh", ".hpp", ".hxx"];
 
 /// How options start that the front end takes as they are, and that a driver may keep from a GPU's.
 const FRONT_END: &[&str] = &[
@@ -47,7 +54,6 @@ const DEVICE_LINK: &[&str] = &["--offload-new-driver", "-foffload-lto"];
 /// Options whose value is the next word, which is therefore neither an option nor an input.
 const SEPARATE_VALUE: &[&str] = &[
     "-o",
-    "-x",
     "-B",
     "-D",
     "-I",
@@ -60,11 +66,15 @@ const SEPARATE_VALUE: &[&str] = &[
     "-idirafter",
     "-imacros",
     "-include",
+    "-include-pch",
     "-iquote",
     "-isysroot",
     "-isystem",
     "-mllvm",
     "-target",
+    "--config",
+    "--param",
+    "--serialize-diagnostics",
     "--sysroot",
 ];
 
@@ -73,18 +83,27 @@ const OUTPUTS: &[&str] = &["-o", "-MF", "-MJ", "-MQ", "-MT"];
 /// Response files may name each other in a circle.
 const DEEPEST_RESPONSE_FILE: u32 = 16;
 
+/// Clang compiles a source for the host, and again for the GPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Half {
+    Host,
+    Device,
+}
+
 #[derive(Debug, Default)]
 pub struct CompilerLine {
     stops_early: bool,
     inputs: Vec<String>,
+    /// How many of them are headers.
+    headers: usize,
+    /// Each of [`SWITCHES`] that it turns off, and for whom.
+    switched_off: BTreeSet<(String, Half)>,
     /// With response files expanded.
     words: Vec<String>,
     /// Whether it joins objects into one, with `-r`.
     pub links_partly: bool,
     /// Whether the linker generates its GPU code, whether or not it makes a program.
     pub links_device: bool,
-    /// Whether it overrides a flag of ours for the GPU, with `-fno-profile-generate` or the like.
-    pub switches_counters_off: bool,
     /// Its options about counting that the driver may not pass on.
     pub front_end_options: Vec<String>,
     /// A target of the line's for which the compiler runs no passes.
@@ -100,9 +119,16 @@ impl CompilerLine {
             expand(argument.to_string_lossy().into_owned(), 0, &mut line.words);
         }
 
-        let mut words = line.words.iter().map(String::as_str);
+        let all = std::mem::take(&mut line.words);
+        let (mut words, mut language) = (all.iter().map(String::as_str), "none");
         while let Some(word) = words.next() {
+            line.switch(word, &[Half::Host, Half::Device]);
             match word.split_once('=') {
+                Some(("--language", name)) => language = name,
+                _ if word == "-x" || word == "--language" => {
+                    language = words.next().unwrap_or_default();
+                }
+                _ if word.starts_with("-x") => language = &word[2..],
                 Some(("--offload-arch" | "--cuda-gpu-arch" | "--amdgpu-target", list)) => {
                     let mut names = list.split(',');
                     let spirv = names.find(|name| name.contains("spirv")).map(str::to_owned);
@@ -111,7 +137,6 @@ impl CompilerLine {
                         .extend(list.split(',').filter_map(Architecture::parse));
                 }
                 _ if word == "-r" => line.links_partly = true,
-                _ if NO_COUNTERS.contains(&word) => line.switches_counters_off = true,
                 _ if word == "-fno-coverage-mcdc" => {
                     (line.front_end_options).retain(|option| option != "-fcoverage-mcdc");
                 }
@@ -122,19 +147,55 @@ impl CompilerLine {
                     line.links_device = true;
                 }
                 _ if NO_LINK.contains(&word) => line.stops_early = true,
-                _ if word == "-Xarch_device" => {
-                    let option = words.next().unwrap_or_default();
-                    line.switches_counters_off |= NO_COUNTERS.contains(&option);
+                _ if word == "-Xarch_host" => {
+                    line.switch(words.next().unwrap_or_default(), &[Half::Host]);
+                }
+                _ if word.starts_with("-Xarch_") => {
+                    line.switch(words.next().unwrap_or_default(), &[Half::Device]);
                 }
                 _ if word == "-Xlinker" => line.inputs.extend(words.next().map(str::to_owned)),
                 _ if SEPARATE_VALUE.contains(&word) || word.starts_with("-X") => {
                     words.next();
                 }
-                _ if is_input(word) => line.inputs.push(word.to_owned()),
+                _ if is_input(word) => {
+                    line.headers += usize::from(is_header(word, language));
+                    line.inputs.push(word.to_owned());
+                }
                 _ => {}
             }
         }
-        line
+        Self { words: all, ..line }
+    }
+
+    fn switch(&mut self, word: &str, halves: &[Half]) {
+        let option = word.split('=').next().and_then(|it| it.strip_prefix("-f"));
+        let option = option.unwrap_or_default();
+        let name = option.strip_prefix("no-").unwrap_or(option);
+        for &half in halves.iter().filter(|_| SWITCHES.contains(&name)) {
+            if name == option {
+                self.switched_off.remove(&(name.to_owned(), half));
+            } else {
+                self.switched_off.insert((name.to_owned(), half));
+            }
+        }
+    }
+
+    /// Whether it overrides `flag`, such as `-fprofile-generate`, with its `-fno-` form.
+    pub fn switches_off(&self, flag: &str, half: Half) -> bool {
+        let name = flag.trim_start_matches("-f").to_owned();
+        self.switched_off.contains(&(name, half))
+    }
+
+    /// The files that it compiles or links.
+    pub fn input_files(&self) -> Vec<PathBuf> {
+        let paths = self.inputs.iter().map(PathBuf::from);
+        paths.filter(|path| path.is_file()).collect()
+    }
+
+    /// Whether a coverage mapping will name the directory that it runs in.
+    pub fn maps_its_directory(&self) -> bool {
+        let moves = ["-fcoverage-compilation-dir", "-ffile-compilation-dir"];
+        !(self.words.iter()).any(|word| moves.iter().any(|start| word.starts_with(start)))
     }
 
     /// False for a question such as `-v`, which a linker flag would turn into a failed link.
@@ -143,7 +204,7 @@ impl CompilerLine {
     }
 
     pub fn links(&self) -> bool {
-        self.has_input() && !self.stops_early && !self.links_partly
+        self.inputs.len() > self.headers && !self.stops_early && !self.links_partly
     }
 
     /// Under `-fgpu-rdc` a static kernel's name holds an ID that clang makes from the source's path
@@ -172,6 +233,15 @@ impl CompilerLine {
 
 fn is_input(word: &str) -> bool {
     word == "-" || !word.starts_with('-') || word.starts_with("-l") || word.starts_with("-Wl,")
+}
+
+fn is_header(input: &str, language: &str) -> bool {
+    let is_for_linker = input.len() > 1 && input.starts_with('-');
+    match language {
+        _ if is_for_linker => false,
+        "none" => HEADERS.iter().any(|ending| input.ends_with(ending)),
+        _ => language.ends_with("-header"),
+    }
 }
 
 /// Replaces `@FILE` by the file's words. One that cannot be read is for the compiler to report,
@@ -225,6 +295,8 @@ mod tests {
             "a.o -Xlinker -E",
             "-MD a.hip",
             "-x c++ -",
+            "-x c++ a.h",
+            "-x c++-header a.h -x none a.o",
         ] {
             assert!(read(line).links(), "{line}");
         }
@@ -233,6 +305,9 @@ mod tests {
             "a.hip -E",
             "--genco a.hip",
             "-r a.o",
+            "-x c++-header a.cpp -o a.pch",
+            "-xc-header -",
+            "a.hpp -include-pch b.pch -o a.pch",
             "-v",
             "-v -target x86_64",
         ] {

@@ -2,6 +2,7 @@
 
 mod carried;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -10,6 +11,20 @@ pub const PLUGIN: &str = "libgpupgo.so";
 pub const RUNTIME: &str = "libgpupgo_rt.so";
 pub const CMAKE_PACKAGE: &str = "cmake/gpupgo/gpupgoConfig.cmake";
 pub const SIMULATOR: &str = "libgpupgo_sim_preload.so";
+
+/// The libraries that a compiler may load, or have built from, when it is given [`PLUGIN`].
+pub fn plugin_files() -> Result<Vec<PathBuf>> {
+    const STARTS: [&str; 3] = [PLUGIN, "libgpupgo_llvm", "libgpupgo_passes"];
+    let mut files = BTreeSet::new();
+    for entry in fs_err::read_dir(find(PLUGIN)?.with_file_name(""))? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if name.ends_with(".so") && STARTS.iter().any(|start| name.starts_with(start)) {
+            files.insert(entry.path());
+        }
+    }
+    Ok(files.into_iter().collect())
+}
 
 /// The absolute path of a library that the executable carries, or else that lies beside it or in
 /// `../lib`.

@@ -17,11 +17,6 @@ pub fn library(shim: &Shim, llvm: &Llvm, program: &Path) -> Result<PathBuf> {
     let path = shim.passes.as_os_str().as_encoded_bytes();
     let key = name_ref(&[&llvm.stamp()?.to_le_bytes(), path, &shim.source].concat());
     let name = format!("llvm{}-{key:016x}.so", llvm.version);
-    let places = || {
-        usual_place()
-            .into_iter()
-            .chain(std::iter::once_with(spare_place).flatten())
-    };
     if let Some(built) = places().map(|it| it.join(&name)).find(|it| it.exists()) {
         return Ok(built);
     }
@@ -42,6 +37,12 @@ pub fn library(shim: &Shim, llvm: &Llvm, program: &Path) -> Result<PathBuf> {
         shim.build(&toolchain, llvm, &toolchain.compilers()?, &library)?;
     }
     Ok(library)
+}
+
+/// The directories that may be written to, the best first.
+pub fn places() -> impl Iterator<Item = PathBuf> {
+    let spare = std::iter::once_with(spare_place).flatten();
+    usual_place().into_iter().chain(spare)
 }
 
 fn with_lock(library: PathBuf) -> io::Result<(PathBuf, fs_err::File)> {

@@ -1,9 +1,10 @@
 //! Command lines as builds have them.
 
+use std::fs;
+
 use gpupgo_tests::{Invocation, Scratch, tools};
 
 use crate::compile::{assert_counts_by_itself, hip_library};
-use crate::hosts::script;
 use crate::{assert_says, gpupgo, hip_flags, quietly};
 
 fn cover(scratch: &Scratch) -> Invocation {
@@ -21,15 +22,28 @@ fn save_temps_builds_and_counts() {
 }
 
 #[test]
-fn the_user_can_keep_counters_off_the_gpu() {
-    let scratch = Scratch::new("cli-device-off");
-    let to_ir = cover(&scratch).args("--offload-device-only -S -emit-llvm -o -".split(' '));
-    let to_ir = to_ir.arg(tools::program("cli/other.hip"));
-    let has_table = |compile| quietly(compile).stdout.contains("__llvm_offload_prf_");
-    assert!(has_table(to_ir.clone()));
-    let off = ["-fno-profile-instr-generate", "-fno-coverage-mapping"];
-    let off = off.iter().flat_map(|flag| ["-Xarch_device", flag]);
-    assert!(!has_table(to_ir.args(off)));
+fn the_user_can_keep_counters_off_either_half() {
+    let scratch = Scratch::new("cli-half-off");
+    let counted_halves = |flags: &str| {
+        ["host", "device"].map(|half| {
+            let to_ir = format!("{flags} --offload-{half}-only -S -emit-llvm -o -");
+            let to_ir = cover(&scratch).args(to_ir.split_whitespace());
+            let ir = quietly(to_ir.arg(tools::program("cli/other.hip"))).stdout;
+            ir.contains("__llvm_prf_cnts") || ir.contains("__llvm_offload_prf_")
+        })
+    };
+    for (flags, counted) in [
+        ("-fno-profile-generate", [true, true]),
+        ("-fno-profile-instr-generate", [false, false]),
+        ("-Xarch_host -fno-profile-instr-generate", [false, true]),
+        ("-Xarch_device -fno-profile-instr-generate", [true, false]),
+        (
+            "-fno-profile-instr-generate -fprofile-instr-generate",
+            [true, true],
+        ),
+    ] {
+        assert_eq!(counted_halves(flags), counted, "{flags}");
+    }
 }
 
 #[test]
@@ -41,21 +55,16 @@ fn a_target_that_would_abort_at_run_time_is_refused() {
 }
 
 #[test]
-fn a_compiler_cache_sees_the_options_and_keeps_out_of_profile_use() {
-    let scratch = Scratch::new("cli-compiler-cache");
-    let cache = script(&scratch, "ccache", "echo \"$@\" \"off=$CCACHE_DISABLE\"");
-    let sees = |mode: &str, options: &str| {
-        let cc = gpupgo(&scratch, &format!("cc {mode} --")).arg(&cache);
-        let cc = cc.args(["clang++", "-c", "a.hip"]);
-        cc.env("GPUPGO_OPTIONS", options).succeed().stdout
-    };
-    let usual = sees("--coverage", "");
-    assert!(usual.ends_with("off=\n"), "{usual}");
-    assert_ne!(sees("--coverage", "slots=1"), usual);
-    assert_ne!(sees("--coverage", "slots=1"), sees("--coverage", "slots=2"));
-
-    std::fs::create_dir(scratch.path("merged")).unwrap();
-    let text = scratch.write("text", ":ir\nf\n0\n1\n1\n");
-    gpupgo_tests::Profile::merge(&[text], &scratch.path("merged/host.profdata"));
-    assert!(sees("--use merged", "").ends_with("off=1\n"));
+fn a_header_is_precompiled_and_not_linked() {
+    let scratch = Scratch::new("cli-header");
+    scratch.write("a.h", "int f();\n");
+    let cc = gpupgo(&scratch, "cc --coverage --").arg(tools::llvm("clang++"));
+    // conda's configuration adds inputs for the linker.
+    let cc = cc.arg("--no-default-config");
+    quietly(cc.args(["-Werror", "-x", "c++-header", "a.h", "-o", "a.pch"]));
+    assert!(
+        fs::read(scratch.path("a.pch"))
+            .unwrap()
+            .starts_with(b"CPCH")
+    );
 }
