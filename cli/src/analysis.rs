@@ -215,6 +215,7 @@ fn add_unmapped(report: &mut Report, side: &Side, mut records: Vec<Record>) {
 fn add_sources(report: &mut Report, sources: Sources) {
     let branches = report.divergence.iter().map(|branch| &branch.file);
     let paths: BTreeSet<&PathBuf> = report.coverage.files.keys().chain(branches).collect();
+    report.copies = sources.copies();
     let texts = sources.into_texts(&paths);
     let missing = texts.iter().filter(|(_, text)| text.is_none());
     let missing = Vec::from_iter(missing.map(|(path, _)| path.display()));

@@ -29,6 +29,8 @@ pub struct Report {
     pub incomplete: Vec<String>,
     /// Every file of `coverage` and `divergence`.
     pub sources: BTreeMap<PathBuf, Source>,
+    /// Where the text is of those that were compiled from memory, and so have only a name.
+    pub copies: BTreeMap<PathBuf, PathBuf>,
 }
 
 /// A function whose counters have no coverage mapping.

@@ -102,5 +102,11 @@ pub const BINARY_FUNCTIONS: [&str; 17] = [
 /// `gpupgo run` sets this to its process ID, to have the runtime say why nothing was measured.
 pub const RUN_VARIABLE: &str = "GPUPGO_RUN_PID";
 
+/// `gpupgo run` sets this to the flags that hiprtc's compiles get, with a newline between each two.
+pub const HIPRTC_VARIABLE: &str = "GPUPGO_HIPRTC_FLAGS";
+
+/// comgr caches its compiles unless this is `0`. `gpupgo run` sets it, so that the runtime can change it.
+pub const COMGR_CACHE_VARIABLE: &str = "AMD_COMGR_CACHE";
+
 /// The option with which a shared AddressSanitizer accepts a preloaded library.
 pub const ASAN_OPTION: &str = "verify_asan_link_order=0";

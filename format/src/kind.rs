@@ -49,6 +49,11 @@ impl Kind {
         self.raw_version() != RawVersion::V10
     }
 
+    /// Whether the optimiser placed the counters, and not the front end.
+    pub fn is_ir(self) -> bool {
+        self.0 & IR != 0
+    }
+
     pub fn raw_version(self) -> RawVersion {
         match self.0 as u32 {
             10 => RawVersion::V10,
@@ -59,7 +64,7 @@ impl Kind {
 
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mode = if self.0 & IR == 0 { "front-end" } else { "IR" };
+        let mode = if self.is_ir() { "IR" } else { "front-end" };
         write!(f, "{mode} mode, raw version {}", self.0 as u32)?;
         match self.0 & !IR & !u64::from(u32::MAX) {
             0 => Ok(()),

@@ -2,4 +2,5 @@
 
 pub mod c_library;
 pub mod cuda;
+pub mod hiprtc;
 pub mod hsa;

@@ -1,13 +1,17 @@
 //! Which source files are reported, and by what paths.
 
+use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
+use gpupgo_format::binaries::source_key;
 use regex_lite::Regex;
 
 pub struct Paths<'a> {
     pub ignored: &'a [Regex],
     /// Where sources were compiled, and where they are now.
     pub equivalences: &'a [(PathBuf, PathBuf)],
+    /// Where the copies of sources that were compiled from memory are, by their key.
+    pub stored: &'a BTreeMap<PathBuf, PathBuf>,
 }
 
 impl Paths<'_> {
@@ -17,6 +21,20 @@ impl Paths<'_> {
             let rest = compiled.strip_prefix(tidied(from)).ok()?;
             Some(tidied(&to.join(rest)))
         })
+    }
+
+    /// For a source that was compiled from memory: the name that it was given, and where its copy
+    /// is. Of several with one name, each has its hash before that.
+    pub fn given_name(&self, compiled: &Path) -> Option<(PathBuf, PathBuf)> {
+        let (key, copy) = self.stored.get_key_value(source_key(compiled)?)?;
+        let name = key.iter().skip(1);
+        let is_namesake = |other: &PathBuf| other != key && other.iter().skip(1).eq(name.clone());
+        let hash = Path::new(key.iter().next()?).file_stem();
+        let hash = hash.filter(|_| self.stored.keys().any(is_namesake));
+        Some((
+            hash.into_iter().chain(name).collect(),
+            tidied(&std::path::absolute(copy).ok()?),
+        ))
     }
 
     pub fn ignores(&self, path: &Path) -> bool {

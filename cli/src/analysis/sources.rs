@@ -14,6 +14,8 @@ pub struct File {
     pub id: usize,
     /// Where it is now.
     pub path: PathBuf,
+    /// If it was compiled from memory, its text is here, and `path` is only its name.
+    copy: Option<PathBuf>,
     pub is_ignored: bool,
     /// `--path-equivalence` may name another file than was compiled, such as the one before hipify.
     pub is_moved: bool,
@@ -25,6 +27,7 @@ impl File {
         Self {
             id: 0,
             path: PathBuf::new(),
+            copy: None,
             is_ignored: false,
             is_moved: false,
             text: Some(text).into(),
@@ -32,9 +35,13 @@ impl File {
     }
 
     pub fn text(&self) -> Option<&Text> {
-        let read = || fs_err::read(&self.path).ok().map(Text::new);
-        let read_if_plain = || self.path.is_file().then(read).flatten();
+        let read = || fs_err::read(self.on_disk()).ok().map(Text::new);
+        let read_if_plain = || self.on_disk().is_file().then(read).flatten();
         self.text.get_or_init(read_if_plain).as_ref()
+    }
+
+    pub fn on_disk(&self) -> &Path {
+        self.copy.as_ref().unwrap_or(&self.path)
     }
 
     pub fn shown(&self) -> Option<&Path> {
@@ -53,7 +60,9 @@ impl<'a> Sources<'a> {
         let mut by_real_path = BTreeMap::<_, Vec<_>>::new();
         for spelling in BTreeSet::from_iter(spellings.map(Path::as_os_str)) {
             let compiled = tidied(spelling.as_ref());
-            let moved = paths.moved(&compiled);
+            let (name, copy) = paths.given_name(&compiled).unzip();
+            let compiled = name.unwrap_or(compiled);
+            let moved = paths.moved(&compiled).filter(|_| copy.is_none());
             let is_moved = moved.is_some();
             let path = moved.unwrap_or_else(|| compiled.clone());
             let file = File {
@@ -62,8 +71,9 @@ impl<'a> Sources<'a> {
                 is_moved,
                 text: OnceCell::new(),
                 path,
+                copy,
             };
-            let real = (file.path.canonicalize()).unwrap_or_else(|_| file.path.clone());
+            let real = (file.on_disk().canonicalize()).unwrap_or_else(|_| file.path.clone());
             by_real_path.entry(real).or_default().push((spelling, file));
         }
 
@@ -79,6 +89,12 @@ impl<'a> Sources<'a> {
 
     pub fn file(&self, spelling: &Path) -> &File {
         &self.files[self.by_spelling[spelling.as_os_str()]]
+    }
+
+    /// Where the text of each file is that has only a name.
+    pub fn copies(&self) -> BTreeMap<PathBuf, PathBuf> {
+        let copy = |file: &File| Some((file.path.clone(), file.copy.clone()?));
+        self.files.iter().filter_map(copy).collect()
     }
 
     /// Each file's text, by its path in the report. One that cannot be read has none.
@@ -104,6 +120,7 @@ mod tests {
         let paths = Paths {
             ignored: &[Regex::new("^/old/tests|^/new/third").unwrap()],
             equivalences: &moves.map(|(from, to)| (from.into(), to.into())),
+            stored: &BTreeMap::new(),
         };
         let cases = [
             ("/old/k.hip", Some("/cuda/k.cu")),

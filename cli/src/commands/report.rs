@@ -117,7 +117,7 @@ pub fn write(arguments: &Arguments) -> Result<()> {
     let output = arguments.output.as_deref().filter(|_| !is_dash);
     let written = match arguments.format {
         Format::Html => html::write(&report, output.unwrap_or(Path::new("gpupgo-report"))),
-        Format::Lcov => stream(output, |out| lcov::write(&report.coverage, out)),
+        Format::Lcov => stream(output, |out| lcov::write(&report, out)),
         Format::Json => stream(output, |out| {
             json::write(&report, arguments.summary_only, out)
         }),
@@ -153,6 +153,7 @@ fn gather(arguments: &Arguments) -> Result<Report> {
     let paths = Paths {
         ignored: &arguments.ignored,
         equivalences: &arguments.equivalences,
+        stored: &found.stored_sources,
     };
     let report = analysis::report(&sides, &found, &paths)?;
     if arguments.divergence && !report.has_wave_data {

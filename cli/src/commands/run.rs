@@ -9,9 +9,11 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use gpupgo_format::binaries;
-use gpupgo_format::host::{ASAN_OPTION, RUN_VARIABLE};
+use gpupgo_format::host::{ASAN_OPTION, COMGR_CACHE_VARIABLE, HIPRTC_VARIABLE, RUN_VARIABLE};
 
+use crate::commands::flags::{Mode, never_unused};
 use crate::profiles::history;
+use crate::toolchain::compiler_line::CompilerLine;
 use crate::toolchain::{libraries, process};
 
 /// The GPUs that the simulator can be.
@@ -33,9 +35,19 @@ pub struct Arguments {
     /// Write what each kernel executed in the simulator to FILE, as JSON
     #[arg(long, value_name = "FILE", requires = "sim")]
     sim_stats: Option<PathBuf>,
+    /// What to count in kernels that the program compiles with hiprtc
+    #[arg(long, value_name = "MODE", default_value = "coverage")]
+    hiprtc: Hiprtc,
     /// The program and its arguments
     #[arg(value_name = "PROGRAM ARGS", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Hiprtc {
+    Coverage,
+    Divergence,
+    Off,
 }
 
 pub fn launch(arguments: &Arguments) -> Result<()> {
@@ -62,7 +74,21 @@ pub fn launch(arguments: &Arguments) -> Result<()> {
     if let Some(file) = &arguments.sim_stats {
         program.env("GPUPGO_SIM_STATS", fresh_statistics(file)?);
     }
+    match arguments.hiprtc {
+        Hiprtc::Coverage => program.env(HIPRTC_VARIABLE, hiprtc_flags(&Mode::COVERAGE)),
+        Hiprtc::Divergence => program.env(HIPRTC_VARIABLE, hiprtc_flags(&Mode::DIVERGENCE)),
+        Hiprtc::Off => program.env_remove(HIPRTC_VARIABLE),
+    };
+    if env::var_os(COMGR_CACHE_VARIABLE).is_none_or(|it| it.is_empty()) {
+        program.env(COMGR_CACHE_VARIABLE, "1");
+    }
     process::replace_with(&mut program)
+}
+
+/// None if the plugin is missing, which the runtime reports if the program uses hiprtc.
+fn hiprtc_flags(mode: &Mode) -> OsString {
+    let flags = mode.driver_flags(&CompilerLine::default(), None);
+    never_unused(flags.unwrap_or_default()).join("\n".as_ref())
 }
 
 /// Adds to the end of a list in the program's environment, after the user's own entries.

@@ -1,6 +1,6 @@
 //! Decides which files to read: those that were named, or else those that ran.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -29,6 +29,8 @@ pub struct Found {
     pub damaged: Vec<String>,
     /// The files that a run used, and that are no longer there or no longer instrumented.
     pub gone: Vec<PathBuf>,
+    /// The copies of sources that were compiled from memory, by their key.
+    pub stored_sources: BTreeMap<PathBuf, PathBuf>,
 }
 
 /// The instrumented code in `named`, or if that is empty, in what left profiles in `directories`.
@@ -42,9 +44,11 @@ pub fn find(named: &[PathBuf], directories: &[PathBuf]) -> Result<Found> {
             search.add_named(path)?;
         }
     }
+    let list = binaries::List::read(directories)?;
     if named.is_empty() {
-        search.add_those_that_ran(directories)?;
+        search.add_those_that_ran(&list)?;
     }
+    search.found.stored_sources = list.sources;
     search.finish()
 }
 
@@ -107,8 +111,7 @@ impl Search {
         files.iter().try_for_each(|path| self.add_found(path))
     }
 
-    fn add_those_that_ran(&mut self, directories: &[PathBuf]) -> Result<()> {
-        let list = binaries::List::read(directories)?;
+    fn add_those_that_ran(&mut self, list: &binaries::List) -> Result<()> {
         let (mut any_rebuilt, mut unsure) = (false, Vec::new());
         for (path, &listed) in &list.used {
             let has_changed = modified(path).is_none_or(|time| time > listed);

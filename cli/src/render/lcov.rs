@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use crate::model::coverage::{Coverage, File, Tally};
+use crate::model::Report;
+use crate::model::coverage::{File, Tally};
 
-pub fn write(coverage: &Coverage, out: &mut dyn Write) -> io::Result<()> {
-    for (path, file) in &coverage.files {
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    for (path, file) in &report.coverage.files {
+        // Its readers open the file.
+        let path = report.copies.get(path).unwrap_or(path);
         out.write_all(&[b"SF:", path.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
         write_functions(file, out)?;
         write_branches(file, out)?;

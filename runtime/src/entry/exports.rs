@@ -11,7 +11,7 @@ use crate::gpu::hsa::api::{self, Handle, Status};
 use crate::gpu::own::{OwnTable, ReadFn};
 use crate::hooks::c_library::{self, signals};
 use crate::hooks::cuda::lookup;
-use crate::hooks::hsa;
+use crate::hooks::{hiprtc, hsa};
 use crate::os::copies::{self, Request, send};
 use crate::os::objects::{self, Library};
 
@@ -128,6 +128,25 @@ fn with_next(found: &AtomicUsize, name: &CStr, call: impl FnOnce(usize) -> Statu
     });
     found.store(next.map_or(0, usize::from), Ordering::Relaxed);
     next.map_or(api::ERROR_NOT_INITIALIZED, |next| call(next.get()))
+}
+
+/// # Safety
+/// As for comgr's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn amd_comgr_do_action(
+    kind: u32,
+    info: hiprtc::Handle,
+    input: hiprtc::Handle,
+    result: hiprtc::Handle,
+) -> hiprtc::Status {
+    let action = hiprtc::Action {
+        kind,
+        info,
+        input,
+        result,
+    };
+    // SAFETY: the caller vouches for the handles.
+    unsafe { hiprtc::linked(action) }
 }
 
 /// HSA takes every loaded library with this symbol as a tool. The value orders the tools.

@@ -80,6 +80,15 @@ pub fn serve(event: Event, binary: &Binary) -> c_int {
     0
 }
 
+/// Whether a loaded binary was built with `-fprofile-generate`.
+pub fn counts_blocks() -> bool {
+    let mut found = false;
+    if let Some(_pass) = enter() {
+        each(|counted| found |= counted.llvm.counts_blocks());
+    }
+    found
+}
+
 /// The state of a binary that is left to LLVM, or has ended.
 const UNTRACKED: *mut c_void = std::ptr::dangling_mut();
 

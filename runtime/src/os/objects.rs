@@ -196,6 +196,17 @@ impl Library {
         Self::hold(&path)
     }
 
+    /// The one that holds `address`.
+    pub fn holding(address: usize) -> Option<Self> {
+        Self::hold(&library_path(address)?)
+    }
+
+    /// Loads one for good.
+    pub fn open(path: &CStr) -> Option<Self> {
+        // SAFETY: the callers name libraries of our own, whose constructors need nothing.
+        checked(unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) }).map(Self)
+    }
+
     fn hold(path: &CStr) -> Option<Self> {
         let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
         // SAFETY: with RTLD_NOLOAD no code runs.
@@ -270,10 +281,18 @@ impl Next {
 
 /// Stops `dlclose` from unloading the library that holds `address`.
 pub fn keep_loaded(address: usize) {
-    let path = find_map(|object| object.holds(address).then(|| object.path()));
-    if let Some(path) = path.filter(|path| !path.is_empty()) {
-        Library::hold(&path);
-    }
+    Library::holding(address);
+}
+
+/// Lets what is loaded from now on bind to the library that holds `address`.
+pub fn make_global(address: usize) {
+    let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_GLOBAL;
+    // SAFETY: with RTLD_NOLOAD no code runs.
+    library_path(address).and_then(|path| checked(unsafe { libc::dlopen(path.as_ptr(), flags) }));
+}
+
+fn library_path(address: usize) -> Option<CString> {
+    find_map(|object| object.holds(address).then(|| object.path())).filter(|it| !it.is_empty())
 }
 
 /// Returns once no other thread is inside `dlopen` or `dlclose`.

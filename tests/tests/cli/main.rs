@@ -4,8 +4,11 @@
 //! threads, and `long_loop` on 7 threads for 1,001 rounds. Both call `twice`.
 
 mod builds;
+mod caches;
 mod cmake;
 mod compile;
+mod hipcc;
+mod hiprtc;
 mod hosts;
 mod merge;
 mod report;

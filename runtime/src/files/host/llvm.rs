@@ -115,6 +115,12 @@ impl Binary {
     }
 }
 
+impl Llvm {
+    pub(super) fn counts_blocks(&self) -> bool {
+        Kind::new((self.version)(), "version").is_ok_and(Kind::is_ir)
+    }
+}
+
 impl<T> Section<T> {
     fn get(&self) -> &[T] {
         let (begin, end) = ((self.begin)(), (self.end)());

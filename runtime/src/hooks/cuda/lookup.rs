@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::calls::{self, Action, Arguments, Function};
 use crate::gpu::Bypass;
 use crate::gpu::cuda::api::{ERROR_NOT_INITIALIZED, LIBRARY, SUCCESS, Status};
+use crate::hooks::hiprtc;
 use crate::os::copies::{Request, send};
 use crate::os::log::error;
 use crate::os::objects::{self, Library, Object};
@@ -46,9 +47,15 @@ pub unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut
 
 /// Sanitizers call this before they are ready for any call of the C library that they intercept.
 unsafe extern "C" fn choose(handle: *mut c_void, name: *const c_char) -> Dlsym {
+    let is_library = handle != libc::RTLD_NEXT && handle != libc::RTLD_DEFAULT;
+    let mut comgr = hiprtc::FUNCTION.to_bytes_with_nul().iter().enumerate();
     // SAFETY: the name is a C string, and is read no further than its end.
-    let is_hooked = handle != libc::RTLD_NEXT
-        && handle != libc::RTLD_DEFAULT
+    if is_library && comgr.all(|(at, &byte)| unsafe { name.add(at).read_volatile() } as u8 == byte)
+    {
+        return comgr_dlsym;
+    }
+    // SAFETY: as above.
+    let is_hooked = is_library
         && unsafe {
             *name as u8 == b'c'
                 && *name.add(1) as u8 == b'u'
@@ -110,6 +117,15 @@ unsafe extern "C" fn hooked_dlsym(handle: *mut c_void, name: *const c_char) -> *
         }
         found
     }
+}
+
+unsafe extern "C" fn comgr_dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void {
+    // SAFETY: these are the arguments of `dlsym`.
+    let mut found = unsafe { next_dlsym()(handle, name) }.expose_provenance();
+    if found != 0 {
+        hiprtc::redirect(&mut found);
+    }
+    with_exposed_provenance_mut(found)
 }
 
 /// Serves [`Request::CudaLookup`].
