@@ -26,7 +26,7 @@ pub struct Profile {
 impl Profile {
     /// Merges raw or indexed profiles into `output`. A warning is a failure.
     pub fn merge(inputs: &[impl AsRef<Path>], output: &Path) -> Self {
-        let merged = Invocation::new(tools::llvm("llvm-profdata"))
+        let merged = Invocation::new(profdata_for(inputs[0].as_ref()))
             .args(["merge", "--num-threads=1", "-o"])
             .arg(output)
             .args(inputs.iter().map(AsRef::as_ref))
@@ -37,7 +37,7 @@ impl Profile {
 
     /// Reads one raw or indexed profile.
     pub fn read(path: &Path) -> Self {
-        let text = Invocation::new(tools::llvm("llvm-profdata"))
+        let text = Invocation::new(profdata_for(path))
             .args(["merge", "--text", "-o", "-"])
             .arg(path)
             .succeed()
@@ -136,6 +136,16 @@ impl Record {
             .filter(|(_, (got, right))| got != right)
             .map(|(index, (got, right))| format!("{}[{index}] is {got}, not {right}", self.name))
             .collect()
+    }
+}
+
+/// That of the LLVM under test, unless the file is of raw version 10, as the stored ones are, and that
+/// LLVM is too new for it.
+fn profdata_for(profile: &Path) -> PathBuf {
+    let is_version_10 = |bytes: Vec<u8>| bytes.starts_with(b"\x81rforpl\xff\x0a\0\0\0");
+    match tools::raw_version() > 10 && std::fs::read(profile).is_ok_and(is_version_10) {
+        true => tools::newest_llvm("llvm-profdata"),
+        false => tools::llvm("llvm-profdata"),
     }
 }
 

@@ -58,6 +58,11 @@ pub fn llvm_major() -> u32 {
     *MAJOR
 }
 
+/// The raw profile format of the LLVM under test.
+pub fn raw_version() -> u64 {
+    if llvm_major() < 23 { 10 } else { 11 }
+}
+
 /// The ROCm installation.
 pub fn rocm() -> PathBuf {
     existing(setting("ROCM_PATH").into())

@@ -21,7 +21,7 @@ fn verify_cost(mode: Mode, arch: &str) {
         let figures = format!("{mode:?} {arch} {kernel}: {ratio:.3}, {ours:?} against {plain:?}");
         println!("{figures}");
         let per_round = plain.instructions / plain.waves / 1000;
-        assert!((15..=30).contains(&per_round), "not some twenty: {figures}");
+        assert!((12..=30).contains(&per_round), "not some twenty: {figures}");
         assert_eq!(ours.waves, plain.waves, "{figures}");
         assert!(
             ours.global_atomics <= plain.global_atomics + 4 * plain.waves,

@@ -20,6 +20,8 @@ struct Table {
   Word branches_size;
 };
 
+constexpr Word raw_version = __clang_major__ < 23 ? 10 : 11;
+
 extern "C" {
 __device__ Word cells[] = {2, 3};
 // The first word is from the MD5 of the name.
@@ -32,5 +34,5 @@ constexpr int skipped = 0;
 __device__ char names[] = "\6\0preset";
 #endif
 __device__ Table __llvm_offload_prf_preset = {
-    0x6f6770757067ff, 1, 10, 32, 2, 8, cells, 1, 1, 1, nullptr, 0, record, 1, names + skipped, 8};
+    0x6f6770757067ff, 1, raw_version, 32, 2, 8, cells, 1, 1, 1, nullptr, 0, record, 1, names + skipped, 8};
 }

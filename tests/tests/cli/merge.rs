@@ -200,8 +200,7 @@ fn a_thousand_profiles_merge_with_a_bar_on_a_terminal() {
     let scratch = Scratch::new("cli-merge-many");
     fs::create_dir(scratch.path("raw")).unwrap();
     for rank in 1..=1000 {
-        let version = if tools::llvm_major() < 23 { 10 } else { 11 };
-        let mut counts = profile::Profile::new(Kind::new(version, "test").unwrap());
+        let mut counts = profile::Profile::new(Kind::new(tools::raw_version(), "test").unwrap());
         for name in ["all".to_owned(), format!("tenth{}", rank % 10)] {
             let function = Function {
                 name: name.as_bytes(),

@@ -28,7 +28,7 @@ fn as_text(name: &str, profile: &Profile) -> String {
 
 #[test]
 fn llvm_reads_counters_bitmaps_and_empty_value_sites() {
-    let mut profile = Profile::new(Kind::new(10 | IR, "test").unwrap());
+    let mut profile = Profile::new(Kind::new(tools::raw_version() | IR, "test").unwrap());
     for function in [
         Function {
             name: b"a.hip;bits",
@@ -77,7 +77,7 @@ fn llvm_reads_a_profile_with_no_functions() {
     assert_eq!(
         as_text(
             "empty.profraw",
-            &Profile::new(Kind::new(10, "test").unwrap())
+            &Profile::new(Kind::new(tools::raw_version(), "test").unwrap())
         ),
         ""
     );

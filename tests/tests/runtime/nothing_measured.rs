@@ -27,8 +27,26 @@ fn each_cause_is_named() {
     let plain = kernel("loaded").plain();
     let module = plain.code_object(&path("plain.co"));
     assert_explains(loading("load {} run loaded", &module), "without counters");
-    let stock = plain.flags(["-Xclang", "-fprofile-instrument=clang"]);
+    let stock = match tools::llvm_major() {
+        ..23 => plain.flag("-Xclang=-fprofile-instrument=clang"),
+        // Only these link without LLVM's device library.
+        _ => plain.flags([
+            "-Xclang=-fprofile-instrument=llvm",
+            "-mllvm=-offload-pgo-sampling=0",
+            "-includestock_helper.h",
+        ]),
+    };
     let module = stock.code_object(&path("stock.co"));
+    if tools::llvm_major() >= 23 {
+        let outcome = loading("load {} run loaded", &module).succeed();
+        let is_named = |line: &&str| line.contains("LLVM's own GPU scheme");
+        assert!(
+            complaints(&outcome).iter().any(is_named),
+            "{}",
+            outcome.output
+        );
+        return;
+    }
     // LLVM 19's counters have no symbol that HSA shows.
     let reason = if tools::llvm_major() < 20 {
         "without counters"

@@ -61,11 +61,13 @@ fn a_corrupt_or_locked_file_stays_and_the_new_counts_are_rescued() {
         assert_eq!(fs::read(dir.join(file)).unwrap(), old);
         assert_file(&outcome, &rescued, total);
     };
-    assert_rescued(
-        &whole[..138],
-        "NumData: needs 192 bytes, but only 10 are left",
-        1,
-    );
+    let (header, record) = if tools::raw_version() == 10 {
+        (128, 64)
+    } else {
+        (152, 72)
+    };
+    let cause = format!("NumData: needs {} bytes, but only 10 are left", 3 * record);
+    assert_rescued(&whole[..header + 10], &cause, 1);
 
     let lock = File::create(dir.join(format!(".{file}.tmp"))).unwrap();
     lock.lock().unwrap();
