@@ -90,10 +90,10 @@ setup-mpi:
 .PRECIOUS: target/plugin-llvm%
 WITH_LLVM = $(TOOLS) export LLVM_BIN="$$LLVM$*_BIN" FILECHECK="$$LLVM$*_FILECHECK" \
 	LLVM_PROFDATA="$$LLVM$*_BIN/llvm-profdata" &&
-E2E = cargo test --release --package gpupgo-tests --no-fail-fast
+E2E = cargo test --release --workspace --no-fail-fast
 BRIEF := language_coverage_o3 waves_coverage_o0 loops_coverage_o1 \
 	exits_coverage_o0 language_generate_o1 hosts::a_profile_goes_back_into_the_compiler_that_made_it \
-	at_o3 generate_with_waves_under_rdc
+	at_o3 generate_with_waves_under_rdc stock_llvm_prints_which_blocks_are_uniform
 WITH_CLANG := cli compiling counts divergence examples fast_path generated profile_use runtime steps \
 	wave_use
 
@@ -106,14 +106,14 @@ test-newest:
 		echo "NOT TESTED: LLVM 23 is not installed, and no apt can fetch it from Debian"; fi
 
 test-llvm%: test-lit-llvm% setup-mpi setup-reports
-	@$(WITH_LLVM) $(E2E) $(WITH_CLANG:%=--test %)
+	@$(WITH_LLVM) $(E2E) $(WITH_CLANG:%=--test %) $(if $(filter 23 24,$*),--test cuda)
 
 test-interpreter-llvm%: setup-llvm%
 	@$(WITH_LLVM) cargo test --release --package gpupgo-isa --test interpreter compiled::
 
 test-brief-llvm%: test-lit-llvm%
-	@$(WITH_LLVM) $(E2E) --test cli --test counts --test generated --test profile_use -- \
-		--exact $(BRIEF)
+	@$(WITH_LLVM) $(E2E) --test cli --test counts --test divergence --test generated \
+		--test profile_use -- --exact $(BRIEF)
 
 test-lit-llvm%: target/plugin-llvm% setup-checkers setup-cuda setup-iree
 	@$(WITH_LLVM) "$$LIT" --verbose --filter-out iree/ lit/
