@@ -49,6 +49,9 @@ pub fn launch(Arguments { mode, command }: &Arguments) -> Result<()> {
     // A compiler that cannot say its version will fail by itself.
     let asked = (line.has_input()).then(|| Compiler::ask(&command[..=leading.len()]).ok());
     let asked = asked.flatten();
+    if let Some(asked) = asked.as_ref().filter(|_| line.compiles() && !mode.is_use()) {
+        asked.check_served()?;
+    }
     let links_device = line.links_device
         || (asked.as_ref()).is_some_and(|compiler| compiler.version.always_links_device());
     let mut own = Vec::new();

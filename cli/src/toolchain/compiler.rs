@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 
 use anyhow::{Context, Result, bail, ensure};
 use gpupgo_builder::{PRINT_VARIABLE, Symbols};
@@ -59,6 +59,26 @@ impl Compiler {
 
     /// The library of passes that this compiler is given, which is built now if there is none.
     pub fn passes(&self) -> Result<PathBuf> {
+        let loaded = self.load_plugin()?;
+        let path = loaded.stdout.split(|&byte| byte == b'\n').next();
+        let path = PathBuf::from(OsStr::from_bytes(path.unwrap_or_default()));
+        let (name, said) = (self.name.display(), String::from_utf8_lossy(&loaded.stderr));
+        ensure!(path.is_file(), "{name} does not load the plugin\n{said}");
+        Ok(path)
+    }
+
+    /// Fails with the plugin's own reason if that refuses this compiler, whose message would only
+    /// blame the API version. It costs nothing where a library for this release is installed.
+    pub fn check_served(&self) -> Result<()> {
+        let installed = libraries::find(&format!("libgpupgo_llvm{}.so", self.version.major));
+        let is_ready = installed.is_ok() && !self.version.is_snapshot();
+        if !is_ready && self.sibling("clang").is_some() {
+            self.load_plugin()?;
+        }
+        Ok(())
+    }
+
+    fn load_plugin(&self) -> Result<Output> {
         let name = self.name.display();
         if let Some(refusal) = self.version.refusal() {
             bail!("{name} cannot be used: {refusal}");
@@ -69,14 +89,11 @@ impl Compiler {
         let finished = command.arg(plugin).env(PRINT_VARIABLE, "1").output()?;
         let said = String::from_utf8_lossy(&finished.stderr);
         if let Some((_, cause)) = said.split_once("gpupgo: error: ") {
-            // The compiler's own last line only blames the API version.
-            let cause = cause.trim_end().rsplit_once('\n').map_or(cause, |it| it.0);
+            let ours = |line: &&str| !line.contains("error: unable to load plugin");
+            let cause = Vec::from_iter(cause.lines().take_while(ours)).join("\n");
             bail!("{name} cannot be used: {cause}");
         }
-        let path = finished.stdout.split(|&byte| byte == b'\n').next();
-        let path = PathBuf::from(OsStr::from_bytes(path.unwrap_or_default()));
-        ensure!(path.is_file(), "{name} does not load the plugin\n{said}");
-        Ok(path)
+        Ok(finished)
     }
 
     /// Whether it can read an indexed profile. A snapshot's number does not tell.

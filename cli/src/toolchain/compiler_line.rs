@@ -203,6 +203,12 @@ impl CompilerLine {
         !self.inputs.is_empty()
     }
 
+    /// False for a line that only links, which needs no plugin in the compiler.
+    pub fn compiles(&self) -> bool {
+        let is_built = |input: &String| [".o", ".a", ".so"].iter().any(|it| input.ends_with(it));
+        (self.inputs.iter()).any(|input| !is_for_linker(input) && !is_built(input))
+    }
+
     pub fn links(&self) -> bool {
         self.inputs.len() > self.headers && !self.stops_early && !self.links_partly
     }
@@ -235,10 +241,13 @@ fn is_input(word: &str) -> bool {
     word == "-" || !word.starts_with('-') || word.starts_with("-l") || word.starts_with("-Wl,")
 }
 
+fn is_for_linker(input: &str) -> bool {
+    input.len() > 1 && input.starts_with('-')
+}
+
 fn is_header(input: &str, language: &str) -> bool {
-    let is_for_linker = input.len() > 1 && input.starts_with('-');
     match language {
-        _ if is_for_linker => false,
+        _ if is_for_linker(input) => false,
         "none" => HEADERS.iter().any(|ending| input.ends_with(ending)),
         _ => language.ends_with("-header"),
     }

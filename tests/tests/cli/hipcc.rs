@@ -71,3 +71,28 @@ fn a_project_that_finds_hips_package_counts_and_is_cached() {
     let statistics = start("CCACHE").arg("--print-stats").succeed().stdout;
     assert!(statistics.contains("direct_cache_hit\t2\n"), "{statistics}");
 }
+
+/// HIP 6.3 knows neither gfx950 nor the newest format of compressed bundles.
+#[test]
+fn the_newest_processor_and_bundle_that_hip_loads_are_reported() {
+    let scratch = Scratch::new("cli-hipcc-newest");
+    let is_new = env::var_os("HIPCC_UNDER_TEST").is_some();
+    let (arch, format) = if is_new {
+        ("gfx950", "3")
+    } else {
+        ("gfx942", "2")
+    };
+    let cc = gpupgo(&scratch, "cc --coverage --").arg(hipcc(&scratch));
+    let cc = cc.args([&format!("--offload-arch={arch}"), "--offload-compress"]);
+    build_sample(&scratch, cc.env("COMPRESSED_BUNDLE_FORMAT_VERSION", format));
+    quietly(gpupgo(
+        &scratch,
+        &format!("run --sim {arch} --out raw -- ./app"),
+    ));
+    let report = quietly(gpupgo(&scratch, &format!("report raw --side {arch}"))).stdout;
+    let row = report.lines().find(|row| row.ends_with("// loop"));
+    assert!(
+        row.is_some_and(|row| row.contains(&format!(" {} |", 7 * 1001))),
+        "{report}"
+    );
+}
