@@ -58,6 +58,9 @@ void precedeProfilePasses(StringRef Pass, IRUnit IR) {
     gpupgo_run(const_cast<Module *>(M), "gpupgo-lower", "");
   if (M && Pass == "PGOInstrumentationUse")
     gpupgo_run(const_cast<Module *>(M), "before-use", "");
+  // Clang only writes SPIR-V out, and leaves its increments to a JIT that would abort on them.
+  if (M && tripleOf(*M).isSPIRV() && (Pass == "BitcodeWriterPass" || Pass == "PrintModulePass"))
+    gpupgo_run(const_cast<Module *>(M), "gpupgo-lower", "");
 }
 
 // Only straight after these two passes do a training build and a later one have the same branches.

@@ -54,6 +54,19 @@ fn a_target_that_would_abort_at_run_time_is_refused() {
     assert_says(&refusal, &["cannot count on amdgcnspirv"]);
 }
 
+/// As under CMake and hipcc's variables, where `cc` does not see the line.
+#[test]
+fn the_plugin_refuses_that_target_too() {
+    let scratch = Scratch::new("cli-spirv-flags");
+    scratch.write("a.hip", "__attribute__((global)) void k() {}\n");
+    let flags = quietly(gpupgo(&scratch, "flags --coverage")).stdout;
+    let compile = Invocation::new("sh").args(["-c", &format!("\"$@\" {flags}"), "sh"]);
+    let line = "--offload-arch=amdgcnspirv -nogpuinc -nogpulib --offload-device-only -c a.hip";
+    let compile = compile.arg(tools::llvm("clang++")).args(line.split(' '));
+    let refusal = compile.current_dir(scratch.dir()).fail();
+    assert_says(&refusal, &["cannot count on the target spirv64"]);
+}
+
 #[test]
 fn a_header_is_precompiled_and_not_linked() {
     let scratch = Scratch::new("cli-header");
