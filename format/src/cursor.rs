@@ -47,7 +47,7 @@ impl<'a> Cursor<'a> {
 }
 
 /// The little-endian 64-bit words of `bytes`.
-pub(crate) fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
+pub(crate) fn words(bytes: &[u8]) -> impl ExactSizeIterator<Item = u64> {
     bytes
         .as_chunks()
         .0

@@ -4,5 +4,5 @@ mod layout;
 mod read;
 mod write;
 
-pub use read::{names, read};
+pub use read::{Part, Record, names, parts, read};
 pub use write::write;

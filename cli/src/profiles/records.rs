@@ -1,4 +1,4 @@
-//! Reads a merged profile's functions and counters, through `llvm-profdata`.
+//! Reads the functions and counters of profiles. Merged ones are read through `llvm-profdata`.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use gpupgo_format::coverage::identity::Identity;
 use gpupgo_format::{coverage, names};
 
-use super::{Profile, merging};
+use super::{Profile, merging, raw};
 use crate::side::Side;
 use crate::toolchain::{llvm_tool, process};
 
@@ -38,6 +38,21 @@ pub struct Record {
 }
 
 impl Record {
+    pub(super) fn new(name: &[u8], hash: u64, counters: Vec<u64>, bitmap: Vec<u8>) -> Self {
+        let text = String::from_utf8_lossy(name);
+        let key_of = |name| Key {
+            name_ref: names::name_ref(name),
+            hash,
+        };
+        Self {
+            key: key_of(name),
+            bare_key: key_of(file_and_symbol(&text).1.as_bytes()),
+            name: readable(&text),
+            counters,
+            bitmap,
+        }
+    }
+
     pub fn highest_count(&self) -> u64 {
         self.counters.iter().copied().max().unwrap_or(0)
     }
@@ -51,6 +66,9 @@ const UNREADABLE: &str = "llvm-profdata printed a profile that cannot be read";
 
 /// The sum of one side's profiles.
 pub fn read(side: &Side, profiles: &[Profile]) -> Result<Vec<Record>> {
+    if let Some(sum) = raw::sum(profiles) {
+        return Ok(sum);
+    }
     let scratch = tempfile::tempdir()?;
     let merged = scratch.path().join(side.merged_name());
     merging::sum(side, &Vec::from_iter(profiles), &merged)?;
@@ -148,21 +166,9 @@ fn parse_record(lines: &[&[u8]]) -> Option<Record> {
     let (hash, count) = (numbers.next()??, numbers.next()??);
     let bytes = rest.iter().filter_map(|line| line.strip_prefix(b"0x"));
     let byte = |digits| u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
-    let text = String::from_utf8_lossy(name);
-    let bare_name = names::name_ref(file_and_symbol(&text).1.as_bytes());
-    Some(Record {
-        bare_key: Key {
-            name_ref: bare_name,
-            hash,
-        },
-        bitmap: bytes.map(byte).collect::<Option<_>>()?,
-        key: Key {
-            name_ref: names::name_ref(name),
-            hash,
-        },
-        name: readable(&text),
-        counters: numbers.take(count as usize).collect::<Option<_>>()?,
-    })
+    let bitmap = bytes.map(byte).collect::<Option<_>>()?;
+    let counters = numbers.take(count as usize).collect::<Option<_>>()?;
+    Some(Record::new(name, hash, counters, bitmap))
 }
 
 /// A profile's name for a function with internal linkage starts with its file's.

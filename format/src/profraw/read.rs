@@ -1,6 +1,6 @@
 //! Decodes a profile, trusting nothing in it.
 
-use zerocopy::little_endian::U64;
+use zerocopy::little_endian::{U32, U64};
 use zerocopy::{Immutable, IntoBytes};
 
 use super::layout::{self, ALIGNMENT, Data, Header, Layout, V10, V11};
@@ -14,12 +14,71 @@ use crate::{Error, names};
 /// What a [`Profile`] cannot hold is refused, not dropped: recorded values and vtables. So are
 /// compressed names. Memory use is in proportion to the file's size.
 pub fn read(file: &[u8]) -> Result<Profile, Error> {
-    let mut cursor = Cursor(file);
-    let mut profile = read_one(&mut cursor)?;
-    while !cursor.0.is_empty() {
-        profile.merge(&read_one(&mut cursor)?)?;
+    let parts = parts(file)?;
+    let mut profile = Profile::new(parts[0].kind);
+    for part in parts {
+        profile.expect_kind(part.kind)?;
+        let names = names::decode(part.names, "Names")?;
+        for (index, record) in part.records.iter().enumerate() {
+            if !names.contains_key(&record.key.name_ref) {
+                return Err(invalid_record(index, "NameRef", "has no name"));
+            }
+            if record.values != layout::empty_value_data(record.key.value_sites) {
+                let problem = "has sites that are not empty";
+                return Err(invalid_record(index, "ValueData", problem));
+            }
+            let [counters, uniform] =
+                [record.counters, record.uniform].map(|it| Vec::from_iter(words(it)));
+            profile.add_counts(record.key, &counters, &uniform, record.bitmap);
+        }
+        profile.add_names(&names);
     }
     Ok(profile)
+}
+
+/// One of the profiles in a file, whichever runtime wrote it.
+pub struct Part<'a> {
+    pub kind: Kind,
+    /// The names section, which LLVM's runtime leaves compressed.
+    pub names: &'a [u8],
+    pub records: Vec<Record<'a>>,
+}
+
+/// One function of a [`Part`].
+pub struct Record<'a> {
+    key: FunctionKey,
+    counters: &'a [u8],
+    uniform: &'a [u8],
+    pub bitmap: &'a [u8],
+    values: &'a [u8],
+}
+
+impl Record<'_> {
+    pub fn name_ref(&self) -> u64 {
+        self.key.name_ref
+    }
+
+    pub fn hash(&self) -> u64 {
+        self.key.hash
+    }
+
+    pub fn counters(&self) -> impl ExactSizeIterator<Item = u64> {
+        words(self.counters)
+    }
+}
+
+/// The profiles that were appended to a file. There is at least one.
+pub fn parts(file: &[u8]) -> Result<Vec<Part<'_>>, Error> {
+    let mut cursor = Cursor(file);
+    let mut parts = vec![read_one(&mut cursor)?];
+    while !cursor.0.is_empty() {
+        parts.push(read_one(&mut cursor)?);
+    }
+    Ok(parts)
+}
+
+fn invalid_record(index: usize, field: &'static str, problem: &str) -> Error {
+    Error::invalid(field, format!("record {index} {problem}"))
 }
 
 /// The names section of a file's first profile, whichever runtime wrote it.
@@ -61,7 +120,7 @@ fn kind_of(file: &Cursor<'_>) -> Result<Kind, Error> {
     Kind::new(start.value::<U64>("Version")?.get(), "Version")
 }
 
-fn read_one(file: &mut Cursor<'_>) -> Result<Profile, Error> {
+fn read_one<'a>(file: &mut Cursor<'a>) -> Result<Part<'a>, Error> {
     let kind = kind_of(file)?;
     match kind.raw_version() {
         RawVersion::V10 => read_as::<V10>(file, kind),
@@ -69,7 +128,7 @@ fn read_one(file: &mut Cursor<'_>) -> Result<Profile, Error> {
     }
 }
 
-fn read_as<L: Layout>(file: &mut Cursor<'_>, kind: Kind) -> Result<Profile, Error> {
+fn read_as<'a, L: Layout>(file: &mut Cursor<'a>, kind: Kind) -> Result<Part<'a>, Error> {
     let header: Header<L::HeaderFields> = file.value("Header")?;
     check_supported::<L>(&header)?;
     let record_size = size_of::<Data<L::DataField>>();
@@ -106,8 +165,7 @@ fn read_as<L: Layout>(file: &mut Cursor<'_>, kind: Kind) -> Result<Profile, Erro
     let padding = names.len().next_multiple_of(ALIGNMENT) - names.len();
     file.take("NamesSize", 1, padding)?;
 
-    let mut profile = Profile::new(kind);
-    profile.names = names::decode(names, "Names")?;
+    let mut decoded = Vec::new();
     for (index, record) in records.chunks_exact(record_size).enumerate() {
         let data: Data<L::DataField> = Cursor(record).value("Data")?;
         let key = FunctionKey {
@@ -117,12 +175,9 @@ fn read_as<L: Layout>(file: &mut Cursor<'_>, kind: Kind) -> Result<Profile, Erro
             bitmap_size: data.num_bitmap_bytes.get(),
             value_sites: data.num_value_sites.map(Into::into),
         };
-        let invalid = |field, problem| Error::invalid(field, format!("record {index} {problem}"));
+        let invalid = |field, problem| invalid_record(index, field, problem);
         if key.counter_count == 0 {
             return Err(invalid("NumCounters", "has no counters"));
-        }
-        if !profile.names.contains_key(&key.name_ref) {
-            return Err(invalid("NameRef", "has no name"));
         }
         let position = index * record_size;
         let own_counters = counters
@@ -139,14 +194,23 @@ fn read_as<L: Layout>(file: &mut Cursor<'_>, kind: Kind) -> Result<Profile, Erro
         let own_bitmap = bitmaps
             .claim(data.bitmap_ptr, position, key.bitmap_size as usize)
             .ok_or_else(|| invalid("BitmapPtr", "does not fit in the bitmaps"))?;
-        let no_values = layout::empty_value_data(key.value_sites);
-        if file.take("ValueData", 1, no_values.len())? != no_values {
-            return Err(invalid("ValueData", "has sites that are not empty"));
-        }
-        let [counters, uniform] = [own_counters, own_uniform].map(|it| Vec::from_iter(words(it)));
-        profile.add_counts(key, &counters, &uniform, own_bitmap);
+        let values_size = match key.value_sites {
+            [0, 0, 0] => 0,
+            _ => Cursor(file.0).value::<U32>("ValueData")?.get(),
+        };
+        decoded.push(Record {
+            key,
+            counters: own_counters,
+            uniform: own_uniform,
+            bitmap: own_bitmap,
+            values: file.take("ValueData", values_size.into(), 1)?,
+        });
     }
-    Ok(profile)
+    Ok(Part {
+        kind,
+        names,
+        records: decoded,
+    })
 }
 
 /// The fields that only some versions have, with zeros for those that this one lacks.

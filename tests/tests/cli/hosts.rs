@@ -191,3 +191,33 @@ fn use_refuses_a_compiler_that_would_miscompile_without_the_plugin() {
     assert_says(&newer, &["no wave data"]);
     assert_prints(&newer, &["-fprofile-use="]);
 }
+
+/// ROCm 7.2 has a snapshot of 22, which the installed library for 22 does not serve.
+#[test]
+fn cc_ends_with_the_reason_for_which_the_plugin_refuses_a_compiler() {
+    let scratch = Scratch::new("cli-cc-unserved");
+    let body = r#"case $1 in
+        --version) echo "AMD clang version 22.0.0git"; echo "InstalledDir: $PWD" ;;
+        *) printf 'gpupgo: error: no headers\nerror: unable to load plugin\n' >&2; exit 1 ;;
+    esac"#;
+    script(&scratch, "clang", body);
+    let refusal = gpupgo(&scratch, "cc --coverage -- ./clang -c a.hip").fail();
+    let expected = "gpupgo: error: ./clang cannot be used: no headers\n";
+    assert_eq!(refusal.stderr, expected);
+}
+
+/// Some of ROCm's releases have none. The host's names are compressed, and the GPU's are not.
+#[test]
+fn raw_profiles_are_reported_without_llvm_profdata_as_they_are_with_it() {
+    let scratch = Scratch::new("cli-no-profdata");
+    let build = sample().through_cc(["--coverage"]).flag("-fcoverage-mcdc");
+    build.link(&scratch.path("app"));
+    for _ in 0..2 {
+        gpupgo(&scratch, "run --sim gfx1100 --out raw -- ./app").succeed();
+    }
+    gpupgo(&scratch, "merge raw -o merged").succeed();
+    let with = quietly(gpupgo(&scratch, "report merged --format lcov"));
+    assert!(with.stdout.contains(&format!(",{}\n", 2 * 7 * 1001)));
+    let without = gpupgo(&scratch, "report raw --format lcov").env("LLVM_PROFDATA", "/absent");
+    quietly(without).assert_prints_as(&with);
+}
