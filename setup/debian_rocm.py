@@ -14,6 +14,9 @@ from console import SetupError
 SUITES = ["sid", "experimental"]
 PACKAGES = ["hipcc"]
 
+# CMake would put this before the C++ library's headers, and it holds the C library's too.
+CMAKE_INCLUDE = "${_IMPORT_PREFIX}/include"
+
 
 def install(cache: Cache) -> dict[str, Path]:
     """Its parts, by the variable that names each."""
@@ -38,7 +41,7 @@ def install(cache: Cache) -> dict[str, Path]:
         ]
         (prefix / "bin/x86_64-pc-linux-gnu.cfg").write_text("".join(f'"{f}"\n' for f in flags))
 
-    root = cache.entry("debian-rocm", PACKAGES, fill)
+    root = cache.entry("debian-rocm", [*PACKAGES, CMAKE_INCLUDE], fill)
     return {
         "NEWEST_ROCM": root / "rocm",
         "NEWEST_ROCM_LLVM": _llvm_prefix(root) / "bin",
@@ -66,3 +69,5 @@ def _lay_out(rocm: Path, usr: Path, llvm: Path, libraries: Path) -> None:
     (rocm / "include").mkdir(parents=True)
     for name, target in links.items():
         (rocm / name).symlink_to(target)
+    for file in libraries.glob("cmake/hip-lang/*.cmake"):
+        file.write_text(file.read_text().replace(CMAKE_INCLUDE, str(rocm / "include")))
