@@ -101,9 +101,10 @@ test-hosts: test-lit test-e2e test-llvm19 test-llvm20 test-llvm21 test-llvm23 \
 	test-llvm24 test-interpreter-llvm23 test-interpreter-llvm24 test-newest-rocm test-openmp \
 	test-iree-all
 
-test-newest:
-	@if $(SET_UP) --can-get 23; then $(MAKE) --assume-old=build test-brief-llvm23; else \
-		echo "NOT TESTED: LLVM 23 is not installed, and no apt can fetch it from Debian"; fi
+# Debian's suite rolls. Set-up's status 69 says that it cannot be had.
+test-newest: build
+	@$(SET_UP) --llvm23; case $$? in 0) $(MAKE) --assume-old=build test-brief-llvm23;; \
+		69) echo "NOT TESTED: LLVM 23 is not installed, and cannot be fetched" >&2;; *) false;; esac
 
 test-llvm%: test-lit-llvm% setup-mpi setup-reports
 	@$(WITH_LLVM) $(E2E) $(WITH_CLANG:%=--test %) $(if $(filter 23 24,$*),--test cuda)

@@ -17,7 +17,7 @@ import debian_rocm
 import installed
 import packages
 from cache import Cache
-from console import SetupError, say
+from console import SetupError, UnavailableError, say
 
 OTHER_LLVMS = {
     f"llvm{major}": major
@@ -154,20 +154,13 @@ def main() -> None:
     )
     for name, what in EXTRAS.items():
         parser.add_argument(f"--{name}", action="store_true", help=f"add {what}")
-    parser.add_argument(
-        "--can-get",
-        type=int,
-        choices=debian_llvm.SUITES,
-        help="only say by the exit status whether this LLVM is installed, or can be",
-    )
     arguments = parser.parse_args()
     extras = [name for name in EXTRAS if getattr(arguments, name.replace("-", "_"))]
     try:
-        if major := arguments.can_get:
-            previous = read_settings(arguments.file).get(f"LLVM{major}_CONFIG")
-            found = installed.find_llvm(previous, major)
-            sys.exit(0 if found or debian_llvm.is_offered(Cache(), major) else 1)
         set_up(arguments.file, arguments.toolchain == "cache", extras)
+    except UnavailableError as error:
+        say(f"error: {error}")
+        sys.exit(os.EX_UNAVAILABLE)
     except (SetupError, OSError) as error:
         sys.exit(f"setup: error: {error}")
     except KeyboardInterrupt:

@@ -9,3 +9,7 @@ class SetupError(Exception):
 
 def say(message: str) -> None:
     print(f"setup: {message}", file=sys.stderr, flush=True)
+
+
+class UnavailableError(SetupError):
+    """A part cannot be had on this machine, or no longer from its source."""

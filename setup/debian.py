@@ -95,7 +95,7 @@ class Apt:
 
 
 @contextmanager
-def private_apt(cache: Cache, parent: Path | None, suites: Sequence[str] = ()) -> Iterator[Apt]:
+def private_apt(cache: Cache, parent: Path, suites: Sequence[str] = ()) -> Iterator[Apt]:
     """It reads `suites` and prefers the last, or with none reads the machine's own sources."""
     with tempfile.TemporaryDirectory(dir=parent) as directory:
         state = Path(directory)

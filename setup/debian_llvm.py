@@ -11,7 +11,7 @@ from pathlib import Path
 import debian
 import python_environment
 from cache import Cache
-from console import SetupError
+from console import SetupError, UnavailableError
 
 SUITES = {23: ["sid"], 24: ["sid", "experimental"]}
 PARTS = ["clang-{}", "clang-tools-{}", "libclang-rt-{}-dev", "lld-{}", "llvm-{}-dev"]
@@ -23,26 +23,20 @@ LIBRARIES = "usr/lib/x86_64-linux-gnu"
 NEW_IN_C23 = ["strtol", "strtoll", "strtoul", "strtoull", "sscanf"]
 
 
-def is_offered(cache: Cache, major: int) -> bool:
-    """Whether the suites still have this version, and can be read."""
-    if not debian.mirror():
-        return False
-    with debian.private_apt(cache, None, SUITES[major]) as apt:
-        return all(apt.versions(part.format(major)) for part in PARTS)
-
-
 def install(cache: Cache, major: int) -> Path:
     """The path of llvm-config."""
     packages = [part.format(major) for part in PARTS]
     prefix = f"usr/lib/llvm-{major}"
 
     def fill(root: Path) -> None:
+        remedy = f"install it with its headers, so that llvm-config-{major} is on PATH"
         if not debian.mirror():
-            raise SetupError(
-                f"LLVM {major} can be fetched only with Debian's apt; install it with its headers, "
-                f"so that llvm-config-{major} is on PATH"
-            )
-        debian.unpack(cache, root, packages, SUITES[major])
+            raise UnavailableError(f"LLVM {major} can be fetched only with Debian's apt; {remedy}")
+        try:
+            debian.unpack(cache, root, packages, SUITES[major])
+        except SetupError as error:
+            cause = f"apt cannot fetch LLVM {major} from Debian, for the reason above"
+            raise UnavailableError(f"{cause}; {remedy}") from error
         # Programs that this clang compiles are for this machine, and take its C and C++ libraries.
         for unwanted in ["usr/lib/gcc", "usr/include/c++", "usr/lib32", "usr/share"]:
             shutil.rmtree(root / unwanted, ignore_errors=True)
