@@ -60,13 +60,13 @@ lint-shell: setup-checkers
 test-lit: build setup-checkers setup-cuda setup-iree
 	@$(TOOLS) "$$LIT" --verbose lit/
 
-test-rust: build setup-cuda setup-iree setup-llvm19 setup-mpi setup-reports
+test-rust: build setup-cuda setup-iree target/plugin-llvm19 setup-mpi setup-reports
 	@$(TOOLS) cargo test --release --workspace --no-fail-fast -- $(UNLESS_NO_BROWSER)
 
 test-unit: build setup-cuda
 	@$(TOOLS) cargo test --release --workspace --exclude gpupgo-tests
 
-test-e2e: build setup-cuda setup-iree setup-llvm19 setup-mpi setup-reports
+test-e2e: build setup-cuda setup-iree target/plugin-llvm19 setup-mpi setup-reports
 	@$(TOOLS) cargo test --release --package gpupgo-tests -- $(UNLESS_NO_BROWSER)
 
 test-openmp: build

@@ -222,7 +222,8 @@ impl Build {
             .args(stock.then_some("-Wl,--wrap=main"))
             .arg(format!("-L{libraries}"))
             .arg(format!("-Wl,-rpath,{libraries}"))
-            .args(["-lamdhip64", "-o"])
+            // Otherwise the linker reads all that HIP needs, which takes as long as the compile.
+            .args(["-Wl,--allow-shlib-undefined", "-lamdhip64", "-o"])
             .arg(output)
     }
 
