@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
+use gpupgo_format::names::name_ref;
 use gpupgo_format::unfinished::{self, Process};
 
 use crate::message::{counted, note};
@@ -13,11 +14,12 @@ use crate::profiles::{NO_DEVICE_PROFILE, NO_PROFILES};
 const MOST_NAMED: usize = 10;
 const LONGEST_COMMAND: usize = 100;
 
+/// Starts the name of a record that a merge has copied.
+const COPIED: &str = "copied-by-merge-";
+
 /// Notes each loss, then reads the profiles. If those are missing, the build is not to blame.
 pub fn note_before<T>(directories: &[PathBuf], read: impl FnOnce() -> Result<T>) -> Result<T> {
-    // `read` says what is wrong with a directory.
-    let records = directories.iter().flat_map(|it| unfinished::read_all(it));
-    let processes: BTreeSet<Process> = records.flatten().collect();
+    let processes = recorded_in(directories);
     for process in processes.iter().take(MOST_NAMED) {
         note(describe(process));
     }
@@ -32,6 +34,35 @@ pub fn note_before<T>(directories: &[PathBuf], read: impl FnOnce() -> Result<T>)
         }
         anyhow!("there is no GPU profile, as no process that is named above wrote one")
     })
+}
+
+/// Gives a merge's output the records of its inputs, as its profiles lack the same counts. Those of
+/// an earlier merge go, unless that is an input too.
+pub fn copy(directories: &[PathBuf], output: &Path) -> Result<()> {
+    let processes = recorded_in(directories);
+    for entry in fs_err::read_dir(output)? {
+        let entry = entry?;
+        if (entry.file_name().to_string_lossy()).starts_with(&format!(".{COPIED}")) {
+            fs_err::remove_file(entry.path())?;
+        }
+    }
+    for process in processes.difference(&recorded_in(&[output.to_owned()])) {
+        let mut process = process.clone();
+        // Nothing will remove the copy when the process ends.
+        if process.cause.is_none() && is_running(&process) {
+            process.cause = Some("it was still running when its profiles were merged".into());
+        }
+        let record = process.encode();
+        let name = format!("{COPIED}{:016x}", name_ref(&record));
+        fs_err::write(unfinished::path(output, name.as_ref()), record)?;
+    }
+    Ok(())
+}
+
+pub fn recorded_in(directories: &[PathBuf]) -> BTreeSet<Process> {
+    // The search for profiles says what is wrong with a directory.
+    let records = directories.iter().flat_map(|it| unfinished::read_all(it));
+    records.flatten().collect()
 }
 
 fn describe(process: &Process) -> String {

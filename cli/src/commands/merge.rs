@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use gpupgo_format::{binaries, waves};
 
+use super::losses;
 use crate::message::{counted, note};
 use crate::profiles::history::{self, History};
 use crate::profiles::{self, Profile, merging};
@@ -29,7 +30,7 @@ pub fn write(
         output,
     }: &Arguments,
 ) -> Result<()> {
-    let sides = profiles::find(directories)?;
+    let sides = losses::note_before(directories, || profiles::find(directories))?;
     fs_err::create_dir_all(output)?;
     let is_output = |directory: &Path| directory.canonicalize().ok() == output.canonicalize().ok();
     for [merged, raw] in sides.values().flat_map(|side| &side.doubtful) {
@@ -44,7 +45,7 @@ pub fn write(
         }
     }
     profiles::note_doubtful(&sides);
-    if sides.keys().eq([&Side::Host]) {
+    if sides.keys().eq([&Side::Host]) && losses::recorded_in(directories).is_empty() {
         note(profiles::NO_DEVICE_PROFILE);
     }
 
@@ -66,6 +67,7 @@ pub fn write(
         set_aside(output, |side| sides.contains_key(side))?;
     }
 
+    losses::copy(directories, output)?;
     (used.copy_to(output))
         .with_context(|| format!("cannot list the binaries in {}", output.display()))?;
     let kept = output.join(history::DIRECTORY);
