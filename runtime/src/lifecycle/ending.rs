@@ -12,17 +12,20 @@ use super::process;
 use crate::files::{host, unfinished};
 use crate::os::{log, settings, sys};
 
-/// Less than the ten seconds that container runtimes leave between SIGTERM and SIGKILL.
-const LONGEST_WRITE: Duration = Duration::from_secs(8);
+/// With the delay, less than the ten seconds that container runtimes leave before SIGKILL.
+const LONGEST_WRITE: Duration = Duration::from_secs(7);
+const MOST_DELAY_MS: u32 = 2000;
 
-/// How long the GPUs' write may take before the dying thread is suspected of holding it up, and how
-/// often that thread is let go on. Together they stay below [`process::BRIEF_WAIT`].
-const PATIENCE: Duration = Duration::from_millis(40);
-const MOST_DELAYS: u32 = 20;
+/// How long the GPUs' write may take before the dying thread is suspected of holding it up.
+const PATIENCE_MS: u32 = 250;
+/// The time between the steps that the thread is then let take. It is short while the write waits
+/// for kernels, as a loop of launches and copies is outside HIP's locks only for moments.
+const STEP_MS: u32 = 40;
+const STEP_IN_WAIT_MS: u32 = 4;
 
-/// The ticket of an ending that has been delayed, or 0, and how often that has happened.
+/// The ticket of an ending that has been delayed, or 0, and for how long.
 static DELAYED: AtomicU32 = AtomicU32::new(0);
-static DELAYS: AtomicU32 = AtomicU32::new(0);
+static DELAY_MS: AtomicU32 = AtomicU32::new(0);
 
 /// The process and the thread that have begun to end. A forked child finds its parent's.
 static ENDING: AtomicU64 = AtomicU64::new(0);
@@ -57,21 +60,29 @@ pub fn save_for_good(cause: Cause) {
 /// The same, for a signal that could as well have come a little later. If the write is slow, it
 /// may need a lock that the signal has caught this thread with. Then `delay` arranges for the signal
 /// to come again, and this returns false.
-pub fn save_or_delay(cause: Cause, delay: impl FnOnce() -> bool) -> bool {
+pub fn save_or_delay(cause: Cause, delay: impl Fn() -> bool) -> bool {
     if !claim() {
         return true;
     }
-    let earlier = Some(DELAYED.load(SeqCst)).filter(|&ticket| ticket != 0);
-    let ticket = earlier.map(Ticket).or_else(ask);
-    if let Some(ticket) = ticket
-        && !is_served(ticket, PATIENCE)
-        && DELAYS.fetch_add(1, SeqCst) < MOST_DELAYS
-    {
-        DELAYED.store(ticket.0, SeqCst);
-        if delay() {
+    let is_put_off = |ticket: Ticket, patience: u32| {
+        let is_slow = !is_served(ticket, Duration::from_millis(patience.into()));
+        is_slow && DELAY_MS.fetch_add(patience, SeqCst) < MOST_DELAY_MS && delay() && {
+            DELAYED.store(ticket.0, SeqCst);
             ENDING.store(0, SeqCst);
-            return false;
+            true
         }
+    };
+    let is_in_wait = process::current().is_some_and(|it| it.waiting_briefly.is_busy());
+    let step = if is_in_wait { STEP_IN_WAIT_MS } else { STEP_MS };
+    if let earlier @ 1.. = DELAYED.swap(0, SeqCst)
+        && is_put_off(Ticket(earlier), step)
+    {
+        return false;
+    }
+    // A thread that has gone on may have launched more, so only a write that starts now is the last.
+    let ticket = ask();
+    if ticket.is_some_and(|ticket| is_put_off(ticket, PATIENCE_MS)) {
+        return false;
     }
     finish(cause, ticket);
     true
@@ -99,7 +110,7 @@ fn is_sibling(ending: u64) -> bool {
 pub fn yield_to_other() {
     let start = Instant::now();
     while is_sibling(ENDING.load(SeqCst)) && start.elapsed() < limit() * 2 {
-        std::thread::sleep(PATIENCE);
+        std::thread::sleep(Duration::from_millis(STEP_MS.into()));
     }
 }
 
@@ -132,6 +143,10 @@ fn is_served(ticket: Ticket, limit: Duration) -> bool {
 }
 
 fn finish(cause: Cause, ticket: Option<Ticket>) {
+    sys::on_new_stack(&|| write(cause, ticket));
+}
+
+fn write(cause: Cause, ticket: Option<Ticket>) {
     let start = Instant::now();
     let lose = |what: &str| {
         let message = format_args!("{cause}, and {what}");

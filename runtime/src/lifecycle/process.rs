@@ -111,7 +111,7 @@ pub struct Process {
     pub(super) ledger: Mutex<Ledger>,
     naming: Mutex<Naming>,
     waiting: Runner,
-    waiting_briefly: Runner,
+    pub(super) waiting_briefly: Runner,
     reading: Runner,
     pub(super) background: Background,
     child_may_count: AtomicBool,

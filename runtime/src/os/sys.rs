@@ -115,6 +115,30 @@ pub unsafe fn map<T>(length: usize, sharing: c_int) -> Option<&'static mut [T]> 
     }
 }
 
+/// Calls `work` on a stack of its own, as a program's alternate stack has little room to spare.
+pub fn on_new_stack(work: &dyn Fn()) {
+    extern "C" fn call(work: &&dyn Fn()) {
+        work();
+    }
+    // A handler that came now would get the alternate stack from its start.
+    let _blocked = BlockedSignals::new();
+    // SAFETY: the stack is new and aligned, and `r12` keeps the old one over the call.
+    unsafe {
+        let Some(stack) = map::<u8>(1 << 18, libc::MAP_PRIVATE) else {
+            return work();
+        };
+        std::arch::asm!(
+            "mov r12, rsp", "mov rsp, {top}", "call {call}", "mov rsp, r12",
+            top = in(reg) stack.as_mut_ptr_range().end,
+            call = sym call,
+            in("rdi") &work,
+            out("r12") _,
+            clobber_abi("C"),
+        );
+        libc::munmap(stack.as_mut_ptr().cast(), stack.len());
+    }
+}
+
 /// # Safety
 /// `array` is null, or ends in a null pointer and lives for `'a`.
 pub unsafe fn until_null<'a, T>(array: *const *const T) -> &'a [*const T] {

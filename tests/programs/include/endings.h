@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/syscall.h>
@@ -34,6 +36,21 @@ inline void terminate_in_malloc() {
   for (void *volatile block;; free(block)) block = malloc(100000);
 }
 
+// The stack overflows. The alternate one holds two signals' frames, and little else.
+inline void overflow_into(void (*handler)(int), int flags) {
+  const size_t guard = 4096, size = 2 * (getauxval(AT_MINSIGSTKSZ) ?: 4096) + 1536;
+  char *pages = (char *)mmap(nullptr, guard + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(pages + guard, size, PROT_READ | PROT_WRITE);
+  const stack_t alternate = {pages + guard, 0, size};
+  sigaltstack(&alternate, nullptr);
+  struct sigaction action = {};
+  action.sa_handler = handler, action.sa_flags = SA_ONSTACK | flags;
+  sigaction(SIGSEGV, &action, nullptr);
+  const rlimit small_stack = {1 << 20, 1 << 20};
+  setrlimit(RLIMIT_STACK, &small_stack);
+  for (volatile size_t page = 4096;;) *(volatile char *)__builtin_alloca(page) = 0;
+}
+
 inline void end_by(const char *how) {
   const rlimit no_core = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
@@ -54,6 +71,9 @@ inline void end_by(const char *how) {
   BY("term") kill(getpid(), SIGTERM), pause();
   BY("int") signal(SIGINT, SIG_DFL), raise(SIGINT);
   BY("segv") *(volatile int *)8 = 0;
+  BY("sys") raise(SIGSYS);
+  BY("overflow") overflow_into([](int) {}, SA_RESETHAND);
+  BY("overflow-aborts") overflow_into([](int) { abort(); }, 0);
   BY("term-in-malloc") terminate_in_malloc();
   BY("term-in-pselect") {
     sigset_t term, none;
@@ -84,6 +104,19 @@ inline void end_by(const char *how) {
       if (pipe(pipes) == 0 && syscall(SYS_fork) == 0) kill(getppid(), SIGTERM), syscall(SYS_exit, 0);
       char byte;
       return close(pipes[1]), (void)!read(pipes[0], &byte, 1), 1;
+    };
+    for (dl_iterate_phdr(hold, nullptr);;) pause();
+  }
+  // The same while it has that lock in a timed wait, as HIP has a stream's during a copy.
+  BY("term-in-timed-wait") {
+    auto hold = [](dl_phdr_info *, size_t, void *) {
+      if (syscall(SYS_fork) == 0) usleep(20000), kill(getppid(), SIGTERM), syscall(SYS_exit, 0);
+      pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+      pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+      timespec end;
+      clock_gettime(CLOCK_REALTIME, &end);
+      end.tv_nsec += 100000000, end.tv_sec += end.tv_nsec / 1000000000, end.tv_nsec %= 1000000000;
+      return pthread_mutex_lock(&mutex), pthread_cond_timedwait(&never, &mutex, &end), 1;
     };
     for (dl_iterate_phdr(hold, nullptr);;) pause();
   }

@@ -12,7 +12,7 @@ use crate::host::{HOST, assert_calls, each_pattern};
 use crate::programs::*;
 
 /// The words of `endings.h`, each with its signal, or 0 for the status 7.
-const ENDINGS: [(&str, i32); 21] = [
+const ENDINGS: [(&str, i32); 25] = [
     ("_exit", 0),
     ("_Exit", 0),
     ("quick_exit", 0),
@@ -27,7 +27,11 @@ const ENDINGS: [(&str, i32); 21] = [
     ("term", 15),
     ("int", 2),
     ("segv", 11),
+    ("sys", 31),
+    ("overflow", 11),
+    ("overflow-aborts", 6),
     ("term-in-malloc", 15),
+    ("term-in-timed-wait", 15),
     ("term-with-lock", 15),
     ("term-in-pselect", 15),
     ("handled-abort", 6),
@@ -183,12 +187,15 @@ fn a_report_names_a_killed_process_and_never_blames_the_build() {
         let run = run_with(&program, words, &[]).with_launcher(&["--out", "out"]);
         run.in_dir(&dir).output()
     };
-    let report = Invocation::new(tools::product("gpupgo")).args(["report", "--side", "device"]);
-    let report = report.arg(dir.join("out"));
+    let gpupgo = || Invocation::new(tools::product("gpupgo"));
+    let [raw, merged, clean] = ["out", "merged", "clean"].map(|name| dir.join(name));
+    let report = |of| gpupgo().args(["report", "--side", "device"]).arg(of);
+    let merge = |of| gpupgo().arg("merge").arg(of).arg("-o").arg(&merged);
     let pid = run("pid launch first sync kill").output.stdout;
-    let alone = report.fail();
+    let alone = [report(&raw).fail(), merge(&raw).fail()];
     run("launch first");
-    for output in [alone, report.succeed()] {
+    let later = [report(&raw), merge(&raw), merge(&merged), report(&merged)];
+    for output in alone.into_iter().chain(later.map(|it| it.succeed())) {
         let start = format!("gpupgo: note: process {} on ", pid.trim());
         let mut lines = output.stderr.lines();
         let line = lines.find(|line| line.starts_with(&start));
@@ -198,4 +205,10 @@ fn a_report_names_a_killed_process_and_never_blames_the_build() {
         );
         assert!(!output.stderr.contains("gpupgo cc"), "{output}");
     }
+    assert_eq!(losses(&merged), [None]);
+
+    let whole = run_with(&program, "launch first", &[]).with_launcher(&["--out", "clean"]);
+    whole.in_dir(&dir).succeed();
+    merge(&clean).succeed();
+    assert_eq!(losses(&merged), []);
 }

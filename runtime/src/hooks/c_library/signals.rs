@@ -9,11 +9,7 @@ use std::mem::{transmute, zeroed};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, AtomicUsize, Ordering::SeqCst};
 
-use libc::{
-    SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGABRT, SIGALRM, SIGBUS, SIGFPE, SIGHUP, SIGILL,
-    SIGINT, SIGPIPE, SIGQUIT, SIGSEGV, SIGTERM, SIGTRAP, SIGUSR1, SIGUSR2, SIGXCPU, sighandler_t,
-    siginfo_t,
-};
+use libc::{SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGABRT, sighandler_t, siginfo_t};
 
 use crate::lifecycle::ending::{self, Cause};
 use crate::lifecycle::process;
@@ -23,10 +19,15 @@ use crate::os::sys;
 type Action = libc::sigaction;
 type Handler = unsafe extern "C-unwind" fn(c_int, *mut siginfo_t, *mut c_void);
 
-const FATAL: [c_int; 15] = [
-    SIGABRT, SIGALRM, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGPIPE, SIGQUIT, SIGSEGV, SIGTERM,
-    SIGTRAP, SIGUSR1, SIGUSR2, SIGXCPU,
-];
+/// The standard signals that can be caught, and whose default action ends the process.
+const FATAL: [c_int; 22] = {
+    use libc::*;
+    [
+        SIGABRT, SIGALRM, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGIO, SIGPIPE, SIGPROF, SIGPWR,
+        SIGQUIT, SIGSEGV, SIGSTKFLT, SIGSYS, SIGTERM, SIGTRAP, SIGUSR1, SIGUSR2, SIGVTALRM,
+        SIGXCPU, SIGXFSZ,
+    ]
+};
 
 static SIGACTION: Next = Next::new(c"sigaction");
 static SIGNAL: Next = Next::new(c"signal");
@@ -115,6 +116,10 @@ fn stand_in(signal: c_int) {
     hidden.mask.store(*mask(&mut action), SeqCst);
     if handler == SIG_DFL {
         action.sa_flags = libc::SA_RESTART;
+        // After an overflow, only the thread's alternate stack has room, if it has one.
+        if signal == libc::SIGSEGV {
+            action.sa_flags |= libc::SA_ONSTACK;
+        }
     }
     action.sa_sigaction = ours();
     action.sa_flags |= SA_SIGINFO;
@@ -182,7 +187,9 @@ unsafe extern "C-unwind" fn on_signal(signal: c_int, info: *mut siginfo_t, conte
         let _errno = sys::KeptErrno::new();
         // SAFETY: the kernel has given these.
         unsafe {
-            let delay = || may_come_later(signal, info, context.cast()) && send_soon(signal);
+            let given = (info.as_ref()).zip(context.cast::<libc::ucontext_t>().as_ref());
+            let may_wait = given.is_some_and(|(info, at)| may_come_later(signal, info, at));
+            let delay = || may_wait && send_soon(signal);
             if ending::save_or_delay(Cause::Signal(signal), delay) {
                 die_on_return(signal, info, context.cast());
             }
@@ -195,39 +202,30 @@ unsafe extern "C-unwind" fn on_signal(signal: c_int, info: *mut siginfo_t, conte
     }
 }
 
-/// Whether the program cannot tell if the signal is put off: it is not of the program's own
-/// doing, and has cut no system call short.
-///
-/// # Safety
-/// The arguments are those of the handler that is running.
-unsafe fn may_come_later(
-    signal: c_int,
-    info: *mut siginfo_t,
-    context: *mut libc::ucontext_t,
-) -> bool {
-    // SAFETY: the caller vouches for the pointers, and a signal that was sent names its sender.
-    unsafe {
-        info.as_ref()
-            .zip(context.as_ref())
-            .is_some_and(|(info, context)| {
-                let is_sent =
-                    [libc::SI_USER, libc::SI_TKILL, libc::SI_QUEUE].contains(&info.si_code);
-                let is_own = is_sent && info.si_pid() as u32 == std::process::id();
-                let result = context.uc_mcontext.gregs[libc::REG_RAX as usize];
-                [SIGALRM, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2].contains(&signal)
-                    && !is_own
-                    && result != -i64::from(libc::EINTR)
-            })
-    }
+/// Whether the program cannot tell if the signal is put off: it is not of the program's own doing,
+/// and has cut no system call short but a wait on a futex, which may end early in any case.
+fn may_come_later(number: c_int, info: &siginfo_t, context: &libc::ucontext_t) -> bool {
+    use libc::*;
+    let is_sent = [SI_USER, SI_TKILL, SI_QUEUE].contains(&info.si_code);
+    // SAFETY: a signal that was sent names its sender.
+    let is_own = is_sent && unsafe { info.si_pid() } as u32 == std::process::id();
+    let [result, second] = [REG_RAX, REG_RSI].map(|it| context.uc_mcontext.gregs[it as usize]);
+    // The call's number is gone, but its second argument tells.
+    let waits = [FUTEX_WAIT, FUTEX_WAIT_BITSET].map(|it| i64::from(it | FUTEX_PRIVATE_FLAG));
+    let is_futex = waits.contains(&(second & !i64::from(FUTEX_CLOCK_REALTIME)));
+    [SIGALRM, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2].contains(&number)
+        && !is_own
+        && (result != -i64::from(EINTR) || is_futex)
 }
 
-/// Has the kernel send the signal after a moment, in which a thread can leave a lock.
+/// Has the kernel send this thread the signal after a moment, in which it can leave a lock.
 fn send_soon(signal: c_int) -> bool {
-    const NANOSECONDS: i64 = 100_000;
+    const NANOSECONDS: i64 = 20_000;
     // SAFETY: zeros are valid for both structures, and the calls write only the timer's number.
     unsafe {
         let (mut event, mut time) = zeroed::<(libc::sigevent, libc::itimerspec)>();
-        (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_SIGNAL, signal);
+        (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, signal);
+        event.sigev_notify_thread_id = sys::thread_id() as c_int;
         time.it_value.tv_nsec = NANOSECONDS;
         let mut timer: c_int = 0;
         libc::syscall(
