@@ -86,27 +86,18 @@ impl Ledger {
             Some(Some(Tracked { baseline, .. })) if *baseline == totals => return,
             Some(Some(Tracked { baseline, .. })) => {
                 let pairs = totals.counters.iter().zip(&baseline.counters);
-                let counters = pairs
-                    .map(|(now, before)| now.wrapping_sub(*before))
-                    .collect();
+                let counters = pairs.map(|(now, old)| now.wrapping_sub(*old)).collect();
                 // A bit that is set again looks the same, so bitmaps have no difference.
-                self.add(
-                    &described,
-                    &Counts {
-                        counters,
-                        bitmaps: totals.bitmaps.clone(),
-                    },
-                );
+                let bitmaps = totals.bitmaps.clone();
+                self.add(&described, &Counts { counters, bitmaps });
             }
             _ => self.add(&described, &totals),
         }
-        self.tables.insert(
-            id,
-            Some(Tracked {
-                described,
-                baseline: totals,
-            }),
-        );
+        let tracked = Tracked {
+            described,
+            baseline: totals,
+        };
+        self.tables.insert(id, Some(tracked));
     }
 
     /// Enters `counts`, which were read from the described module.
@@ -182,11 +173,8 @@ impl Ledger {
     fn account(&mut self, target: &str, kind: Kind) -> &mut Account {
         let is_it = |account: &Account| account.target == target && account.kind() == kind;
         let index = self.accounts.iter().position(is_it).unwrap_or_else(|| {
-            let ordinal = self
-                .accounts
-                .iter()
-                .filter(|account| account.target == target)
-                .count();
+            let alike = self.accounts.iter().filter(|it| it.target == target);
+            let ordinal = alike.count();
             self.accounts.push(Account::new(target, ordinal, kind));
             self.accounts.len() - 1
         });

@@ -26,6 +26,7 @@ mod os;
 
 use std::ffi::{CString, c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::slice::from_raw_parts_mut;
 
 pub use gpupgo_format::module::{Image, Memory};
 
@@ -51,17 +52,13 @@ pub fn add_table<M: Memory>(target: &str, table: u64, memory: &M) -> Result<(), 
     unsafe extern "C" fn read<M: Memory>(
         memory: *mut c_void,
         address: u64,
-        buffer: *mut c_void,
+        to: *mut c_void,
         size: usize,
     ) -> c_int {
         // SAFETY: the context is the reference given below, and the runtime lends an initialised
         // buffer of `size` bytes.
-        let (memory, buffer) = unsafe {
-            (
-                &*memory.cast::<M>(),
-                std::slice::from_raw_parts_mut(buffer.cast(), size),
-            )
-        };
+        let (memory, buffer) =
+            unsafe { (&*memory.cast::<M>(), from_raw_parts_mut(to.cast(), size)) };
         let result = catch_unwind(AssertUnwindSafe(|| memory.read(address, buffer)));
         c_int::from(!matches!(result, Ok(Ok(()))))
     }

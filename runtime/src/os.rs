@@ -8,7 +8,7 @@ pub mod objects;
 pub mod settings;
 pub mod sys;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// A call failed. The runtime has printed the cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,4 +19,10 @@ pub struct Error;
 /// Our data stays sound after a panic, and a count is worth more than the poison.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Fills `cell` without holding it meanwhile: `find` takes the loader's lock, whose holder may be
+/// waiting for the cell.
+pub fn find_once<T>(cell: &OnceLock<T>, find: impl FnOnce() -> Option<T>) -> Option<&T> {
+    (cell.get()).or_else(|| find().map(|found| cell.get_or_init(|| found)))
 }

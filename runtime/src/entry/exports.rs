@@ -3,17 +3,14 @@
 //! They share a module so that they share an object file: a static link that needs one gets all.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::AtomicUsize;
 
 use super::request::serve;
-use crate::gpu::hsa::api::{self, Handle, Status};
 use crate::gpu::own::{OwnTable, ReadFn};
-use crate::hooks::c_library::{self, signals};
+use crate::hooks::c_library;
 use crate::hooks::cuda::lookup;
 use crate::hooks::{hiprtc, hsa};
 use crate::os::copies::{self, Request, send};
-use crate::os::objects::{self, Library};
 
 // The note by which the copies of the runtime find one another.
 std::arch::global_asm!(
@@ -97,58 +94,6 @@ pub unsafe extern "C" fn __gpupgo_host_event(event: u32, text: *const c_char) ->
     unsafe { send(Request::HostEvent, event as usize, text.expose_provenance()) }
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn hsa_init() -> Status {
-    static NEXT: AtomicUsize = AtomicUsize::new(0);
-    // SAFETY: `next` is the function of that name.
-    with_next(&NEXT, c"hsa_init", |next| unsafe { hsa::init(next) })
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn hsa_executable_destroy(executable: Handle) -> Status {
-    static NEXT: AtomicUsize = AtomicUsize::new(0);
-    // SAFETY: `next` is the function of that name, which is what the request takes.
-    let destroy = |next| unsafe { send(Request::Destroy, next, executable as usize) };
-    with_next(&NEXT, c"hsa_executable_destroy", destroy)
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn hsa_shut_down() -> Status {
-    static NEXT: AtomicUsize = AtomicUsize::new(0);
-    // SAFETY: as above.
-    let shut_down = |next| unsafe { send(Request::ShutDown, next, 0) };
-    with_next(&NEXT, c"hsa_shut_down", shut_down)
-}
-
-/// Gives `call` the function of HSA that ours hides, which `found` keeps.
-fn with_next(found: &AtomicUsize, name: &CStr, call: impl FnOnce(usize) -> Status) -> Status {
-    let next = NonZeroUsize::new(found.load(Ordering::Relaxed)).or_else(|| {
-        // HSA is not after us in the search order if it came with a library opened locally.
-        objects::next_definition(name).or_else(|| Library::find(api::LIBRARY)?.address(name))
-    });
-    found.store(next.map_or(0, usize::from), Ordering::Relaxed);
-    next.map_or(api::ERROR_NOT_INITIALIZED, |next| call(next.get()))
-}
-
-/// # Safety
-/// As for comgr's.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn amd_comgr_do_action(
-    kind: u32,
-    info: hiprtc::Handle,
-    input: hiprtc::Handle,
-    result: hiprtc::Handle,
-) -> hiprtc::Status {
-    let action = hiprtc::Action {
-        kind,
-        info,
-        input,
-        result,
-    };
-    // SAFETY: the caller vouches for the handles.
-    unsafe { hiprtc::linked(action) }
-}
-
 /// HSA takes every loaded library with this symbol as a tool. The value orders the tools.
 #[unsafe(no_mangle)]
 pub static HSA_AMD_TOOL_PRIORITY: u32 = 1000;
@@ -172,11 +117,11 @@ pub extern "C" fn OnUnload() {
     unsafe { send(Request::ToolUnload, 0, 0) };
 }
 
-/// Exports functions of the C library, each as a jump to its hook.
-macro_rules! c_functions {
+/// Exports other libraries' functions, each as a jump to its hook.
+macro_rules! hooked {
     ($($name:ident => $hook:path,)*) => {$(
         /// # Safety
-        /// As for the C library's.
+        /// As for the library's.
         #[unsafe(no_mangle)]
         #[unsafe(naked)]
         pub unsafe extern "C" fn $name() {
@@ -185,26 +130,20 @@ macro_rules! c_functions {
     )*};
 }
 
-c_functions! {
+macro_rules! hooked_in_c_library {
+    ($($name:ident => $($hook:ident)::+,)*) => { hooked! { $($name => c_library$(::$hook)+,)* } };
+}
+
+c_library::each_hook!(hooked_in_c_library);
+
+hooked! {
+    hsa_init => hsa::on_init,
+    hsa_executable_destroy => hsa::on_destroy,
+    hsa_shut_down => hsa::on_shut_down,
+    amd_comgr_do_action => hiprtc::linked,
     dlsym => lookup::dlsym,
     // build.rs gives it the sanitizer's name, in the shared library alone.
     __gpupgo_asan_options => c_library::sanitizer::default_options,
-    dlclose => c_library::dlclose,
-    _exit => c_library::exit,
-    _Exit => c_library::exit,
-    daemon => c_library::daemon,
-    execl => c_library::execl,
-    execle => c_library::execle,
-    execlp => c_library::execlp,
-    execv => c_library::execv,
-    execve => c_library::execve,
-    execveat => c_library::execveat,
-    execvp => c_library::execvp,
-    execvpe => c_library::execvpe,
-    fexecve => c_library::fexecve,
-    sigaction => signals::sigaction,
-    signal => signals::signal,
-    __sysv_signal => signals::sysv_signal,
 }
 
 /// Exports functions of the CUDA driver, for programs that link to it.

@@ -6,6 +6,7 @@ use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use std::sync::Once;
 
 use gpupgo_format::host::Event as HostEvent;
+use zerocopy::TryFromBytes;
 
 use crate::files::naming::Source;
 use crate::files::{binaries, host};
@@ -23,7 +24,7 @@ use crate::os::{Error, objects};
 /// # Safety
 /// The arguments are what [`Request`] says.
 pub unsafe extern "C" fn serve(request: u32, first: usize, second: usize) -> c_int {
-    let Some(request) = Request::from_number(request) else {
+    let Ok(request) = Request::try_read_from_bytes(&request.to_ne_bytes()) else {
         error!("an older copy of the runtime was loaded first, and lacks what the program calls");
         return -1;
     };
@@ -93,10 +94,9 @@ unsafe fn host_event(event: HostEvent, argument: *const c_char) -> c_int {
     let path = || unsafe { text(argument) };
     match event {
         HostEvent::Register => status(|process| {
-            let in_program = objects::program(|program| program.holds(argument.addr()));
-            let source = match in_program {
-                Some(true) => Source::Program,
-                _ => Source::Library,
+            let source = match objects::is_in_program(argument.addr()) {
+                true => Source::Program,
+                false => Source::Library,
             };
             c_library::rebind();
             c_library::watch();

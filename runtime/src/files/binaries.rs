@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::{env, fs};
+use std::{env, fs, io};
 
 use gpupgo_format::binaries;
 
@@ -22,44 +22,41 @@ pub fn list() -> Option<PathBuf> {
     list.filter(|list| !list.is_empty()).map(PathBuf::from)
 }
 
-/// Keeps instrumented code that may be in no file, or in none that [`record`] sees.
-pub fn record_module(code: &[u8]) {
-    let Some(list) = list() else { return };
-    if let Err(cause) = binaries::add_module(&list, code) {
+fn add_to_list(add: impl FnOnce(&Path) -> io::Result<()>) {
+    if let Some(list) = list()
+        && let Err(cause) = add(&list)
+    {
         info!("cannot add to {}: {cause}", list.display());
     }
+}
+
+/// Keeps instrumented code that may be in no file, or in none that [`record`] sees.
+pub fn record_module(code: &[u8]) {
+    add_to_list(|list| binaries::add_module(list, code));
 }
 
 /// To be called while code that counts is loaded, as it may be gone by the exit.
 pub fn record() {
-    let Some(list) = list() else { return };
     static RECORDED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
-    let (maps, arguments) = (read("/proc/self/maps"), read("/proc/self/cmdline"));
-    let mut paths: BTreeSet<_> = mapped(&maps).map(Path::to_owned).collect();
-    paths.extend(named(&arguments).filter_map(|path| path::absolute(path).ok()));
-    // The child of a fork may find the lock taken for good.
-    if let Ok(mut recorded) = RECORDED.try_lock() {
-        paths.retain(|path| recorded.insert(path.clone()));
-    }
-    paths.retain(|path| path.is_file());
-    if let Err(cause) = binaries::add(&list, &paths) {
-        info!("cannot add to {}: {cause}", list.display());
-    }
+    add_to_list(|list| {
+        let (maps, arguments) = (read("/proc/self/maps"), read("/proc/self/cmdline"));
+        let mut paths: BTreeSet<_> = mapped(&maps).map(Path::to_owned).collect();
+        paths.extend(named(&arguments).filter_map(|path| path::absolute(path).ok()));
+        // The child of a fork may find the lock taken for good.
+        if let Ok(mut recorded) = RECORDED.try_lock() {
+            paths.retain(|path| recorded.insert(path.clone()));
+        }
+        paths.retain(|path| path.is_file());
+        binaries::add(list, &paths)
+    });
 }
 
 /// Lists the program or library that holds `address`.
 pub fn record_holder(address: usize) {
-    let Some(list) = list() else { return };
-    let path = objects::find_map(|object| object.holds(address).then(|| object.path()));
-    let path = match path.as_ref().map(|path| path.as_bytes()) {
-        None => return,
-        Some([]) => OsStr::new("/proc/self/exe"),
-        Some(path) => OsStr::from_bytes(path),
-    };
-    if let Err(cause) = fs::canonicalize(path).and_then(|path| binaries::add(&list, &[path].into()))
-    {
-        info!("cannot add to {}: {cause}", list.display());
-    }
+    add_to_list(|list| {
+        let file = objects::holding(address, |object| object.file()).unwrap_or_default();
+        binaries::add(list, &[fs::canonicalize(file)?].into())
+    });
 }
 
 /// As [`record`], if the process is known to count, or LLVM counts its host code.

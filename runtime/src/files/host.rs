@@ -18,6 +18,7 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use gpupgo_format::host::{Event, WRITTEN};
+use gpupgo_format::kind::Kind;
 
 pub use self::llvm::Binary;
 use self::llvm::Llvm;
@@ -84,7 +85,7 @@ pub fn serve(event: Event, binary: &Binary) -> c_int {
 pub fn counts_blocks() -> bool {
     let mut found = false;
     if let Some(_pass) = enter() {
-        each(|counted| found |= counted.llvm.counts_blocks());
+        each(|counted| found |= counted.llvm.kind().is_some_and(Kind::is_ir));
     }
     found
 }
@@ -221,10 +222,8 @@ fn end(binary: &Binary, counted: &mut Counted) {
         && counted.llvm.has_counts()
         && let Err(cause) = counted.write(settings::get().timeout)
     {
-        error!(
-            "cannot write {}: {cause}",
-            counted.place.usual.to_string_lossy()
-        );
+        let path = counted.place.usual.to_string_lossy();
+        error!("cannot write {path}: {cause}");
     }
     binary.state.store(UNTRACKED, Relaxed);
     let (rest, this) = (counted.next.load(Relaxed), std::ptr::from_mut(counted));

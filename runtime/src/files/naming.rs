@@ -85,12 +85,7 @@ pub fn from_environment() -> Option<Vec<u8>> {
 /// `<dir>/<prefix>.<base>` for `<dir>/<base>`.
 pub fn with_prefix(path: &Path, prefix: &str) -> PathBuf {
     let bytes = path.as_os_str().as_bytes();
-    let (dir, base) = bytes.split_at(
-        bytes
-            .iter()
-            .rposition(|&b| b == b'/')
-            .map_or(0, |at| at + 1),
-    );
+    let (dir, base) = bytes.split_at(memchr::memrchr(b'/', bytes).map_or(0, |at| at + 1));
     OsString::from_vec([dir, prefix.as_bytes(), b".", base].concat()).into()
 }
 
@@ -121,12 +116,8 @@ fn build_id() -> Option<Vec<u8>> {
 
 fn signature(kind: Kind) -> u64 {
     // LLVM's signature follows the records, but ours vary with what each run happened to load.
-    let mut identity = build_id().unwrap_or_else(|| {
-        env::current_exe()
-            .unwrap_or_default()
-            .into_os_string()
-            .into_vec()
-    });
+    let program = || env::current_exe().unwrap_or_default().into_os_string();
+    let mut identity = build_id().unwrap_or_else(|| program().into_vec());
     identity.extend(kind.word().to_le_bytes());
     name_ref(&identity)
 }

@@ -84,10 +84,8 @@ fn add(draft: Result<Draft, StoreError>, path: &Path, profile: &Profile) -> Resu
 fn describe(verb: &str, path: &Path, profile: &Profile) {
     let count = profile.functions().len();
     info!("{verb} {count} functions to {}", path.display());
-    for function in profile
-        .functions()
-        .take_while(|_| log::enabled(Level::Dump))
-    {
+    let is_dumped = log::enabled(Level::Dump);
+    for function in profile.functions().take_while(|_| is_dumped) {
         let name = String::from_utf8_lossy(function.name);
         let (hash, counters) = (function.hash, function.counters);
         log::print(format_args!("  {name} hash {hash:#x}: {counters:?}"));

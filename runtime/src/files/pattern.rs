@@ -8,7 +8,7 @@ use std::path::PathBuf;
 /// What the specifiers stand for.
 pub struct Context {
     pub pid: u32,
-    pub host: Vec<u8>,
+    pub host: String,
     pub temporary_dir: Option<Vec<u8>>,
     pub build_id: Option<Vec<u8>>,
     /// Shared by the processes whose counts belong in one file.
@@ -50,29 +50,20 @@ pub fn expand(pattern: &[u8], context: &Context) -> Result<Expanded, PatternErro
         let mut length = 1;
         match (digits, rest.get(digits)) {
             (0, Some(b'p')) => path.extend(context.pid.to_string().bytes()),
-            (0, Some(b'h')) => path.extend(&context.host),
+            (0, Some(b'h')) => path.extend(context.host.bytes()),
             (0, Some(b't')) => {
-                path.extend(
-                    context
-                        .temporary_dir
-                        .as_ref()
-                        .ok_or(PatternError::NoTemporaryDir)?,
-                );
+                let dir = context.temporary_dir.as_ref();
+                path.extend(dir.ok_or(PatternError::NoTemporaryDir)?);
                 path.push(b'/');
             }
             (0, Some(b'b')) => {
                 let id = context.build_id.as_ref().ok_or(PatternError::NoBuildId)?;
-                path.extend(
-                    id.iter()
-                        .flat_map(|byte| format!("{byte:02x}").into_bytes()),
-                );
+                path.extend(id.iter().flat_map(|it| format!("{it:02x}").into_bytes()));
             }
             (_, Some(b'm')) if merges => return Err(PatternError::SecondMerge),
             (_, Some(b'm')) => {
-                let pool = String::from_utf8_lossy(&rest[..digits])
-                    .parse()
-                    .unwrap_or(1)
-                    .max(1);
+                let pool = String::from_utf8_lossy(&rest[..digits]).parse();
+                let pool = pool.unwrap_or(1).max(1);
                 path.extend(format!("{}_{}", context.signature, context.pid % pool).bytes());
                 merges = true;
                 length += digits;
@@ -83,10 +74,8 @@ pub fn expand(pattern: &[u8], context: &Context) -> Result<Expanded, PatternErro
         rest = rest.get(length..).unwrap_or_default();
     }
     path.extend(rest);
-    Ok(Expanded {
-        path: OsString::from_vec(path).into(),
-        merges,
-    })
+    let path = OsString::from_vec(path).into();
+    Ok(Expanded { path, merges })
 }
 
 #[cfg(test)]
@@ -96,7 +85,7 @@ mod tests {
     fn context() -> Context {
         Context {
             pid: 1234,
-            host: b"node7".to_vec(),
+            host: "node7".into(),
             temporary_dir: Some(b"/scratch".to_vec()),
             build_id: Some(vec![0x0a, 0xff]),
             signature: 99,

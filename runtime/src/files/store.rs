@@ -85,8 +85,7 @@ impl Draft {
 
     /// For a file that needs no lock, cannot have one, or is covered by another's.
     pub fn unshared(target: &Path) -> io::Result<Self> {
-        let host = String::from_utf8_lossy(&sys::host_name()).into_owned();
-        let owner = format!("{host}-{}.tmp", std::process::id());
+        let owner = format!("{}-{}.tmp", sys::host_name(), std::process::id());
         let path = Sidecars::of(target).draft.with_extension(owner);
         Ok(Self::new(open(&path)?, path, target))
     }
@@ -142,9 +141,7 @@ impl Draft {
     }
 
     fn fill(&self, bytes: &[u8]) -> io::Result<()> {
-        if bytes.len() as u64 > sys::file_size_limit() {
-            return Err(io::Error::from_raw_os_error(libc::EFBIG));
-        }
+        sys::check_file_size(bytes.len() as u64)?;
         self.file.set_len(0)?;
         (&self.file).write_all(bytes)?;
         // A network file system may report a full disk only now.

@@ -62,7 +62,7 @@ pub fn pass_to_child(counts: bool) {
 
 fn create(profile: Expanded) {
     let process = Process {
-        host: String::from_utf8_lossy(&sys::host_name()).into_owned(),
+        host: sys::host_name(),
         pid: std::process::id(),
         command: command_line(),
         cause: None,
@@ -83,11 +83,7 @@ fn create(profile: Expanded) {
     }
     let record = Record {
         pid: process.pid,
-        profile: if profile.is_discarded() {
-            profile.path
-        } else {
-            absolute
-        },
+        profile: absolute,
         path: CString::new(path.into_os_string().into_vec()).unwrap_or_default(),
         contents: process.encode(),
         has_cause: AtomicBool::new(false),
@@ -128,7 +124,7 @@ pub fn close() {
 impl Record {
     fn write(&self, cause: &[u8]) {
         let flags = libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC | libc::O_NOFOLLOW;
-        if (self.contents.len() + cause.len()) as u64 <= sys::file_size_limit()
+        if sys::check_file_size((self.contents.len() + cause.len()) as u64).is_ok()
             && let Ok(mut file) = sys::open(&self.path, flags)
         {
             let _ = file.write_all(&self.contents).and(file.write_all(cause));

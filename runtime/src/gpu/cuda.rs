@@ -21,7 +21,7 @@ use self::registry::{Load, Registry, Scope};
 use super::backend::{Backend, LoadedTable, Manner, Visit, Waiter};
 use crate::ledger::TableId;
 use crate::os::log::error;
-use crate::os::{Error, lock};
+use crate::os::{Error, find_once, lock};
 
 /// No processor's name is longer.
 const LONGEST_PROCESSOR: usize = 32;
@@ -41,13 +41,8 @@ impl Cuda {
 
     /// To be called once the program has made a call with success.
     pub fn attach() -> Option<&'static Self> {
-        if CUDA.get().is_none() {
-            // Found first, as that takes the loader's lock, whose holder may be waiting for `CUDA`.
-            let api = Api::loaded()?;
-            let registry = Mutex::default();
-            CUDA.get_or_init(|| Self { api, registry });
-        }
-        CUDA.get()
+        let registry = Mutex::default();
+        find_once(&CUDA, || Api::loaded().map(|api| Self { api, registry }))
     }
 
     /// Makes each context that holds loads of `scope` current in turn, and shows it with them.

@@ -3,45 +3,31 @@
 use std::ffi::{c_int, c_uint};
 use std::sync::OnceLock;
 
-use crate::os::objects::Library;
+use crate::os::find_once;
+use crate::os::objects::{Library, functions};
 
 const SUCCESS: c_int = 0;
 const ERROR_STREAM_CAPTURE_UNSUPPORTED: c_int = 900;
 const CAPTURE_MODE_RELAXED: c_int = 2;
 
-/// The functions of a HIP library that the program has loaded.
-pub struct Hip {
-    device_count: extern "C" fn(&mut c_int) -> c_int,
-    get_device: extern "C" fn(&mut c_int) -> c_int,
-    set_device: extern "C" fn(c_int) -> c_int,
-    synchronize: extern "C" fn() -> c_int,
-    exchange_capture_mode: extern "C" fn(&mut c_int) -> c_int,
-    host_allocate: extern "C" fn(&mut usize, usize, c_uint) -> c_int,
-    host_free: extern "C" fn(usize) -> c_int,
+functions! {
+    /// The functions of a HIP library that the program has loaded.
+    pub struct Hip {
+        device_count = c"hipGetDeviceCount": extern "C" fn(&mut c_int) -> c_int,
+        get_device = c"hipGetDevice": extern "C" fn(&mut c_int) -> c_int,
+        set_device = c"hipSetDevice": extern "C" fn(c_int) -> c_int,
+        synchronize = c"hipDeviceSynchronize": extern "C" fn() -> c_int,
+        exchange_capture_mode = c"hipThreadExchangeStreamCaptureMode":
+            extern "C" fn(&mut c_int) -> c_int,
+        host_allocate = c"hipHostMalloc": extern "C" fn(&mut usize, usize, c_uint) -> c_int,
+        host_free = c"hipHostFree": extern "C" fn(usize) -> c_int,
+    }
 }
 
 impl Hip {
     pub fn loaded() -> Option<&'static Self> {
         static HIP: OnceLock<Hip> = OnceLock::new();
-        // Found first, as that takes the loader's lock, whose holder may be waiting for `HIP`.
-        HIP.get()
-            .or_else(|| Self::find().map(|hip| HIP.get_or_init(|| hip)))
-    }
-
-    fn find() -> Option<Self> {
-        let library = Library::find("libamdhip64")?;
-        // SAFETY: the fields have the types of `hip_runtime_api.h`.
-        unsafe {
-            Some(Self {
-                device_count: library.function(c"hipGetDeviceCount")?,
-                get_device: library.function(c"hipGetDevice")?,
-                set_device: library.function(c"hipSetDevice")?,
-                synchronize: library.function(c"hipDeviceSynchronize")?,
-                exchange_capture_mode: library.function(c"hipThreadExchangeStreamCaptureMode")?,
-                host_allocate: library.function(c"hipHostMalloc")?,
-                host_free: library.function(c"hipHostFree")?,
-            })
-        }
+        find_once(&HIP, || Self::of(&Library::find("libamdhip64")?))
     }
 
     /// Waits on every device. HIP must have been started, or this starts it.

@@ -17,9 +17,9 @@ use self::copy::{Copier, Route};
 use super::backend::{Backend, Bypass, LoadedTable, Manner, Sighting, Visit, Waiter};
 use super::hip::Hip;
 use crate::ledger::TableId;
-use crate::os::Error;
 use crate::os::log::{error, info};
 use crate::os::objects::Library;
+use crate::os::{Error, find_once};
 
 /// The table of LLVM 23's own scheme.
 const UPSTREAM_TABLE: &str = "__llvm_profile_sections";
@@ -40,18 +40,16 @@ pub struct Hsa {
 impl Hsa {
     pub fn started() -> Option<&'static Self> {
         static HSA: OnceLock<Hsa> = OnceLock::new();
-        if HSA.get().is_none() {
-            // Found first, as that takes the loader's lock, whose holder may be waiting for `HSA`.
+        let find = || {
             let library = Library::find(api::LIBRARY)?;
-            let (api, copier) = (Api::of(&library)?, Copier::of(&library)?);
-            HSA.get_or_init(|| Self {
-                api,
-                copier,
+            Some(Self {
+                api: Api::of(&library)?,
+                copier: Copier::of(&library)?,
                 is_ready: AtomicBool::new(false),
                 worth_waiting: AtomicBool::new(false),
-            });
-        }
-        HSA.get().filter(|hsa| hsa.api.is_started())
+            })
+        };
+        find_once(&HSA, find).filter(|hsa| hsa.api.is_started())
     }
 
     /// Finds all that will be needed, as a hook or an ending may not get the loader's lock.

@@ -18,18 +18,10 @@ pub struct OwnTable {
 
 impl Memory for OwnTable {
     fn read(&self, address: u64, buffer: &mut [u8]) -> io::Result<()> {
-        let read = self
-            .read
-            .ok_or_else(|| io::Error::other("the read function is null"))?;
+        let read = (self.read).ok_or_else(|| io::Error::other("the read function is null"))?;
+        let (to, size) = (buffer.as_mut_ptr().cast(), buffer.len());
         // SAFETY: the program gave this function and context for the length of its call.
-        match unsafe {
-            read(
-                self.context,
-                address,
-                buffer.as_mut_ptr().cast(),
-                buffer.len(),
-            )
-        } {
+        match unsafe { read(self.context, address, to, size) } {
             0 => Ok(()),
             status => Err(io::Error::other(format!(
                 "the read function returned {status}"

@@ -7,7 +7,6 @@ pub mod sanitizer;
 pub mod signals;
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::mem::transmute_copy;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Once, OnceLock};
 
@@ -15,21 +14,19 @@ use crate::files::{binaries, claims, unfinished};
 use crate::lifecycle::ending::{self, Cause};
 use crate::lifecycle::plan::Event;
 use crate::lifecycle::process::{self, Process};
-use crate::os::objects::{self, Next};
+use crate::os::objects::{self, C_LIBRARY, Next, Object};
 use crate::os::{settings, sys};
 
 pub type Text = *const c_char;
 pub type Texts = *const Text;
 
-const LIBRARY: &str = "libc.so";
-
-static EXIT: Next = Next::new(c"_exit");
-static EXECVE: Next = Next::new(c"execve");
-static EXECVPE: Next = Next::new(c"execvpe");
-static FEXECVE: Next = Next::new(c"fexecve");
-static EXECVEAT: Next = Next::new(c"execveat");
-static DAEMON: Next = Next::new(c"daemon");
-static DLCLOSE: Next = Next::new(c"dlclose");
+static EXIT: Next = Next::new(C_LIBRARY, c"_exit");
+static EXECVE: Next = Next::new(C_LIBRARY, c"execve");
+static EXECVPE: Next = Next::new(C_LIBRARY, c"execvpe");
+static FEXECVE: Next = Next::new(C_LIBRARY, c"fexecve");
+static EXECVEAT: Next = Next::new(C_LIBRARY, c"execveat");
+static DAEMON: Next = Next::new(C_LIBRARY, c"daemon");
+static DLCLOSE: Next = Next::new(C_LIBRARY, c"dlclose");
 
 static WATCHING: AtomicBool = AtomicBool::new(false);
 
@@ -89,12 +86,13 @@ pub fn rebind() {
     static BYPASSED: OnceLock<bool> = OnceLock::new();
     static LOADS_SEEN: AtomicU64 = AtomicU64::new(0);
     let is_bypassed = BYPASSED.get_or_init(|| {
-        let first = objects::first_definition(c"execve").map_or(0, usize::from);
-        let is_late = objects::precedes_us(LIBRARY) || objects::is_in(first, LIBRARY);
+        let first = objects::first_definition(c"execve").unwrap_or(0);
+        let is_late = objects::precedes_us(C_LIBRARY) || objects::is_in(first, C_LIBRARY);
         let is_bypassed = is_late && !objects::is_ours(first);
-        all_next()
-            .filter(|_| is_bypassed)
-            .for_each(Next::take_first);
+        // The hooks are about to take the place of the first definitions.
+        for next in all_next().filter(|_| is_bypassed) {
+            next.first().inspect(|&first| next.set(first));
+        }
         is_bypassed
     });
     let (loads, mut index) = (objects::load_count(), 0);
@@ -104,38 +102,40 @@ pub fn rebind() {
     // New objects come last, so no more than this many at the end are new.
     let new = loads.saturating_sub(LOADS_SEEN.fetch_max(loads, Relaxed));
     let old = objects::count().saturating_sub(new);
-    objects::find_map::<()>(|object| {
+    let is_new = |object: &Object<'_>| {
         index += 1;
-        let is_new = index > old && !object.is_named(LIBRARY);
-        for (name, place) in is_new.then(|| object.imports())? {
-            if let Some(hook) = hook_of(name) {
-                // SAFETY: the hook does all that the old function did.
-                let _ = unsafe { object.bind(place, hook.expose_provenance()) };
-            }
-        }
-        None
-    });
+        index > old && !object.is_named(C_LIBRARY)
+    };
+    // SAFETY: each hook does all that the old function did.
+    let _ = unsafe { objects::rebind(is_new, hook_of) };
 }
 
-fn hook_of(name: &CStr) -> Option<*const ()> {
-    Some(match name.to_bytes() {
-        b"_exit" | b"_Exit" => exit as _,
-        b"execve" => execve as _,
-        b"execv" => execv as _,
-        b"execvp" => execvp as _,
-        b"execvpe" => execvpe as _,
-        b"execl" => execl as _,
-        b"execlp" => execlp as _,
-        b"execle" => execle as _,
-        b"fexecve" => fexecve as _,
-        b"execveat" => execveat as _,
-        b"daemon" => daemon as _,
-        b"dlclose" => dlclose as _,
-        b"sigaction" => signals::sigaction as _,
-        b"signal" => signals::signal as _,
-        b"__sysv_signal" => signals::sysv_signal as _,
-        _ => return None,
-    })
+/// Gives another macro each function that has a hook, with that hook's path from this module.
+macro_rules! each_hook {
+    ($take:ident) => {
+        $take! {
+            _exit => exit, _Exit => exit, daemon => daemon, dlclose => dlclose,
+            execl => execl, execle => execle, execlp => execlp, fexecve => fexecve,
+            execv => execv, execve => execve, execveat => execveat,
+            execvp => execvp, execvpe => execvpe,
+            sigaction => signals::sigaction, signal => signals::signal,
+            __sysv_signal => signals::sysv_signal,
+        }
+    };
+}
+
+pub(crate) use each_hook;
+
+fn hook_of(wanted: &CStr) -> Option<usize> {
+    macro_rules! choose {
+        ($($name:ident => $hook:path,)*) => {
+            match wanted.to_str().ok()? {
+                $(stringify!($name) => Some(($hook as *const ()).expose_provenance()),)*
+                _ => None,
+            }
+        };
+    }
+    each_hook!(choose)
 }
 
 /// Calls the function that a hook hides, or fails as a system call that does not exist.
@@ -145,13 +145,10 @@ fn hook_of(name: &CStr) -> Option<*const ()> {
 unsafe fn call<F>(next: &Next, call: impl FnOnce(F) -> c_int) -> c_int {
     // SAFETY: the caller vouches for the type, and every thread has an `errno`.
     unsafe {
-        match next.address() {
-            Some(address) => call(transmute_copy(&address)),
-            None => {
-                *libc::__errno_location() = libc::ENOSYS;
-                -1
-            }
-        }
+        next.function().map(call).unwrap_or_else(|| {
+            *libc::__errno_location() = libc::ENOSYS;
+            -1
+        })
     }
 }
 

@@ -17,11 +17,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use gpupgo_format::host::HIPRTC_VARIABLE;
 
-pub use self::comgr::{Action, Handle, Status};
-use self::comgr::{Comgr, DoAction};
+use self::comgr::{Action, Comgr, DoAction, Handle, Status};
 use crate::files::{binaries, host};
 use crate::os::log::error;
-use crate::os::objects::{self, Library};
+use crate::os::objects::{Library, Next};
 
 pub const FUNCTION: &CStr = c"amd_comgr_do_action";
 
@@ -42,38 +41,39 @@ pub fn redirect(address: &mut usize) {
     match LOOKED_UP.compare_exchange(0, *address, Relaxed, Relaxed) {
         Err(first) if first != *address => say_uncounted("the process has a second comgr"),
         _ => {
-            objects::keep_loaded(*address);
+            Library::holding(*address);
             *address = looked_up as DoAction as usize;
         }
     }
 }
 
 unsafe extern "C" fn looked_up(kind: u32, info: Handle, input: Handle, result: Handle) -> Status {
+    // SAFETY: `redirect` stored the function before it gave out this one.
+    unsafe { perform(LOOKED_UP.load(Relaxed), kind, [info, input, result]) }
+}
+
+/// Serves a call that was linked to our export.
+///
+/// # Safety
+/// The handles are those of the comgr that the program has loaded.
+pub unsafe extern "C" fn linked(kind: u32, info: Handle, input: Handle, result: Handle) -> Status {
+    // It is not kept, as the program may close comgr and open another.
+    let next = Next::new(comgr::LIBRARY, FUNCTION).address();
+    // SAFETY: it is that comgr's function, or a hook on it.
+    next.map_or(comgr::ERROR, |it| unsafe {
+        perform(it, kind, [info, input, result])
+    })
+}
+
+/// # Safety
+/// `next` is the address of a [`FUNCTION`], and the other arguments suit it.
+unsafe fn perform(next: usize, kind: u32, [info, input, result]: [Handle; 3]) -> Status {
     let action = Action {
         kind,
         info,
         input,
         result,
     };
-    // SAFETY: `redirect` stored the function before it gave out this one.
-    unsafe { perform(LOOKED_UP.load(Relaxed), action) }
-}
-
-/// Serves a call that was linked to our export.
-///
-/// # Safety
-/// The action's handles are those of the comgr that the program has loaded.
-pub unsafe fn linked(action: Action) -> Status {
-    // comgr is not after us in the search order if it came with a library opened locally.
-    let next = objects::next_definition(FUNCTION)
-        .or_else(|| Library::find(comgr::LIBRARY)?.address(FUNCTION));
-    // SAFETY: it is that comgr's function, or a hook on it.
-    next.map_or(comgr::ERROR, |next| unsafe { perform(next.get(), action) })
-}
-
-/// # Safety
-/// `next` is the address of a [`FUNCTION`], and `action` suits it.
-unsafe fn perform(next: usize, action: Action) -> Status {
     // SAFETY: the caller vouches for both.
     let as_asked = || unsafe { action.call(next) };
     let Some(flags) = env::var_os(HIPRTC_VARIABLE) else {

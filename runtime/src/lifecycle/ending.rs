@@ -93,7 +93,7 @@ fn claim() -> bool {
     if !process::is_this_one() {
         return false;
     }
-    sys::block_outside_signals();
+    sys::BlockedSignals::from_outside().keep();
     let me = u64::from(std::process::id()) << 32 | u64::from(sys::thread_id());
     let take = || ENDING.fetch_update(SeqCst, SeqCst, |old| (!is_sibling(old)).then_some(me));
     take().is_ok() || {

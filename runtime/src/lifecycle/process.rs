@@ -78,19 +78,11 @@ extern "C" fn in_child() {
     }
 }
 
-/// A hook's call that may free tables.
-pub struct Going<'a> {
-    /// The tables that it may free, unless that is all of them.
-    pub tables: Option<Tables>,
-    pub call: &'a mut dyn FnMut(Unload) -> Gone,
-}
-
-/// What a hook is to do about its call.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Unload {
-    Proceed,
-    /// A thread that we gave up on still uses what the call would free.
-    Skip,
+/// A hook's call that may free tables, until it has been dealt with.
+#[derive(Default)]
+struct Going<'a> {
+    tables: Option<Tables>,
+    call: Option<&'a mut dyn FnMut() -> Gone>,
 }
 
 /// What the call has freed.
@@ -170,10 +162,8 @@ impl Process {
     }
 
     pub fn set_filename(&self, path: Option<&[u8]>) {
-        self.offer(
-            Source::Call,
-            path.unwrap_or(naming::DEFAULT_NAME.as_bytes()),
-        );
+        let path = path.unwrap_or(naming::DEFAULT_NAME.as_bytes());
+        self.offer(Source::Call, path);
     }
 
     fn offer_environment(&self) {
@@ -193,14 +183,25 @@ impl Process {
     }
 
     pub fn happen(&'static self, event: Event) -> Result<(), Error> {
-        self.carry_out(event, None)
+        self.carry_out(event, &mut Going::default())
     }
 
-    pub fn happen_around(&'static self, event: Event, going: Going<'_>) -> Result<(), Error> {
-        self.carry_out(event, Some(going))
+    /// Makes a hook's call at its step of `event`, and whatever fails. `tables` are those that it
+    /// may free, unless that is all. It is skipped if a thread that we gave up on still uses them.
+    pub fn happen_around(
+        &'static self,
+        event: Event,
+        tables: Option<Tables>,
+        call: &mut dyn FnMut() -> Gone,
+    ) -> Result<(), Error> {
+        let call = Some(call);
+        let mut going = Going { tables, call };
+        let result = self.carry_out(event, &mut going);
+        going.call.map(|call| call());
+        result
     }
 
-    fn carry_out(&'static self, event: Event, mut going: Option<Going<'_>>) -> Result<(), Error> {
+    fn carry_out(&'static self, event: Event, going: &mut Going<'_>) -> Result<(), Error> {
         // Finding them takes the loader's lock, whose holder may be waiting at the gate.
         let needs_none = [Event::Hooked, Event::Unloading, Event::TableAdded].contains(&event);
         let backends = if needs_none {
@@ -211,7 +212,7 @@ impl Process {
         // A period is planned inside the gate, so that the exit cannot come in between.
         let mut pass = (event == Event::Period).then(|| self.enter()).transpose()?;
         let steps = {
-            let _undisturbed = sys::BlockedSignals::new();
+            let _undisturbed = sys::BlockedSignals::all();
             lock(&self.state).next(event)
         };
         let (mut result, mut read) = (Ok(()), Vec::new());
@@ -226,11 +227,11 @@ impl Process {
                 Step::Wait(wait) => self.wait(&backends, wait),
                 Step::Read(manner) => self.read_all(backends.clone(), manner),
                 Step::ReadGoing => {
-                    let tables = going.as_mut().and_then(|going| going.tables.take());
+                    let tables = going.tables.take();
                     tables.map_or(Ok(()), |tables| self.read(tables, Read::Plain, &mut read).1)
                 }
                 Step::Free => {
-                    going.iter_mut().for_each(|it| self.free(event, it, &read));
+                    self.free(event, going, &read);
                     Ok(())
                 }
                 Step::Discard => {
@@ -346,14 +347,10 @@ impl Process {
 
     fn free(&self, event: Event, going: &mut Going<'_>, read: &[TableId]) {
         let in_use = self.reading.is_overdue() || event == Event::ShuttingDown && self.is_waiting();
-        match (going.call)(if in_use {
-            Unload::Skip
-        } else {
-            Unload::Proceed
-        }) {
-            Gone::Nothing => {}
-            Gone::ThoseRead => lock(&self.ledger).forget(read),
-            Gone::Images(images) => lock(&self.ledger).forget_images(images),
+        match going.call.take().filter(|_| !in_use).map(|call| call()) {
+            None | Some(Gone::Nothing) => {}
+            Some(Gone::ThoseRead) => lock(&self.ledger).forget(read),
+            Some(Gone::Images(images)) => lock(&self.ledger).forget_images(images),
         }
     }
 

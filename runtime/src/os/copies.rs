@@ -11,14 +11,14 @@ use super::{objects, sys};
 
 pub type Entry = unsafe extern "C" fn(u32, usize, usize) -> c_int;
 
-const NOTE_OWNER: &[u8] = b"gpupgo\0";
+const NOTE_OWNER: &[u8] = b"gpupgo";
 /// The note holds the distance from its last field to the entry point.
 pub const NOTE_TYPE: u32 = 1;
 
 static FIRST: AtomicUsize = AtomicUsize::new(0);
 
 /// Copies of different releases exchange these, so numbers and arguments never change.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, zerocopy::TryFromBytes)]
 #[repr(u32)]
 pub enum Request {
     /// Takes 0 from a copy's constructor, and 1 after the first `hsa_init`.
@@ -43,18 +43,6 @@ pub enum Request {
     CudaExport = 12,
 }
 
-impl Request {
-    pub fn from_number(number: u32) -> Option<Self> {
-        use Request::*;
-        [
-            Start, Finish, Write, Reset, AddTable, HostEvent, Destroy, ShutDown, ToolLoad,
-            ToolUnload, CudaLookup, CudaExport,
-        ]
-        .into_iter()
-        .find(|&request| request as u32 == number)
-    }
-}
-
 /// Not a `OnceLock`: its holder would wait for the loader's lock while a constructor waited here.
 fn first_entry() -> usize {
     if FIRST.load(Ordering::Relaxed) == 0 {
@@ -70,7 +58,7 @@ fn first_entry() -> usize {
 
 fn choose(entry: usize) {
     // The other copies, HSA and our threads all hold its address.
-    objects::keep_loaded(entry);
+    objects::Library::holding(entry);
     FIRST.store(entry, Ordering::Relaxed);
 }
 

@@ -34,15 +34,13 @@ impl Gate {
     pub fn enter(&self, limit: Duration) -> Option<Pass<'_>> {
         let (start, me) = (Instant::now(), sys::thread_id());
         loop {
-            let mask = sys::block_outside_signals();
+            let blocked = sys::BlockedSignals::from_outside();
             let Err(holder) = self.holder.compare_exchange(NOBODY, me, SeqCst, SeqCst) else {
-                self.holders_mask.store(mask, SeqCst);
+                self.holders_mask.store(blocked.keep(), SeqCst);
                 return Some(Pass(self));
             };
-            sys::set_signal_mask(mask);
-            let left = limit
-                .checked_sub(start.elapsed())
-                .filter(|_| holder != me)?;
+            drop(blocked);
+            let left = (limit.checked_sub(start.elapsed())).filter(|_| holder != me)?;
             sys::sleep_while(&self.holder, holder, left);
         }
     }
@@ -61,9 +59,8 @@ impl Gate {
 
 impl Drop for Pass<'_> {
     fn drop(&mut self) {
-        let mask = self.0.holders_mask.load(SeqCst);
+        let _blocked = sys::BlockedSignals(self.0.holders_mask.load(SeqCst));
         self.0.open();
-        sys::set_signal_mask(mask);
     }
 }
 

@@ -18,10 +18,8 @@ pub fn print(message: Arguments<'_>) {
 /// Prints a failure from a signal handler, once the settings have been read.
 pub fn print_without_allocating(message: Arguments<'_>) {
     if enabled(Level::Error) {
-        sys::write_stderr(sys::format_into(
-            &mut [0; 512],
-            format_args!("gpupgo: {message}\n"),
-        ));
+        let line = format_args!("gpupgo: {message}\n");
+        sys::write_stderr(sys::format_into(&mut [0; 512], line));
     }
 }
 
@@ -29,9 +27,7 @@ pub fn print_without_allocating(message: Arguments<'_>) {
 static REPORTED: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 pub fn has_reported() -> bool {
-    !REPORTED
-        .try_lock()
-        .is_ok_and(|reported| reported.is_empty())
+    !REPORTED.try_lock().is_ok_and(|it| it.is_empty())
 }
 
 pub fn last_failure() -> String {

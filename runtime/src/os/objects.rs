@@ -2,11 +2,20 @@
 
 mod imports;
 
-use std::ffi::{CStr, CString, c_int, c_void};
-use std::num::NonZeroUsize;
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::ptr::{NonNull, with_exposed_provenance};
 use std::slice;
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+use object::LittleEndian as Le;
+use object::elf::FileHeader64;
+use object::read::elf::NoteIterator;
+
+pub use self::imports::rebind;
+
+pub const C_LIBRARY: &str = "libc.so";
 
 const DT_NULL: u64 = 0;
 const DT_NEEDED: u64 = 1;
@@ -55,9 +64,18 @@ pub fn count() -> u64 {
     count
 }
 
+/// What `look` says of the object that holds `address`.
+pub fn holding<T>(address: usize, look: impl Fn(Object<'_>) -> T) -> Option<T> {
+    find_map(|object| object.holds(address).then(|| look(object)))
+}
+
 /// Whether `address` is in a library whose name starts so.
 pub fn is_in(address: usize, prefix: &str) -> bool {
-    find_map(|object| object.holds(address).then(|| object.is_named(prefix))) == Some(true)
+    holding(address, |object| object.is_named(prefix)) == Some(true)
+}
+
+pub fn is_in_program(address: usize) -> bool {
+    program(|program| program.holds(address)) == Some(true)
 }
 
 /// What `look` says of the main program.
@@ -76,8 +94,7 @@ pub fn precedes_us(prefix: &str) -> bool {
 
 /// Whether `address` is in the program or library that holds this copy of the runtime.
 pub fn is_ours(address: usize) -> bool {
-    let here = is_ours as *const () as usize;
-    find_map(|object| object.holds(here).then(|| object.holds(address))) == Some(true)
+    holding(is_ours as *const () as usize, |it| it.holds(address)) == Some(true)
 }
 
 impl<'a> Object<'a> {
@@ -92,7 +109,7 @@ impl<'a> Object<'a> {
     }
 
     pub fn build_id(&self) -> Option<&'a [u8]> {
-        self.note(b"GNU\0", NT_GNU_BUILD_ID)
+        self.note(b"GNU", NT_GNU_BUILD_ID)
     }
 
     /// The contents of a note.
@@ -105,7 +122,9 @@ impl<'a> Object<'a> {
             let notes = unsafe {
                 slice::from_raw_parts(with_exposed_provenance(start), header.p_filesz as usize)
             };
-            find_note(notes, (header.p_align as usize).max(4), owner, note_type)
+            let notes = NoteIterator::<FileHeader64<Le>>::new(Le, header.p_align, notes).ok()?;
+            let mut notes = notes.flatten().filter(|note| note.name() == owner);
+            Some(notes.find(|note| note.n_type(Le).0 == note_type)?.desc())
         })
     }
 
@@ -161,28 +180,16 @@ impl<'a> Object<'a> {
     }
 
     /// It is empty for the program.
-    pub fn path(&self) -> CString {
+    fn path(&self) -> CString {
         // SAFETY: the loader gives every object a name, empty for the program.
         unsafe { CStr::from_ptr(self.0.dlpi_name) }.to_owned()
     }
-}
 
-fn find_note<'a>(
-    mut notes: &'a [u8],
-    align: usize,
-    owner: &[u8],
-    note_type: u32,
-) -> Option<&'a [u8]> {
-    loop {
-        let (header, _) = notes.split_first_chunk::<12>()?;
-        let field = |index: usize| u32::from_ne_bytes(header.as_chunks().0[index]);
-        let name = 12..12 + field(0) as usize;
-        let start = name.end.next_multiple_of(align);
-        let contents = start..start + field(1) as usize;
-        if field(2) == note_type && notes.get(name)? == owner {
-            return notes.get(contents);
+    pub fn file(&self) -> PathBuf {
+        match self.path().as_bytes() {
+            [] => "/proc/self/exe".into(),
+            path => OsStr::from_bytes(path).into(),
         }
-        notes = notes.get(contents.end.next_multiple_of(align)..)?;
     }
 }
 
@@ -196,7 +203,7 @@ impl Library {
         Self::hold(&path)
     }
 
-    /// The one that holds `address`.
+    /// The one that holds `address`, which `dlclose` no longer unloads.
     pub fn holding(address: usize) -> Option<Self> {
         Self::hold(&library_path(address)?)
     }
@@ -213,75 +220,110 @@ impl Library {
         checked(unsafe { libc::dlopen(path.as_ptr(), flags) }).map(Self)
     }
 
-    pub fn address(&self, name: &CStr) -> Option<NonZeroUsize> {
+    pub fn address(&self, name: &CStr) -> Option<usize> {
         symbol(self.0.as_ptr(), name)
     }
 
     /// # Safety
     /// `F` is a pointer to a function of the type that `name` has.
     pub unsafe fn function<F>(&self, name: &CStr) -> Option<F> {
-        const { assert!(size_of::<F>() == size_of::<usize>()) };
         // SAFETY: the caller vouches for the type.
-        self.address(name)
-            .map(|address| unsafe { std::mem::transmute_copy(&address) })
+        Some(unsafe { function(self.address(name)?) })
     }
 }
 
+/// # Safety
+/// `F` is a pointer to a function of the type of the one at `address`.
+unsafe fn function<F>(address: usize) -> F {
+    const { assert!(size_of::<F>() == size_of::<usize>()) };
+    // SAFETY: the caller vouches for the type.
+    unsafe { std::mem::transmute_copy(&address) }
+}
+
+/// Declares a structure of a library's functions, each with its symbol and its type in the library's
+/// header, and `of`, which finds them all.
+macro_rules! functions {
+    ($(#[$doc:meta])* $who:vis struct $name:ident { $($field:ident = $symbol:literal: $type:ty,)* }) => {
+        $(#[$doc])*
+        $who struct $name { $($field: $type,)* }
+
+        impl $name {
+            pub fn of(library: &$crate::os::objects::Library) -> Option<Self> {
+                // SAFETY: the types are those of the library's header.
+                unsafe { Some(Self { $($field: library.function($symbol)?,)* }) }
+            }
+        }
+    };
+}
+
+pub(crate) use functions;
+
 /// The definition of `name` that a call from the runtime would reach.
-pub fn first_definition(name: &CStr) -> Option<NonZeroUsize> {
+pub fn first_definition(name: &CStr) -> Option<usize> {
     symbol(libc::RTLD_DEFAULT, name)
 }
 
 /// The definition of `name` that ours hides.
-pub fn next_definition(name: &CStr) -> Option<NonZeroUsize> {
+pub fn next_definition(name: &CStr) -> Option<usize> {
     symbol(libc::RTLD_NEXT, name)
 }
 
-/// A function of the C library that a hook of ours hides.
+/// A library's function that a hook of ours hides.
 pub struct Next {
-    name: &'static CStr,
+    library: &'static str,
+    pub name: &'static CStr,
     address: AtomicUsize,
 }
 
 impl Next {
-    pub const fn new(name: &'static CStr) -> Self {
-        let address = AtomicUsize::new(0);
-        Self { name, address }
-    }
-
-    /// Sanitizers get here before they are ready for any call that they intercept.
-    pub fn address(&self) -> Option<NonZeroUsize> {
-        NonZeroUsize::new(self.address.load(Ordering::Relaxed)).or_else(|| {
-            // There is none after ours if the C library comes first.
-            let next = next_definition(self.name).or_else(|| self.first())?;
-            self.address.store(next.get(), Ordering::Relaxed);
-            Some(next)
-        })
-    }
-
-    /// The hook is about to take the place of the first definition, which may be another tool's.
-    pub fn take_first(&self) {
-        if let Some(first) = self.first() {
-            self.address.store(first.get(), Ordering::Relaxed);
+    pub const fn new(library: &'static str, name: &'static CStr) -> Self {
+        Self {
+            library,
+            name,
+            address: AtomicUsize::new(0),
         }
     }
 
+    /// Sanitizers get here before they are ready for any call that they intercept.
+    pub fn address(&self) -> Option<usize> {
+        if self.address.load(Ordering::Acquire) == 0 {
+            // There is none after ours if the library comes first, or with one opened locally.
+            self.set(next_definition(self.name).or_else(|| match self.library {
+                C_LIBRARY => self.first(),
+                _ => self.own(),
+            })?);
+        }
+        Some(self.address.load(Ordering::Acquire))
+    }
+
+    /// # Safety
+    /// `F` is a pointer to a function of its type.
+    pub unsafe fn function<F>(&self) -> Option<F> {
+        // SAFETY: the caller vouches for the type.
+        Some(unsafe { function(self.address()?) })
+    }
+
+    pub fn set(&self, address: usize) {
+        self.address.store(address, Ordering::Release);
+    }
+
+    /// The library's own definition, if the program has loaded the library.
+    pub fn own(&self) -> Option<usize> {
+        Library::find(self.library)?.address(self.name)
+    }
+
+    /// The first definition that is not ours, which may be another tool's.
+    ///
     /// A program that is not position-independent may give its own stub as a function's address,
     /// and that stub would lead back to the hook.
-    fn first(&self) -> Option<NonZeroUsize> {
+    pub fn first(&self) -> Option<usize> {
         let is_stub = |address| {
             let imports = |it: Object<'_>| it.imports().any(|(name, _)| name == self.name);
             program(|it| it.holds(address) && imports(it)) == Some(true)
         };
-        let first =
-            first_definition(self.name).filter(|it| !is_ours(it.get()) && !is_stub(it.get()));
-        first.or_else(|| Library::find("libc.so")?.address(self.name))
+        let first = first_definition(self.name).filter(|&it| !is_ours(it) && !is_stub(it));
+        first.or_else(|| self.own())
     }
-}
-
-/// Stops `dlclose` from unloading the library that holds `address`.
-pub fn keep_loaded(address: usize) {
-    Library::holding(address);
 }
 
 /// Lets what is loaded from now on bind to the library that holds `address`.
@@ -292,7 +334,7 @@ pub fn make_global(address: usize) {
 }
 
 fn library_path(address: usize) -> Option<CString> {
-    find_map(|object| object.holds(address).then(|| object.path())).filter(|it| !it.is_empty())
+    holding(address, |object| object.path()).filter(|it| !it.is_empty())
 }
 
 /// Returns once no other thread is inside `dlopen` or `dlclose`.
@@ -302,9 +344,9 @@ pub fn wait_for_loader() {
     unsafe { libc::dladdr(wait_for_loader as *const c_void, info.as_mut_ptr()) };
 }
 
-fn symbol(handle: *mut c_void, name: &CStr) -> Option<NonZeroUsize> {
+fn symbol(handle: *mut c_void, name: &CStr) -> Option<usize> {
     // SAFETY: the handle is an open library's, RTLD_DEFAULT or RTLD_NEXT.
-    checked(unsafe { libc::dlsym(handle, name.as_ptr()) }).map(NonNull::expose_provenance)
+    checked(unsafe { libc::dlsym(handle, name.as_ptr()) }).map(|it| it.expose_provenance().get())
 }
 
 /// Keeps our failures out of the program's next `dlerror`.

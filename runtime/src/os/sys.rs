@@ -4,12 +4,17 @@ use std::ffi::{CStr, c_int, c_void};
 use std::fmt::Arguments;
 use std::fs::File;
 use std::io::{self, Write};
-use std::mem::MaybeUninit;
 use std::os::fd::FromRawFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::AtomicU32;
 use std::time::{Duration, SystemTime};
+
+use rustix::process::{Resource, getrlimit};
+use rustix::thread::futex::{self, Flags};
+
+/// The signals that the C library keeps for itself.
+const RESERVED: u64 = signal_set(32) | signal_set(33);
 
 /// Puts `errno` back when dropped.
 pub struct KeptErrno(i32);
@@ -28,55 +33,42 @@ impl Drop for KeptErrno {
     }
 }
 
-/// Blocks this thread's signals until dropped.
-pub struct BlockedSignals(libc::sigset_t);
+/// Blocks some of this thread's signals until dropped. It holds the earlier mask.
+pub struct BlockedSignals(pub u64);
 
 impl BlockedSignals {
-    pub fn new() -> Self {
-        let [mut all, mut old] = [MaybeUninit::uninit(); 2];
-        // SAFETY: each call initialises the set that is used next.
-        unsafe {
-            libc::sigfillset(all.as_mut_ptr());
-            libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), old.as_mut_ptr());
-            Self(old.assume_init())
-        }
+    pub fn all() -> Self {
+        Self(change_signal_mask(libc::SIG_BLOCK, !RESERVED))
+    }
+
+    /// Those that a thread does not cause by itself.
+    pub fn from_outside() -> Self {
+        use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+        let own = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP];
+        let spared = (own.into_iter()).fold(RESERVED, |set, it| set | signal_set(it));
+        Self(change_signal_mask(libc::SIG_BLOCK, !spared))
+    }
+
+    /// Leaves them blocked, and gives the earlier mask.
+    pub fn keep(self) -> u64 {
+        std::mem::ManuallyDrop::new(self).0
     }
 }
 
 impl Drop for BlockedSignals {
     fn drop(&mut self) {
-        // SAFETY: the set is the thread's earlier mask.
-        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, null_mut()) };
+        change_signal_mask(libc::SIG_SETMASK, self.0);
     }
 }
 
-/// Blocks the signals that a thread does not cause by itself, and returns its earlier mask.
-pub fn block_outside_signals() -> u64 {
-    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
-    // The last two are the C library's own.
-    let spared = [
-        SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, 32, 33,
-    ];
-    let mask = (spared.iter()).fold(u64::MAX, |mask, signal| mask & !(1 << (signal - 1)));
-    change_signal_mask(libc::SIG_BLOCK, mask)
+const fn signal_set(signal: c_int) -> u64 {
+    1 << (signal - 1)
 }
 
-pub fn set_signal_mask(mask: u64) {
-    change_signal_mask(libc::SIG_SETMASK, mask);
-}
-
-fn change_signal_mask(how: c_int, mask: u64) -> u64 {
+fn change_signal_mask(how: c_int, set: u64) -> u64 {
     let mut old = 0u64;
     // SAFETY: the kernel's sets have this size.
-    unsafe {
-        libc::syscall(
-            libc::SYS_rt_sigprocmask,
-            how,
-            &mask,
-            &mut old,
-            size_of::<u64>(),
-        )
-    };
+    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &set, &mut old, 8usize) };
     old
 }
 
@@ -104,10 +96,8 @@ pub fn open(path: &CStr, flags: c_int) -> io::Result<File> {
 /// # Safety
 /// Zeros are a valid `T`.
 pub unsafe fn map<T>(length: usize, sharing: c_int) -> Option<&'static mut [T]> {
-    let (access, flags) = (
-        libc::PROT_READ | libc::PROT_WRITE,
-        sharing | libc::MAP_ANONYMOUS,
-    );
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    let flags = sharing | libc::MAP_ANONYMOUS;
     // SAFETY: the pages are new and zeroed, and the caller vouches for the type.
     unsafe {
         let start = libc::mmap(null_mut(), length * size_of::<T>(), access, flags, -1, 0);
@@ -121,7 +111,7 @@ pub fn on_new_stack(work: &dyn Fn()) {
         work();
     }
     // A handler that came now would get the alternate stack from its start.
-    let _blocked = BlockedSignals::new();
+    let _blocked = BlockedSignals::all();
     // SAFETY: the stack is new and aligned, and `r12` keeps the old one over the call.
     unsafe {
         let Some(stack) = map::<u8>(1 << 18, libc::MAP_PRIVATE) else {
@@ -147,16 +137,14 @@ pub unsafe fn until_null<'a, T>(array: *const *const T) -> &'a [*const T] {
     }
     // SAFETY: the caller vouches for it.
     unsafe {
-        let length = (0..)
-            .take_while(|&at| !array.add(at).read().is_null())
-            .count();
+        let length = (0..).take_while(|&at| !(*array.add(at)).is_null()).count();
         std::slice::from_raw_parts(array, length)
     }
 }
 
 /// Writes to standard error. If that is a closed pipe, the program gets no `SIGPIPE`.
 pub fn write_stderr(bytes: &[u8]) {
-    let _blocked = BlockedSignals::new();
+    let _blocked = BlockedSignals::all();
     // SAFETY: the buffer is valid for its length.
     let written = unsafe { libc::write(libc::STDERR_FILENO, bytes.as_ptr().cast(), bytes.len()) };
     let raised = match io::Error::last_os_error().raw_os_error() {
@@ -164,41 +152,21 @@ pub fn write_stderr(bytes: &[u8]) {
         Some(libc::EFBIG) if written < 0 => libc::SIGXFSZ,
         _ => return,
     };
-    let mut set = MaybeUninit::uninit();
-    // SAFETY: the set is initialised before it is used.
-    unsafe {
-        libc::sigemptyset(set.as_mut_ptr());
-        libc::sigaddset(set.as_mut_ptr(), raised);
-        libc::sigtimedwait(
-            set.as_ptr(),
-            null_mut(),
-            &libc::timespec {
-                tv_sec: 0,
-                tv_nsec: 0,
-            },
-        );
+    let (set, no_time) = (signal_set(raised), [0i64; 2]);
+    // SAFETY: the kernel only reads the set and the time, which have these sizes.
+    unsafe { libc::syscall(libc::SYS_rt_sigtimedwait, &set, 0usize, &no_time, 8usize) };
+}
+
+/// Fails for a size at which a write would end the process with `SIGXFSZ`.
+pub fn check_file_size(size: u64) -> io::Result<()> {
+    match getrlimit(Resource::Fsize).current {
+        Some(limit) if size > limit => Err(rustix::io::Errno::FBIG.into()),
+        _ => Ok(()),
     }
 }
 
-/// The size past which a write would end the process with `SIGXFSZ`.
-pub fn file_size_limit() -> u64 {
-    let mut limit = libc::rlimit {
-        rlim_cur: libc::RLIM_INFINITY,
-        rlim_max: libc::RLIM_INFINITY,
-    };
-    // SAFETY: it writes only `limit`.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    limit.rlim_cur
-}
-
-pub fn host_name() -> Vec<u8> {
-    let mut name = [0u8; 256];
-    // SAFETY: the buffer is valid for that length, and its last byte stays zero.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    CStr::from_bytes_until_nul(&name)
-        .unwrap_or_default()
-        .to_bytes()
-        .to_vec()
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
 }
 
 pub fn at_exit(handler: extern "C" fn()) {
@@ -224,26 +192,17 @@ pub fn at_unload(handler: extern "C" fn(*mut c_void), argument: *mut c_void, lib
 }
 
 pub fn thread_id() -> u32 {
-    // SAFETY: it has no preconditions.
-    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+    rustix::thread::gettid().as_raw_pid() as u32
 }
 
 /// Sleeps while `word` is `value`, for at most `time`. It may return early.
 pub fn sleep_while(word: &AtomicU32, value: u32, time: Duration) {
-    let time = libc::timespec {
-        tv_sec: time.as_secs().min(i32::MAX as u64) as _,
-        tv_nsec: time.subsec_nanos().into(),
-    };
-    let wait = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
-    // SAFETY: the kernel only reads the word and the time.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), wait, value, &time) };
+    let _ = futex::wait(word, Flags::PRIVATE, value, time.try_into().ok().as_ref());
 }
 
 /// Ends every [`sleep_while`] on `word`.
 pub fn wake(word: &AtomicU32) {
-    let wake = libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG;
-    // SAFETY: the kernel uses only the word's address.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), wake, i32::MAX) };
+    let _ = futex::wake(word, Flags::PRIVATE, i32::MAX as u32);
 }
 
 pub fn at_fork(before: unsafe extern "C" fn(), in_child: unsafe extern "C" fn()) {
@@ -269,7 +228,7 @@ impl Thread {
         }
 
         let body: *mut Body = Box::into_raw(Box::new(Box::new(body)));
-        let _blocked = BlockedSignals::new();
+        let _blocked = BlockedSignals::all();
         let mut thread = 0;
         // SAFETY: the box goes to the new thread, or is taken back if there is none.
         unsafe {

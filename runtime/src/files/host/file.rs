@@ -8,9 +8,9 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
-use std::slice;
 use std::time::{Duration, Instant};
 
+use memmap2::MmapMut;
 use zerocopy::IntoBytes;
 
 use super::llvm::{Llvm, Part};
@@ -24,8 +24,8 @@ const IDS_SIZE: usize = 16;
 pub fn add(path: &CStr, llvm: &Llvm, counts: &[u64], limit: Duration) -> io::Result<()> {
     let file = locked(path, limit)?;
     let size = file.metadata()?.len();
-    match Mapped::new(&file, size) {
-        Some(old) if llvm.owns(old.0) => add_in_place(old.0, llvm, counts),
+    match mapped(&file) {
+        Some(mut old) if llvm.owns(&old) => add_in_place(&mut old, llvm, counts),
         _ => append(&file, size, llvm, counts).inspect_err(|_| drop(file.set_len(size))),
     }
 }
@@ -40,7 +40,7 @@ pub fn locked(path: &CStr, limit: Duration) -> io::Result<File> {
 pub fn is_anothers(path: &CStr, llvm: &Llvm) -> bool {
     let is_anothers = |file: File| {
         lock(&file, Duration::from_secs(1)).ok()?;
-        Mapped::new(&file, file.metadata().ok()?.len()).map(|old| !llvm.owns(old.0))
+        mapped(&file).map(|old| !llvm.owns(&old))
     };
     sys::open(path, libc::O_RDWR).ok().and_then(is_anothers) == Some(true)
 }
@@ -68,9 +68,7 @@ fn add_in_place(old: &mut [u8], llvm: &Llvm, counts: &[u64]) -> io::Result<()> {
             }
             Part::Bitmap(bits) => {
                 let sums = within(old, at, bits.len())?;
-                sums.iter_mut()
-                    .zip(bits)
-                    .for_each(|(sum, bits)| *sum |= bits);
+                (sums.iter_mut().zip(bits)).for_each(|(sum, bits)| *sum |= bits);
                 bits.len()
             }
         };
@@ -80,9 +78,7 @@ fn add_in_place(old: &mut [u8], llvm: &Llvm, counts: &[u64]) -> io::Result<()> {
 }
 
 fn within(file: &mut [u8], start: usize, length: usize) -> io::Result<&mut [u8]> {
-    let part = file
-        .get_mut(start..)
-        .and_then(|rest| rest.get_mut(..length));
+    let part = file.get_mut(start..start.saturating_add(length));
     part.ok_or(io::ErrorKind::UnexpectedEof.into())
 }
 
@@ -90,9 +86,7 @@ fn append(file: &File, mut end: u64, llvm: &Llvm, counts: &[u64]) -> io::Result<
     let mut put = |bytes: &[u8]| {
         let start = end;
         end += bytes.len() as u64;
-        if end > sys::file_size_limit() {
-            return Err(io::Error::from_raw_os_error(libc::EFBIG));
-        }
+        sys::check_file_size(end)?;
         file.write_all_at(bytes, start)
     };
     llvm.serialise(|part| match part {
@@ -127,30 +121,8 @@ fn lock(file: &File, limit: Duration) -> io::Result<()> {
     Ok(())
 }
 
-struct Mapped<'a>(&'a mut [u8]);
-
-impl<'a> Mapped<'a> {
-    fn new(file: &'a File, size: u64) -> Option<Self> {
-        let (access, size) = (libc::PROT_READ | libc::PROT_WRITE, size as usize);
-        let anywhere = std::ptr::null_mut();
-        // SAFETY: the mapping is new and of that size, and other writers wait for the file's lock.
-        unsafe {
-            let start = libc::mmap(
-                anywhere,
-                size,
-                access,
-                libc::MAP_SHARED,
-                file.as_raw_fd(),
-                0,
-            );
-            (start != libc::MAP_FAILED).then(|| Self(slice::from_raw_parts_mut(start.cast(), size)))
-        }
-    }
-}
-
-impl Drop for Mapped<'_> {
-    fn drop(&mut self) {
-        // SAFETY: it is the mapping from `new`.
-        unsafe { libc::munmap(self.0.as_mut_ptr().cast(), self.0.len()) };
-    }
+/// There is none of an empty file.
+fn mapped(file: &File) -> Option<MmapMut> {
+    // SAFETY: other writers wait for the file's lock.
+    (unsafe { MmapMut::map_mut(file) }.ok()).filter(|bytes| !bytes.is_empty())
 }

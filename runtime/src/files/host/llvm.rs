@@ -56,14 +56,11 @@ struct ValueNode {
     next: usize,
 }
 
-/// `ProfDataWriter`.
+/// `ProfDataWriter`, and our own fields after its two.
 #[repr(C)]
 struct Writer<'a> {
     write: unsafe extern "C" fn(*mut Writer<'_>, *const Buffer, u32) -> u32,
-    sink: &'a mut Sink<'a>,
-}
-
-struct Sink<'a> {
+    context: usize,
     llvm: &'a Llvm,
     take: &'a mut dyn FnMut(Part<'_>) -> io::Result<()>,
     result: io::Result<()>,
@@ -109,15 +106,7 @@ impl Binary {
         }
         // SAFETY: these are the addresses of those functions, and none is null.
         let llvm = unsafe { &*self.functions.as_ptr().cast::<Llvm>() };
-        Kind::new((llvm.version)(), "version")
-            .is_ok()
-            .then_some(llvm)
-    }
-}
-
-impl Llvm {
-    pub(super) fn counts_blocks(&self) -> bool {
-        Kind::new((self.version)(), "version").is_ok_and(Kind::is_ir)
+        llvm.kind().and(Some(llvm))
     }
 }
 
@@ -133,6 +122,10 @@ impl<T> Section<T> {
 }
 
 impl Llvm {
+    pub fn kind(&self) -> Option<Kind> {
+        Kind::new((self.version)(), "version").ok()
+    }
+
     pub fn counters(&self) -> &[AtomicU64] {
         self.counters.get()
     }
@@ -173,18 +166,11 @@ impl Llvm {
 
     /// Gives `take` the binary's raw profile, piece by piece. LLVM allocates nothing for it.
     pub fn serialise(&self, mut take: impl FnMut(Part<'_>) -> io::Result<()>) -> io::Result<()> {
-        unsafe extern "C" fn write(
-            this: *mut Writer<'_>,
-            buffers: *const Buffer,
-            count: u32,
-        ) -> u32 {
-            // SAFETY: LLVM passes on the writer below, and lends that many buffers.
-            let (sink, buffers) = unsafe {
-                (
-                    &mut *(*this).sink,
-                    slice::from_raw_parts(buffers, count as usize),
-                )
-            };
+        unsafe extern "C" fn write(this: *mut Writer<'_>, first: *const Buffer, count: u32) -> u32 {
+            // SAFETY: LLVM passes on the writer below.
+            let sink = unsafe { &mut *this };
+            // SAFETY: it lends that many buffers.
+            let buffers = unsafe { slice::from_raw_parts(first, count as usize) };
             let (counters, bitmap) = ((sink.llvm.counters.begin)(), (sink.llvm.bitmap.begin)());
             sink.result = buffers.iter().try_for_each(|buffer| {
                 let length = buffer.size * buffer.count;
@@ -200,18 +186,16 @@ impl Llvm {
             sink.result.is_err().into()
         }
 
-        let mut sink = Sink {
+        let mut writer = Writer {
+            write,
+            context: 0,
             llvm: self,
             take: &mut take,
             result: Ok(()),
         };
-        let mut writer = Writer {
-            write,
-            sink: &mut sink,
-        };
         // SAFETY: the writer outlives the call, and the reader is LLVM's own.
         let status = unsafe { (self.write_data)(&mut writer, (self.value_reader)(), 0) };
-        std::mem::replace(&mut writer.sink.result, Ok(()))?;
+        writer.result?;
         match status {
             0 => Ok(()),
             _ => Err(io::ErrorKind::InvalidData.into()),

@@ -1,11 +1,10 @@
 //! The CUDA driver's functions that we call, in a driver that the program has loaded.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
-use std::fmt;
 
 use crate::gpu::backend::Bypass;
 use crate::os::log::error;
-use crate::os::objects::Library;
+use crate::os::objects::{Library, functions};
 
 pub const LIBRARY: &str = "libcuda.so";
 
@@ -35,31 +34,38 @@ pub enum Code {
 
 type GetGlobal = unsafe extern "C" fn(&mut u64, &mut usize, Handle, *const c_char) -> Status;
 
-/// Handles are checked by the registry, which hands out only live ones.
-pub struct Api {
-    error_name: extern "C" fn(Status, &mut *const c_char) -> Status,
-    device_count: extern "C" fn(&mut c_int) -> Status,
-    device_attribute: extern "C" fn(&mut c_int, c_int, Device) -> Status,
-    primary_state: extern "C" fn(Device, &mut c_uint, &mut c_int) -> Status,
-    primary_retain: extern "C" fn(&mut Handle, Device) -> Status,
-    primary_release: extern "C" fn(Device) -> Status,
-    current: extern "C" fn(&mut Handle) -> Status,
-    current_device: extern "C" fn(&mut Device) -> Status,
-    context_id: extern "C" fn(Handle, &mut ContextId) -> Status,
-    push: extern "C" fn(Handle) -> Status,
-    pop: extern "C" fn(&mut Handle) -> Status,
-    synchronize: extern "C" fn() -> Status,
-    exchange_capture_mode: extern "C" fn(&mut c_int) -> Status,
-    module_global: GetGlobal,
-    library_global: GetGlobal,
-    stream_create: extern "C" fn(&mut Handle, c_uint) -> Status,
-    stream_synchronize: extern "C" fn(Handle) -> Status,
-    stream_destroy: extern "C" fn(Handle) -> Status,
-    copy: unsafe extern "C" fn(*mut c_void, u64, usize, Handle) -> Status,
-    fill: Option<extern "C" fn(u64, u8, usize, Handle) -> Status>,
+functions! {
+    /// Handles are checked by the registry, which hands out only live ones.
+    pub struct Api {
+        error_name = c"cuGetErrorName": extern "C" fn(Status, &mut *const c_char) -> Status,
+        device_count = c"cuDeviceGetCount": extern "C" fn(&mut c_int) -> Status,
+        device_attribute = c"cuDeviceGetAttribute":
+            extern "C" fn(&mut c_int, c_int, Device) -> Status,
+        primary_state = c"cuDevicePrimaryCtxGetState":
+            extern "C" fn(Device, &mut c_uint, &mut c_int) -> Status,
+        primary_retain = c"cuDevicePrimaryCtxRetain": extern "C" fn(&mut Handle, Device) -> Status,
+        primary_release = c"cuDevicePrimaryCtxRelease_v2": extern "C" fn(Device) -> Status,
+        current = c"cuCtxGetCurrent": extern "C" fn(&mut Handle) -> Status,
+        current_device = c"cuCtxGetDevice": extern "C" fn(&mut Device) -> Status,
+        context_id = c"cuCtxGetId": extern "C" fn(Handle, &mut ContextId) -> Status,
+        push = c"cuCtxPushCurrent_v2": extern "C" fn(Handle) -> Status,
+        pop = c"cuCtxPopCurrent_v2": extern "C" fn(&mut Handle) -> Status,
+        synchronize = c"cuCtxSynchronize": extern "C" fn() -> Status,
+        exchange_capture_mode = c"cuThreadExchangeStreamCaptureMode":
+            extern "C" fn(&mut c_int) -> Status,
+        module_global = c"cuModuleGetGlobal_v2": GetGlobal,
+        library_global = c"cuLibraryGetGlobal": GetGlobal,
+        stream_create = c"cuStreamCreate": extern "C" fn(&mut Handle, c_uint) -> Status,
+        stream_synchronize = c"cuStreamSynchronize": extern "C" fn(Handle) -> Status,
+        stream_destroy = c"cuStreamDestroy_v2": extern "C" fn(Handle) -> Status,
+        copy = c"cuMemcpyDtoHAsync_v2":
+            unsafe extern "C" fn(*mut c_void, u64, usize, Handle) -> Status,
+        fill = c"cuMemsetD8Async": extern "C" fn(u64, u8, usize, Handle) -> Status,
+    }
 }
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{name} ({status})")]
 pub struct Failure {
     status: Status,
     name: String,
@@ -71,14 +77,6 @@ impl Failure {
     }
 }
 
-impl fmt::Display for Failure {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} ({})", self.name, self.status)
-    }
-}
-
-impl std::error::Error for Failure {}
-
 impl Api {
     pub fn loaded() -> Option<Self> {
         let _unhooked = Bypass::enter();
@@ -87,34 +85,6 @@ impl Api {
             error!("not gathering from NVIDIA GPUs: their driver is older than CUDA 12.0");
         }
         api
-    }
-
-    fn of(library: &Library) -> Option<Self> {
-        // SAFETY: the fields have the types of `cuda.h`.
-        unsafe {
-            Some(Self {
-                error_name: library.function(c"cuGetErrorName")?,
-                device_count: library.function(c"cuDeviceGetCount")?,
-                device_attribute: library.function(c"cuDeviceGetAttribute")?,
-                primary_state: library.function(c"cuDevicePrimaryCtxGetState")?,
-                primary_retain: library.function(c"cuDevicePrimaryCtxRetain")?,
-                primary_release: library.function(c"cuDevicePrimaryCtxRelease_v2")?,
-                current: library.function(c"cuCtxGetCurrent")?,
-                current_device: library.function(c"cuCtxGetDevice")?,
-                context_id: library.function(c"cuCtxGetId")?,
-                push: library.function(c"cuCtxPushCurrent_v2")?,
-                pop: library.function(c"cuCtxPopCurrent_v2")?,
-                synchronize: library.function(c"cuCtxSynchronize")?,
-                exchange_capture_mode: library.function(c"cuThreadExchangeStreamCaptureMode")?,
-                module_global: library.function(c"cuModuleGetGlobal_v2")?,
-                library_global: library.function(c"cuLibraryGetGlobal")?,
-                stream_create: library.function(c"cuStreamCreate")?,
-                stream_synchronize: library.function(c"cuStreamSynchronize")?,
-                stream_destroy: library.function(c"cuStreamDestroy_v2")?,
-                copy: library.function(c"cuMemcpyDtoHAsync_v2")?,
-                fill: library.function(c"cuMemsetD8Async"),
-            })
-        }
     }
 
     /// It is 0 before the driver starts and after it shuts down.
@@ -262,8 +232,7 @@ impl Stream<'_> {
     }
 
     pub fn zero(&self, address: u64, size: usize) -> Result<(), Failure> {
-        let fill = self.api.fill;
-        let status = fill.map_or(ERROR_NOT_FOUND, |fill| fill(address, 0, size, self.handle));
+        let status = (self.api.fill)(address, 0, size, self.handle);
         self.api.check(status).and(self.wait())
     }
 

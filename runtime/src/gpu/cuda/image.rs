@@ -69,10 +69,9 @@ pub unsafe fn ids_in_memory(image: *const u8) -> BTreeSet<String> {
 
 /// Spares us from unpacking the gigabytes of kernels in libraries such as cuBLAS.
 fn may_be_instrumented(address: usize) -> bool {
-    let in_program = objects::program(|program| program.holds(address)) == Some(true);
-    let saw_plugin = objects::find_map(|object| {
-        let names = object.holds(address).then(|| object.dynamic_strings())?;
-        Some(memchr::memmem::find(names, host::SYMBOL.as_bytes()).is_some())
+    let in_program = objects::is_in_program(address);
+    let saw_plugin = objects::holding(address, |object| {
+        memchr::memmem::find(object.dynamic_strings(), host::SYMBOL.as_bytes()).is_some()
     });
     in_program || saw_plugin != Some(false)
 }

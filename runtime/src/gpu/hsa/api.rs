@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_int, c_void};
 use std::ops::{ControlFlow, Range};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::os::objects::Library;
+use crate::os::objects::functions;
 
 pub type Status = c_int;
 /// Any of HSA's handles, each a structure of one such field.
@@ -54,36 +54,23 @@ struct LoaderTable {
     iterate_executables: Option<Iterate>,
 }
 
-/// Handles passed to these methods must be live, which visiting them or holding them in a hook
-/// ensures.
-pub struct Api {
-    extension_table: unsafe extern "C" fn(u16, u16, usize, *mut c_void) -> Status,
-    agent_info: GetInfo,
-    executable_info: GetInfo,
-    symbol_info: GetInfo,
-    iterate_symbols: IterateParts,
-    iterate_agents: Iterate,
-    init: extern "C" fn() -> Status,
-    shut_down: extern "C" fn() -> Status,
+functions! {
+    /// Handles passed to these methods must be live, which visiting them or holding them in a hook
+    /// ensures.
+    pub struct Api {
+        extension_table = c"hsa_system_get_major_extension_table":
+            unsafe extern "C" fn(u16, u16, usize, *mut c_void) -> Status,
+        agent_info = c"hsa_agent_get_info": GetInfo,
+        executable_info = c"hsa_executable_get_info": GetInfo,
+        symbol_info = c"hsa_executable_symbol_get_info": GetInfo,
+        iterate_symbols = c"hsa_executable_iterate_symbols": IterateParts,
+        iterate_agents = c"hsa_iterate_agents": Iterate,
+        init = c"hsa_init": extern "C" fn() -> Status,
+        shut_down = c"hsa_shut_down": extern "C" fn() -> Status,
+    }
 }
 
 impl Api {
-    pub fn of(library: &Library) -> Option<Self> {
-        // SAFETY: the fields have the types of `hsa.h`.
-        unsafe {
-            Some(Self {
-                extension_table: library.function(c"hsa_system_get_major_extension_table")?,
-                agent_info: library.function(c"hsa_agent_get_info")?,
-                executable_info: library.function(c"hsa_executable_get_info")?,
-                symbol_info: library.function(c"hsa_executable_symbol_get_info")?,
-                iterate_symbols: library.function(c"hsa_executable_iterate_symbols")?,
-                iterate_agents: library.function(c"hsa_iterate_agents")?,
-                init: library.function(c"hsa_init")?,
-                shut_down: library.function(c"hsa_shut_down")?,
-            })
-        }
-    }
-
     pub fn is_started(&self) -> bool {
         self.loader().is_some()
     }
@@ -164,12 +151,8 @@ impl Api {
         let agent = self.agent_of(symbol)?;
         // SAFETY: the attribute is 64 characters.
         let name = unsafe { info(self.agent_info, agent, AGENT_INFO_NAME, [0u8; 64])? };
-        Some(
-            CStr::from_bytes_until_nul(&name)
-                .ok()?
-                .to_string_lossy()
-                .into_owned(),
-        )
+        let name = CStr::from_bytes_until_nul(&name).ok()?;
+        Some(name.to_string_lossy().into_owned())
     }
 
     pub fn agent_of(&self, symbol: Handle) -> Option<Handle> {

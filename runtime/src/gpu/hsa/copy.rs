@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use zerocopy::IntoBytes;
 
 use super::api::{Handle, SUCCESS, Status};
-use crate::os::objects::Library;
+use crate::os::objects::{Library, functions};
 
 const ENGINE_LIMIT: Duration = Duration::from_secs(1);
 const ENGINE_POLL: Duration = Duration::from_micros(20);
@@ -26,14 +26,18 @@ pub struct Copier {
     engine: Option<Engine>,
 }
 
-struct Engine {
-    lock: unsafe extern "C" fn(*mut c_void, usize, *mut Handle, i32, &mut u64) -> Status,
-    unlock: unsafe extern "C" fn(*mut c_void) -> Status,
-    create_signal: unsafe extern "C" fn(i64, u32, *const Handle, &mut Handle) -> Status,
-    load_signal: unsafe extern "C" fn(Handle) -> i64,
-    destroy_signal: unsafe extern "C" fn(Handle) -> Status,
-    copy: unsafe extern "C" fn(u64, Handle, u64, Handle, usize, u32, usize, Handle) -> Status,
-    is_stuck: AtomicBool,
+functions! {
+    struct Engine {
+        lock = c"hsa_amd_memory_lock":
+            unsafe extern "C" fn(*mut c_void, usize, *mut Handle, i32, &mut u64) -> Status,
+        unlock = c"hsa_amd_memory_unlock": unsafe extern "C" fn(*mut c_void) -> Status,
+        create_signal = c"hsa_signal_create":
+            unsafe extern "C" fn(i64, u32, *const Handle, &mut Handle) -> Status,
+        load_signal = c"hsa_signal_load_scacquire": unsafe extern "C" fn(Handle) -> i64,
+        destroy_signal = c"hsa_signal_destroy": unsafe extern "C" fn(Handle) -> Status,
+        copy = c"hsa_amd_memory_async_copy":
+            unsafe extern "C" fn(u64, Handle, u64, Handle, usize, u32, usize, Handle) -> Status,
+    }
 }
 
 /// The agents between which an engine copies.
@@ -45,24 +49,11 @@ pub struct Route {
 
 impl Copier {
     pub fn of(library: &Library) -> Option<Self> {
-        // SAFETY: the fields have the types of `hsa.h` and `hsa_ext_amd.h`.
-        unsafe {
-            let engine = || {
-                Some(Engine {
-                    lock: library.function(c"hsa_amd_memory_lock")?,
-                    unlock: library.function(c"hsa_amd_memory_unlock")?,
-                    create_signal: library.function(c"hsa_signal_create")?,
-                    load_signal: library.function(c"hsa_signal_load_scacquire")?,
-                    destroy_signal: library.function(c"hsa_signal_destroy")?,
-                    copy: library.function(c"hsa_amd_memory_async_copy")?,
-                    is_stuck: AtomicBool::new(false),
-                })
-            };
-            Some(Self {
-                by_kernel: library.function(c"hsa_memory_copy")?,
-                engine: engine(),
-            })
-        }
+        Some(Self {
+            // SAFETY: that is its type in `hsa.h`.
+            by_kernel: unsafe { library.function(c"hsa_memory_copy")? },
+            engine: Engine::of(library),
+        })
     }
 
     /// Tries an engine first if it has a route.
@@ -120,7 +111,8 @@ impl Engine {
     /// # Safety
     /// The source lies in a code object that is loaded on the route's GPU.
     unsafe fn read(&self, from: u64, size: usize, Route { gpu, cpu }: Route) -> Option<Vec<u64>> {
-        if self.is_stuck.load(Ordering::Relaxed) {
+        static IS_STUCK: AtomicBool = AtomicBool::new(false);
+        if IS_STUCK.load(Ordering::Relaxed) {
             return None;
         }
         let mut words = vec![0u64; size.div_ceil(WORD)];
@@ -136,7 +128,7 @@ impl Engine {
                 let start = Instant::now();
                 while started && (self.load_signal)(signal) > 0 {
                     if start.elapsed() > ENGINE_LIMIT {
-                        self.is_stuck.store(true, Ordering::Relaxed);
+                        IS_STUCK.store(true, Ordering::Relaxed);
                         words.leak();
                         return None;
                     }

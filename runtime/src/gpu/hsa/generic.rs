@@ -1,28 +1,25 @@
 //! The name of a processor that stands for several, from code that was built for one.
 
-/// The top byte of `e_flags`, which only such code sets.
-const GENERIC_VERSION: usize = 51;
-const HEADER_SIZE: usize = 64;
-const SEGMENT_SIZE: usize = 56;
+use object::LittleEndian as Le;
+use object::elf::{FileHeader64, PT_NOTE, ProgramHeader64};
+use object::read::elf::{FileHeader, ProgramHeader};
 
 /// The metadata's key, in MessagePack.
 const TARGET_KEY: &[u8] = b"\xadamdhsa.target";
 
 /// `read` gives bytes of a loaded code object, by their offset and length.
 pub fn processor(read: impl Fn(u64, usize) -> Option<Vec<u8>>) -> Option<String> {
-    let header = read(0, HEADER_SIZE)?;
-    if !header.starts_with(b"\x7fELF") || header[GENERIC_VERSION] == 0 {
+    let header = read(0, size_of::<FileHeader64<Le>>())?;
+    let header = FileHeader64::<Le>::parse(&*header).ok()?;
+    // Only such code has a version in the top byte.
+    if header.e_flags(Le).0 >> 24 == 0 {
         return None;
     }
-    let (first, count) = (number(&header[32..40]), number(&header[56..58]));
-    let segments = read(first, count as usize * SEGMENT_SIZE)?;
-    let is_note = |segment: &&[u8]| number(&segment[..4]) == u64::from(libc::PT_NOTE);
-    let mut notes = segments.chunks_exact(SEGMENT_SIZE).filter(is_note);
-    notes.find_map(|it| named_in(&read(number(&it[16..24]), number(&it[32..40]) as usize)?))
-}
-
-fn number(bytes: &[u8]) -> u64 {
-    (bytes.iter().rev()).fold(0, |number, &byte| number << 8 | u64::from(byte))
+    let size = usize::from(header.e_phnum(Le)) * size_of::<ProgramHeader64<Le>>();
+    let segments = read(header.e_phoff(Le), size)?;
+    let segments = object::slice_from_all_bytes::<ProgramHeader64<Le>>(&segments).ok()?;
+    let mut notes = segments.iter().filter(|it| it.p_type(Le) == PT_NOTE);
+    notes.find_map(|it| named_in(&read(it.p_vaddr(Le), it.p_filesz(Le) as usize)?))
 }
 
 /// The target is a triple, then the processor, then any features.

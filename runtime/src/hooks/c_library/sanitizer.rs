@@ -15,7 +15,7 @@ pub extern "C" fn default_options() -> *const c_char {
     let next = objects::next_definition(c"__asan_default_options");
     // SAFETY: that function takes nothing, and returns null or a static C string.
     let hidden = unsafe {
-        let text = next.map(|it| transmute::<usize, extern "C" fn() -> *const c_char>(it.get())());
+        let text = next.map(|it| transmute::<usize, extern "C" fn() -> *const c_char>(it)());
         (text.filter(|text| !text.is_null())).map_or(c"", |text| CStr::from_ptr(text))
     };
     let parts = [ASAN_OPTION.as_bytes(), b":", hidden.to_bytes_with_nul()];

@@ -13,7 +13,7 @@ use libc::{SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGABRT, sighandler_t, si
 
 use crate::lifecycle::ending::{self, Cause};
 use crate::lifecycle::process;
-use crate::os::objects::Next;
+use crate::os::objects::{C_LIBRARY, Next};
 use crate::os::sys;
 
 type Action = libc::sigaction;
@@ -29,9 +29,9 @@ const FATAL: [c_int; 22] = {
     ]
 };
 
-static SIGACTION: Next = Next::new(c"sigaction");
-static SIGNAL: Next = Next::new(c"signal");
-static SYSV_SIGNAL: Next = Next::new(c"__sysv_signal");
+static SIGACTION: Next = Next::new(C_LIBRARY, c"sigaction");
+static SIGNAL: Next = Next::new(C_LIBRARY, c"signal");
+static SYSV_SIGNAL: Next = Next::new(C_LIBRARY, c"__sysv_signal");
 pub static NEXT: [&Next; 3] = [&SIGACTION, &SIGNAL, &SYSV_SIGNAL];
 
 static WATCHING: AtomicBool = AtomicBool::new(false);
@@ -75,11 +75,7 @@ fn ours() -> sighandler_t {
 unsafe fn next_sigaction(signal: c_int, new: *const Action, old: *mut Action) -> c_int {
     type Sigaction = unsafe extern "C" fn(c_int, *const Action, *mut Action) -> c_int;
     // SAFETY: that is its type, and the caller vouches for the arguments.
-    unsafe {
-        (SIGACTION.address()).map_or(-1, |it| {
-            transmute::<usize, Sigaction>(it.get())(signal, new, old)
-        })
-    }
+    unsafe { (SIGACTION.function::<Sigaction>()).map_or(-1, |it| it(signal, new, old)) }
 }
 
 fn action_of(signal: c_int) -> Action {
@@ -161,10 +157,8 @@ pub extern "C" fn sysv_signal(signal: c_int, handler: sighandler_t) -> sighandle
 
 fn set_handler(next: &Next, signal: c_int, handler: sighandler_t) -> sighandler_t {
     type Signal = extern "C" fn(c_int, sighandler_t) -> sighandler_t;
-    let old = next.address().map_or(libc::SIG_ERR, |next| {
-        // SAFETY: that is its type.
-        unsafe { transmute::<usize, Signal>(next.get())(signal, handler) }
-    });
+    // SAFETY: that is its type.
+    let old = unsafe { next.function::<Signal>() }.map_or(libc::SIG_ERR, |it| it(signal, handler));
     let hidden = Hidden::of(signal).filter(|_| old == ours());
     let old = hidden.map_or(old, |hidden| hidden.handler.load(SeqCst));
     stand_in(signal);
@@ -227,13 +221,8 @@ fn send_soon(signal: c_int) -> bool {
         (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, signal);
         event.sigev_notify_thread_id = sys::thread_id() as c_int;
         time.it_value.tv_nsec = NANOSECONDS;
-        let mut timer: c_int = 0;
-        libc::syscall(
-            libc::SYS_timer_create,
-            libc::CLOCK_MONOTONIC,
-            &event,
-            &mut timer,
-        ) == 0
+        let (mut timer, clock): (c_int, _) = (0, libc::CLOCK_MONOTONIC);
+        libc::syscall(libc::SYS_timer_create, clock, &event, &mut timer) == 0
             && libc::syscall(libc::SYS_timer_settime, timer, 0, &time, 0usize) == 0
     }
 }

@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crate::gpu::cuda::api::{Code, ContextId, Device, Handle, SUCCESS, Status};
 use crate::gpu::cuda::registry::Scope;
 use crate::gpu::cuda::{Cuda, image};
-use crate::gpu::{Bypass, Sighting, Waiter};
+use crate::gpu::{Bypass, Sighting, Tables, Waiter};
 use crate::hooks::c_library;
 use crate::lifecycle::plan::Event;
-use crate::lifecycle::process::{self, Going, Gone, Process, Unload};
+use crate::lifecycle::process::{self, Gone, Process};
 use crate::os::{Error, lock};
 
 /// Every hooked function takes at most eight integers or pointers, so one type can pass on the
@@ -20,8 +20,8 @@ pub type Function =
     unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, usize, usize) -> Status;
 pub type Arguments = [usize; 8];
 
-const ERROR_STREAM_CAPTURE_INVALIDATED: Status = 901;
-const ERROR_STREAM_CAPTURE_UNJOINED: Status = 904;
+/// A capture that is invalidated or unjoined ends all the same.
+const SPOILT_CAPTURE: [Status; 2] = [901, 904];
 
 /// What a function of the driver does, as far as it matters to us.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,13 +130,7 @@ unsafe fn after(
     status: Status,
     [first, second, ..]: Arguments,
 ) {
-    // A capture that was spoilt ends all the same.
-    let ends_capture = action == Action::EndCapture
-        && [
-            ERROR_STREAM_CAPTURE_INVALIDATED,
-            ERROR_STREAM_CAPTURE_UNJOINED,
-        ]
-        .contains(&status);
+    let ends_capture = action == Action::EndCapture && SPOILT_CAPTURE.contains(&status);
     if status != SUCCESS && !ends_capture {
         return;
     }
@@ -204,13 +198,18 @@ fn before(process: &'static Process, action: Action, call: &mut Call) -> Result<
     };
     let (handle, device) = (call.arguments[0], call.arguments[0] as Device);
     let registry = || lock(&cuda.registry);
+    // `make` makes the call, and says whether the scope has gone.
     let mut free = |scope, make: &dyn Fn(&mut Call) -> bool| {
         let Some(waiter) = cuda.scope_waiter(scope) else {
             finish(cuda, scope, make(call));
             return Ok(());
         };
         let waited = wait_before(process, action, waiter);
-        read_and_free(process, cuda, scope, call, make).and(waited)
+        let tables: Tables = Box::new(move |_, visit| cuda.visit_scope(scope, visit));
+        let make = &mut || finish(cuda, scope, make(call));
+        let read = process.happen_around(Event::Unloading, Some(tables), make);
+        call.status.get_or_insert(SUCCESS);
+        read.and(waited)
     };
     match action {
         Action::UnloadModule | Action::UnloadLibrary => {
@@ -253,38 +252,12 @@ fn wait_before(process: &Process, action: Action, waiter: Waiter) -> Result<(), 
     Ok(())
 }
 
-/// Reads the tables of `scope`, then has `make` make the call and say whether they have gone.
-fn read_and_free(
-    process: &'static Process,
-    cuda: &'static Cuda,
-    scope: Scope,
-    call: &mut Call,
-    make: &dyn Fn(&mut Call) -> bool,
-) -> Result<(), Error> {
-    let going = Going {
-        tables: Some(Box::new(move |_, visit| cuda.visit_scope(scope, visit))),
-        call: &mut |unload| match unload {
-            Unload::Skip => {
-                call.status = Some(SUCCESS);
-                Gone::Nothing
-            }
-            Unload::Proceed if finish(cuda, scope, make(call)) => Gone::ThoseRead,
-            Unload::Proceed => Gone::Nothing,
-        },
-    };
-    let result = process.happen_around(Event::Unloading, going);
-    // With no way to read, the handles go all the same.
-    if call.status.is_none() {
-        finish(cuda, scope, make(call));
+fn finish(cuda: &Cuda, scope: Scope, has_gone: bool) -> Gone {
+    if !has_gone {
+        return Gone::Nothing;
     }
-    result
-}
-
-fn finish(cuda: &Cuda, scope: Scope, has_gone: bool) -> bool {
-    if has_gone {
-        lock(&cuda.registry).remove(scope);
-    }
-    has_gone
+    lock(&cuda.registry).remove(scope);
+    Gone::ThoseRead
 }
 
 #[cfg(test)]

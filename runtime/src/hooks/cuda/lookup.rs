@@ -15,7 +15,7 @@ use crate::gpu::cuda::api::{ERROR_NOT_INITIALIZED, LIBRARY, SUCCESS, Status};
 use crate::hooks::hiprtc;
 use crate::os::copies::{Request, send};
 use crate::os::log::error;
-use crate::os::objects::{self, Library, Object};
+use crate::os::objects::{self, C_LIBRARY, Library};
 use crate::os::sys;
 
 type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
@@ -97,8 +97,7 @@ fn find_dlsym(handle: *mut c_void) -> usize {
 /// Whether the program's calls reach the C library's `dlsym` and no other.
 pub fn is_dlsym_plain() -> bool {
     let first = find_dlsym(libc::RTLD_DEFAULT);
-    let is_plain = |object: &Object<'_>| object.is_named("libc.so") || object.is_named("libdl.so");
-    objects::find_map(|object| object.holds(first).then(|| is_plain(&object))) == Some(true)
+    objects::is_in(first, C_LIBRARY) || objects::is_in(first, "libdl.so")
 }
 
 /// The address of our `dlsym`, which from now on passes calls to the one that they would reach.
@@ -202,7 +201,7 @@ unsafe fn call(action: Action, next: usize, arguments: Arguments) -> Status {
 /// The driver's own function `name`, if the program has loaded the driver.
 pub fn in_driver(name: &CStr) -> Option<usize> {
     let _unhooked = Bypass::enter();
-    Some(Library::find(LIBRARY)?.address(name)?.get())
+    Library::find(LIBRARY)?.address(name)
 }
 
 /// Serves a call that was linked to one of our exports. `hook` keeps where it goes.
@@ -215,16 +214,10 @@ pub unsafe fn forward(hook: &AtomicUsize, name: &CStr, arguments: Arguments) -> 
         let Some(own) = in_driver(name) else {
             return ERROR_NOT_INITIALIZED;
         };
-        let mut next = objects::next_definition(name).map_or(own, usize::from);
-        let place = (&raw mut next).expose_provenance();
+        let mut next = objects::next_definition(name).unwrap_or(own);
+        let (name, place) = (name.as_ptr(), (&raw mut next).expose_provenance());
         // SAFETY: the name is a C string, and the address outlives the request.
-        unsafe {
-            send(
-                Request::CudaExport,
-                name.as_ptr().expose_provenance(),
-                place,
-            )
-        };
+        unsafe { send(Request::CudaExport, name.expose_provenance(), place) };
         hook.store(next, Ordering::Relaxed);
     }
     let [a, b, c, d, e, f, g, h] = arguments;

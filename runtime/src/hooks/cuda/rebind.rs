@@ -12,9 +12,7 @@ use super::lookup;
 use crate::gpu::cuda::Cuda;
 use crate::gpu::cuda::api::{Api, LIBRARY};
 use crate::os::log::error;
-use crate::os::objects::{self, Library, Object, precedes_us};
-
-const C_LIBRARY: &str = "libc.so";
+use crate::os::objects::{self, C_LIBRARY, Library, precedes_us};
 
 /// The runtime has been loaded. For a program with no `<<<>>>`, this is all that we do.
 pub fn linked_calls() {
@@ -41,7 +39,6 @@ pub fn lookups() {
 }
 
 fn rebind(dlsym: Option<usize>) {
-    let is_caller = |object: &Object<'_>| !object.is_named(LIBRARY);
     // Symbols cannot be looked up during a walk of the loader's list, so the names come first.
     let mut addresses = BTreeMap::<CString, Option<usize>>::new();
     objects::find_map::<()>(|object| {
@@ -56,17 +53,9 @@ fn rebind(dlsym: Option<usize>) {
     }
     addresses.insert(c"dlsym".into(), dlsym);
 
-    let mut refused = false;
-    objects::find_map::<()>(|object| {
-        for (name, slot) in object.imports().filter(|_| is_caller(&object)) {
-            if let Some(&Some(address)) = addresses.get(name) {
-                // SAFETY: the new function does all that the old one did.
-                refused |= unsafe { object.bind(slot, address) }.is_err();
-            }
-        }
-        None
-    });
-    if refused {
+    // SAFETY: each new function does all that the old one did.
+    if unsafe { objects::rebind(|it| !it.is_named(LIBRARY), |name| *addresses.get(name)?) }.is_err()
+    {
         error!("counts may be missing, as CUDA's calls cannot be followed: use `gpupgo run`");
     }
 }

@@ -21,7 +21,7 @@ pub fn load(comgr: &Library, flags: &[CString]) -> Result<(), String> {
     match objects::first_definition(IN_EVERY_LLVM) {
         Some(first) if first == own => {}
         Some(_) => return Err("the process has another LLVM, which hides comgr's".into()),
-        None => objects::make_global(own.get()),
+        None => objects::make_global(own),
     }
     let plugin = Library::open(&path).ok_or_else(|| format!("{path:?} does not load"))?;
     let mut info: PluginInfo = [0; _];

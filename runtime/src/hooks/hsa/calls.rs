@@ -7,13 +7,14 @@ use std::sync::Mutex;
 use crate::files::binaries;
 use crate::gpu::cuda::FIRST_SERIAL;
 use crate::gpu::hsa::Hsa;
-use crate::gpu::hsa::api::{Handle, SUCCESS, Status};
+use crate::gpu::hsa::api::{ERROR_NOT_INITIALIZED, Handle, LIBRARY, SUCCESS, Status};
 use crate::gpu::{Bypass, Tables};
 use crate::hooks::c_library;
 use crate::lifecycle::plan::Event;
-use crate::lifecycle::process::{self, Going, Gone, Unload};
+use crate::lifecycle::process::{self, Gone};
 use crate::os::copies::{Request, send};
 use crate::os::lock;
+use crate::os::objects::Next;
 
 pub type Destroy = extern "C" fn(Handle) -> Status;
 pub type NoArguments = extern "C" fn() -> Status;
@@ -21,18 +22,32 @@ pub type NoArguments = extern "C" fn() -> Status;
 /// The executables that were loaded when the process's files were last listed.
 static LISTED: Mutex<BTreeSet<Handle>> = Mutex::new(BTreeSet::new());
 
-/// # Safety
-/// `next` is the address of an `hsa_init`.
-pub unsafe fn init(next: usize) -> Status {
+pub static INIT: Next = Next::new(LIBRARY, c"hsa_init");
+pub static DESTROY: Next = Next::new(LIBRARY, c"hsa_executable_destroy");
+static SHUT_DOWN: Next = Next::new(LIBRARY, c"hsa_shut_down");
+
+pub extern "C" fn on_init() -> Status {
     let was_started = Hsa::started().is_some();
-    // SAFETY: the caller vouches for it, and the request takes that number.
+    // SAFETY: that is its type, and the request takes that number.
     unsafe {
-        let status = transmute::<usize, NoArguments>(next)();
+        let status = (INIT.function::<NoArguments>()).map_or(ERROR_NOT_INITIALIZED, |it| it());
         if status == SUCCESS && !was_started {
             send(Request::Start, 1, 0);
         }
         status
     }
+}
+
+pub extern "C" fn on_destroy(executable: Handle) -> Status {
+    // SAFETY: these are what the request takes.
+    let destroy = |next| unsafe { send(Request::Destroy, next, executable as usize) };
+    DESTROY.address().map_or(ERROR_NOT_INITIALIZED, destroy)
+}
+
+pub extern "C" fn on_shut_down() -> Status {
+    // SAFETY: as above.
+    let shut_down = |next| unsafe { send(Request::ShutDown, next, 0) };
+    SHUT_DOWN.address().map_or(ERROR_NOT_INITIALIZED, shut_down)
 }
 
 /// The runtime has been loaded, or HSA has started, perhaps with no tools.
@@ -105,17 +120,9 @@ fn around(
     gone: impl Fn() -> Gone,
 ) -> Status {
     let mut status = None;
-    let going = Going {
-        tables,
-        call: &mut |unload| {
-            let made = (unload == Unload::Proceed).then(&call);
-            status = made.or(Some(SUCCESS));
-            if made == Some(SUCCESS) {
-                gone()
-            } else {
-                Gone::Nothing
-            }
-        },
+    let make = |status: &mut Option<Status>| match *status.insert(call()) {
+        SUCCESS => gone(),
+        _ => Gone::Nothing,
     };
     if !Bypass::enter().is_nested {
         // Our failure has been printed, and is not the program's.
@@ -123,7 +130,9 @@ fn around(
             if event == Event::Unloading {
                 process.happen(Event::Hooked)?;
             }
-            process.happen_around(event, going)
+            let result = process.happen_around(event, tables, &mut || make(&mut status));
+            status.get_or_insert(SUCCESS);
+            result
         });
     }
     status.unwrap_or_else(call)

@@ -21,6 +21,27 @@ const R_X86_64_JUMP_SLOT: u32 = 7;
 
 const PAGE_SIZE: usize = 4096;
 
+/// Points the calls of the chosen objects at the functions that `hook_of` gives for their names.
+///
+/// # Safety
+/// Each such function does all that the one of that name does.
+pub unsafe fn rebind(
+    mut is_chosen: impl FnMut(&Object<'_>) -> bool,
+    hook_of: impl Fn(&CStr) -> Option<usize>,
+) -> io::Result<()> {
+    let mut result = Ok(());
+    super::find_map::<()>(|object| {
+        for (name, place) in is_chosen(&object).then(|| object.imports())? {
+            // SAFETY: the caller vouches for the hook.
+            if let Some(Err(cause)) = hook_of(name).map(|it| unsafe { object.bind(place, it) }) {
+                result = Err(cause);
+            }
+        }
+        None
+    });
+    result
+}
+
 impl<'a> Object<'a> {
     /// The names of the dynamic symbols, among other strings.
     pub fn dynamic_strings(&self) -> &'a [u8] {
@@ -51,7 +72,7 @@ impl<'a> Object<'a> {
 
     /// # Safety
     /// `place` is from [`Self::imports`], and the function at `address` can stand for its symbol.
-    pub unsafe fn bind(&self, place: usize, address: usize) -> io::Result<()> {
+    unsafe fn bind(&self, place: usize, address: usize) -> io::Result<()> {
         let is_writable = self.segments(libc::PT_LOAD).any(|(start, header)| {
             place.wrapping_sub(start) < header.p_memsz as usize && header.p_flags & libc::PF_W != 0
         });
