@@ -2,7 +2,7 @@
 
 pub mod cuda;
 pub mod gather;
-mod hip;
+pub mod hip;
 pub mod hsa;
 pub mod own;
 

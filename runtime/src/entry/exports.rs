@@ -36,7 +36,9 @@ static CONSTRUCTOR: extern "C" fn() = start;
 static DESTRUCTOR: extern "C" fn() = finish;
 
 extern "C" fn start() {
-    copies::is_first(serve);
+    if copies::is_first(serve) {
+        c_library::watch_sanitizer();
+    }
     c_library::find_functions();
     // SAFETY: the request has no arguments.
     unsafe { send(Request::Start, 0, 0) };

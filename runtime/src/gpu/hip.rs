@@ -1,10 +1,13 @@
 //! Waits for HIP's running kernels, which HSA has no call for.
 
-use std::ffi::{c_int, c_uint};
+use std::ffi::{CStr, c_int, c_uint};
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use crate::os::find_once;
-use crate::os::objects::{Library, functions};
+use crate::os::objects::{self, Library, functions};
+
+const LIBRARY: &str = "libamdhip64";
 
 const SUCCESS: c_int = 0;
 const ERROR_STREAM_CAPTURE_UNSUPPORTED: c_int = 900;
@@ -27,7 +30,7 @@ functions! {
 impl Hip {
     pub fn loaded() -> Option<&'static Self> {
         static HIP: OnceLock<Hip> = OnceLock::new();
-        find_once(&HIP, || Self::of(&Library::find("libamdhip64")?))
+        find_once(&HIP, || Self::of(&Library::find(LIBRARY)?))
     }
 
     /// Waits on every device. HIP must have been started, or this starts it.
@@ -56,4 +59,18 @@ impl Hip {
         (self.exchange_capture_mode)(&mut mode);
         waited
     }
+}
+
+/// Stops each thread of a dying process at its next call of HIP, where it has none of HIP's locks.
+/// A loop of launches and copies is otherwise outside them only for moments.
+pub fn stop_callers() {
+    extern "C" fn stop() {
+        std::thread::sleep(Duration::from_secs(20));
+        // SAFETY: it has no preconditions. The program has blocked or ignored the delayed signal.
+        unsafe { libc::raise(libc::SIGKILL) };
+    }
+    let is_hips = |name: &CStr| matches!(name.to_bytes(), [b'h', b'i', b'p', b'A'..=b'Z', ..]);
+    let hook_of = |name: &_| is_hips(name).then_some(stop as *const () as usize);
+    // SAFETY: a function that never returns suits any caller.
+    let _ = unsafe { objects::rebind(|it| it.needs(LIBRARY), hook_of) };
 }

@@ -48,6 +48,16 @@ pub fn find_functions() {
     }
 }
 
+/// The runtime has been loaded.
+pub fn watch_sanitizer() {
+    extern "C" fn on_death() {
+        if WATCHING.load(Relaxed) {
+            ending::save_for_good(Cause::Call("a sanitizer's exit"));
+        }
+    }
+    sanitizer::before_death(on_death);
+}
+
 /// Has the profiles written before the exit handlers that are registered so far.
 pub fn watch_for_exit() {
     extern "C" fn on_exit() {

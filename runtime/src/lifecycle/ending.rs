@@ -13,15 +13,13 @@ use crate::files::{host, unfinished};
 use crate::os::{log, settings, sys};
 
 /// With the delay, less than the ten seconds that container runtimes leave before SIGKILL.
-const LONGEST_WRITE: Duration = Duration::from_secs(7);
-const MOST_DELAY_MS: u32 = 2000;
+const LONGEST_WRITE: Duration = Duration::from_secs(8);
+const MOST_DELAY_MS: u32 = 900;
 
-/// How long the GPUs' write may take before the dying thread is suspected of holding it up.
-const PATIENCE_MS: u32 = 250;
-/// The time between the steps that the thread is then let take. It is short while the write waits
-/// for kernels, as a loop of launches and copies is outside HIP's locks only for moments.
-const STEP_MS: u32 = 40;
-const STEP_IN_WAIT_MS: u32 = 4;
+/// How long the GPUs' write may take before the dying thread is suspected of holding it up, and the
+/// time between the steps that the thread is then let take.
+const PATIENCE_MS: u32 = 100;
+const STEP_MS: u32 = 10;
 
 /// The ticket of an ending that has been delayed, or 0, and for how long.
 static DELAYED: AtomicU32 = AtomicU32::new(0);
@@ -57,13 +55,14 @@ pub fn save_for_good(cause: Cause) {
     }
 }
 
-/// The same, for a signal that could as well have come a little later. If the write is slow, it
-/// may need a lock that the signal has caught this thread with. Then `delay` arranges for the signal
-/// to come again, and this returns false.
+/// The same for a signal that leaves no core, and so lets us stop the program's calls of HIP. If
+/// the write is slow, it may need a lock that the signal has caught this thread with. Then `delay`
+/// may arrange for the signal to come again, and this returns false.
 pub fn save_or_delay(cause: Cause, delay: impl Fn() -> bool) -> bool {
     if !claim() {
         return true;
     }
+    process::current().inspect(|it| it.stops_hip.store(true, SeqCst));
     let is_put_off = |ticket: Ticket, patience: u32| {
         let is_slow = !is_served(ticket, Duration::from_millis(patience.into()));
         is_slow && DELAY_MS.fetch_add(patience, SeqCst) < MOST_DELAY_MS && delay() && {
@@ -72,10 +71,8 @@ pub fn save_or_delay(cause: Cause, delay: impl Fn() -> bool) -> bool {
             true
         }
     };
-    let is_in_wait = process::current().is_some_and(|it| it.waiting_briefly.is_busy());
-    let step = if is_in_wait { STEP_IN_WAIT_MS } else { STEP_MS };
     if let earlier @ 1.. = DELAYED.swap(0, SeqCst)
-        && is_put_off(Ticket(earlier), step)
+        && is_put_off(Ticket(earlier), STEP_MS)
     {
         return false;
     }

@@ -103,9 +103,11 @@ pub struct Process {
     pub(super) ledger: Mutex<Ledger>,
     naming: Mutex<Naming>,
     waiting: Runner,
-    pub(super) waiting_briefly: Runner,
+    waiting_briefly: Runner,
     reading: Runner,
     pub(super) background: Background,
+    /// A signal is ending the process, so the program need launch nothing more.
+    pub(super) stops_hip: AtomicBool,
     child_may_count: AtomicBool,
 }
 
@@ -131,8 +133,11 @@ impl Process {
     }
 
     fn start_background(&'static self) {
-        // A failure has been printed, and the next event tries again.
         self.background.start(move |event| {
+            if self.stops_hip.load(SeqCst) {
+                gpu::hip::stop_callers();
+            }
+            // A failure has been printed, and the next event tries again.
             let _ = with(|_| self.happen(event));
         });
     }

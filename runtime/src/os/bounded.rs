@@ -29,7 +29,6 @@ pub enum Failure {
 pub struct Runner {
     /// The caller never makes the call itself, as the loader's lock may be held for good.
     is_strict: bool,
-    is_busy: AtomicBool,
     overdue: Mutex<Option<Thread>>,
     behind_loader: Mutex<Option<Thread>>,
 }
@@ -46,11 +45,6 @@ impl Runner {
             is_strict: true,
             ..Self::default()
         }
-    }
-
-    /// Whether a caller is waiting for its call. A signal handler may ask.
-    pub fn is_busy(&self) -> bool {
-        self.is_busy.load(Ordering::Relaxed)
     }
 
     pub fn is_overdue(&self) -> bool {
@@ -79,12 +73,10 @@ impl Runner {
             objects::wait_for_loader();
             shared.run();
         });
-        self.is_busy.store(true, Ordering::Relaxed);
         match thread {
             Some(thread) => self.wait(thread, &job, limit),
             None => job.run(),
         }
-        self.is_busy.store(false, Ordering::Relaxed);
         lock(&job.result).take().unwrap_or(Err(Failure::TimedOut))
     }
 

@@ -139,6 +139,22 @@ void keep_writing() {
   pthread_join(thread, nullptr);
 }
 
+// Launches and copies for ever, with a dot for each launch. Another process sends SIGTERM.
+void *launch_until_ended(void *kernel) {
+  for (unsigned turn = 0, first;; ++turn) {
+    launch((char *)kernel), putchar('.');
+    if (turn == 1 && syscall(SYS_fork) == 0)
+      usleep(10000), kill(getppid(), SIGTERM), syscall(SYS_exit, 0);
+    CHECK(hipMemcpyDtoH(&first, out, sizeof first));
+  }
+}
+
+void launch_in_background(const char *kernel) {
+  pthread_t thread;
+  pthread_create(&thread, nullptr, launch_until_ended, (void *)kernel);
+  for (;;) pause();
+}
+
 int call_by_name(const char *function) { return ((int (*)())dlsym(RTLD_DEFAULT, function))(); }
 
 void skip_past(const char *end) {
@@ -217,6 +233,8 @@ bool step(const char *command) {
   ON("end-by") end_by(word());
   ON("exec") execv("/proc/self/exe", words - 1);
   ON("failed-exec") { CHECK(execl("/no/such/file", "", nullptr) != -1 || errno != ENOENT); }
+  ON("keep-launching") launch_until_ended((void *)word());
+  ON("launch-in-background") launch_in_background(word());
   ON("keep-writing") keep_writing();
   ON("use-hsa") { CHECK(call_by_name("hsa_init") || call_by_name("hsa_shut_down")); }
   ON("kill") raise(SIGKILL);

@@ -9,9 +9,6 @@ use crate::programs::*;
 
 const SIGKILL: i32 = 9;
 
-/// More rounds than the simulator can run before a test's time is up.
-const FOR_EVER: u32 = u32::MAX;
-
 #[test]
 fn exit_from_any_thread_keeps_its_status() {
     for words in ["launch first exit 7", "launch first exit-from-thread 7"] {
@@ -122,18 +119,24 @@ fn a_killed_worker_leaves_its_last_period() {
 }
 
 #[test]
-fn address_sanitizer_does_not_object() {
+fn address_sanitizer_does_not_object_and_its_exit_keeps_the_counts() {
     let preloaded = script("asan", &["-fsanitize=address", text(&FIRST), HIP]);
     let linked = script(
         "asan-linked",
         &["-fsanitize=address", text(&FIRST), HIP, RUNTIME],
     );
-    let words = "launch first write launch first";
-    for run in [
-        run_with(&preloaded, words, &[]),
-        run_with(&linked, words, &[]).without_launcher(),
-    ] {
-        assert_counts(&quietly(run), "first", launches(2));
+    for (ending, status) in [("", 0), ("sync end-by segv", 1)] {
+        let words = format!("launch first write launch first {ending}");
+        for run in [
+            run_with(&preloaded, &words, &[]),
+            run_with(&linked, &words, &[]).without_launcher(),
+        ] {
+            let outcome = run.output();
+            assert_eq!(outcome.status.code(), Some(status), "{}", outcome.output);
+            assert_eq!(complaints(&outcome), [""; 0], "{}", outcome.output);
+            assert_counts(&outcome, "first", launches(2));
+            assert_eq!(outcome.host_profile().counts("launch_first"), [2]);
+        }
     }
 }
 

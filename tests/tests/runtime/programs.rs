@@ -9,6 +9,9 @@ use gpupgo_tests::{Build, Invocation, Mode, Outcome, Profile, Run, Scratch, tool
 /// Keeps a kernel running for longer than a program takes to exit.
 pub const SLOW: u64 = 400_000;
 
+/// More rounds than the simulator can run before a test's time is up.
+pub const FOR_EVER: u32 = u32::MAX;
+
 /// What `kernel.hip` counts in this many launches of this many rounds.
 pub fn counts(launches: u64, rounds: u64) -> [u64; 3] {
     [100, 25, 100 * rounds].map(|count| count * launches)

@@ -144,6 +144,38 @@ fn a_fault_keeps_earlier_kernels_counts_and_its_status() {
 }
 
 #[test]
+fn a_signal_in_a_loop_of_launches_and_copies_leaves_whole_counts_and_no_note() {
+    const ROUNDS: u64 = 2000;
+    // Another thread may still be inside a launch when the counters are read.
+    for (how, unread) in [("keep-launching", 0), ("launch-in-background", 1)] {
+        for run in each_way(&format!("rounds {ROUNDS} {how} first"), &[]) {
+            let outcome = run.output();
+            assert_ends(&outcome, 15);
+            assert_eq!(losses(&outcome.dir), []);
+            // The signal may come between a launch and its dot.
+            let seen = outcome.stdout.len() as u64;
+            let counted = outcome.profile("gfx1100").counts("first").to_vec();
+            let is_right = |launches| counted == counts(launches, ROUNDS);
+            assert!(
+                (seen - unread..=seen + 1).any(is_right),
+                "{counted:?}, {seen}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_kernel_that_a_signal_cuts_short_is_recorded() {
+    let words = format!("open {{}} launch second sync rounds {FOR_EVER} launch first end-by term");
+    let outcome = run_with(&SCRIPT, &words, &[&LIBRARY]).output();
+    assert_ends(&outcome, 15);
+    let cause =
+        "the process ended before it saw its last kernel finish, so its counts may be incomplete";
+    assert_eq!(losses(&outcome.dir), [Some(cause.to_owned())]);
+    assert_counts(&outcome, "second", launches(1));
+}
+
+#[test]
 fn a_death_inside_dlopen_keeps_the_counts() {
     let library = small_library("ABORTS");
     let outcome = run_with(&SCRIPT, "launch first sync open {}", &[&library]).output();

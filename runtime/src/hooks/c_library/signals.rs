@@ -29,6 +29,12 @@ const FATAL: [c_int; 22] = {
     ]
 };
 
+/// Those of them that are sent to end a process, and leave no core.
+const REQUESTS: [c_int; 6] = {
+    use libc::*;
+    [SIGALRM, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2]
+};
+
 static SIGACTION: Next = Next::new(C_LIBRARY, c"sigaction");
 static SIGNAL: Next = Next::new(C_LIBRARY, c"signal");
 static SYSV_SIGNAL: Next = Next::new(C_LIBRARY, c"__sysv_signal");
@@ -182,11 +188,13 @@ unsafe extern "C-unwind" fn on_signal(signal: c_int, info: *mut siginfo_t, conte
         // SAFETY: the kernel has given these.
         unsafe {
             let given = (info.as_ref()).zip(context.cast::<libc::ucontext_t>().as_ref());
-            let may_wait = given.is_some_and(|(info, at)| may_come_later(signal, info, at));
-            let delay = || may_wait && send_soon(signal);
-            if ending::save_or_delay(Cause::Signal(signal), delay) {
-                die_on_return(signal, info, context.cast());
+            let delay = || given.is_some_and(may_come_later) && send_soon(signal);
+            if !REQUESTS.contains(&signal) {
+                ending::save_for_good(Cause::Signal(signal));
+            } else if !ending::save_or_delay(Cause::Signal(signal), delay) {
+                return;
             }
+            die_on_return(signal, info, context.cast());
         }
         return;
     }
@@ -198,7 +206,7 @@ unsafe extern "C-unwind" fn on_signal(signal: c_int, info: *mut siginfo_t, conte
 
 /// Whether the program cannot tell if the signal is put off: it is not of the program's own doing,
 /// and has cut no system call short but a wait on a futex, which may end early in any case.
-fn may_come_later(number: c_int, info: &siginfo_t, context: &libc::ucontext_t) -> bool {
+fn may_come_later((info, context): (&siginfo_t, &libc::ucontext_t)) -> bool {
     use libc::*;
     let is_sent = [SI_USER, SI_TKILL, SI_QUEUE].contains(&info.si_code);
     // SAFETY: a signal that was sent names its sender.
@@ -207,14 +215,12 @@ fn may_come_later(number: c_int, info: &siginfo_t, context: &libc::ucontext_t) -
     // The call's number is gone, but its second argument tells.
     let waits = [FUTEX_WAIT, FUTEX_WAIT_BITSET].map(|it| i64::from(it | FUTEX_PRIVATE_FLAG));
     let is_futex = waits.contains(&(second & !i64::from(FUTEX_CLOCK_REALTIME)));
-    [SIGALRM, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2].contains(&number)
-        && !is_own
-        && (result != -i64::from(EINTR) || is_futex)
+    !is_own && (result != -i64::from(EINTR) || is_futex)
 }
 
 /// Has the kernel send this thread the signal after a moment, in which it can leave a lock.
 fn send_soon(signal: c_int) -> bool {
-    const NANOSECONDS: i64 = 20_000;
+    const NANOSECONDS: i64 = 200_000;
     // SAFETY: zeros are valid for both structures, and the calls write only the timer's number.
     unsafe {
         let (mut event, mut time) = zeroed::<(libc::sigevent, libc::itimerspec)>();
