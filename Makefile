@@ -206,7 +206,7 @@ test-gpu-check:
 BENCH = target/release/examples/gpupgo-bench
 
 build-bench: build
-	@$(TOOLS) cargo build --release --example gpupgo-bench
+	@$(TOOLS) cargo build --release --example gpupgo-bench --example gpupgo_kernel_timer
 
 bench: build-bench $(if $(wildcard /dev/nvidiactl),setup-cuda)
 	@$(TOOLS) $(BENCH) all $(BENCH_FLAGS)

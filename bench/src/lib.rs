@@ -7,6 +7,7 @@ mod kernels;
 mod manifest;
 mod occupancy;
 mod profile_use;
+mod programs;
 mod report;
 mod resources;
 mod results;
@@ -55,6 +56,8 @@ enum Task {
     Report(report::Arguments),
     /// Measure what a profile gains
     Use(profile_use::Arguments),
+    /// Measure any programs, from their own build commands
+    Programs(programs::Arguments),
     /// Time device compilation of many kernels, and of many blocks
     CompileTime(scale::CompileTime),
     /// Measure the device memory of a library of 100,000 functions
@@ -91,6 +94,7 @@ fn perform(Arguments { dir, command }: Arguments) -> Result<()> {
         Task::Count(selection) => run::count(&dir, &Gpu::open()?, &selection),
         Task::Report(arguments) => report::write(&dir, &arguments),
         Task::Use(arguments) => profile_use::perform(&dir, &arguments),
+        Task::Programs(arguments) => programs::perform(&dir, &arguments),
         Task::CompileTime(arguments) => scale::compile_time(&arguments),
         Task::Library(arguments) => scale::library(&arguments),
     }

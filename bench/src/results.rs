@@ -89,3 +89,8 @@ pub fn median(values: &[f64]) -> Option<f64> {
     let (lower, upper) = (sorted.len().checked_sub(1)? / 2, sorted.len() / 2);
     Some(sorted[lower].midpoint(sorted[upper]))
 }
+
+pub fn geometric_mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len() as f64;
+    (values.map(f64::ln).sum::<f64>() / count).exp()
+}

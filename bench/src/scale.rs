@@ -1,7 +1,6 @@
 //! What counting costs on generated sources that are large: compile time, and device memory.
 
 use std::fmt::Write;
-use std::mem::MaybeUninit;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -12,7 +11,7 @@ use zerocopy::FromBytes;
 
 use crate::report::{figure, table};
 use crate::selection::{Counting, Mode};
-use crate::toolchain::{self, Vendor, execute};
+use crate::toolchain::{self, Vendor};
 
 /// Without HIP's headers, whose parsing would hide the rest.
 const PRELUDE: &str = "#define KERNEL __attribute__((global)) void\n\
@@ -97,21 +96,7 @@ fn compile(
     clang
         .args(["-nogpuinc", "-nogpulib", "-c", "-o"])
         .arg(image);
-    let before = children_seconds();
-    execute(&mut clang)?;
-    Ok(children_seconds() - before)
-}
-
-/// Processor time, which a busy machine disturbs less than it does the clock's.
-fn children_seconds() -> f64 {
-    let mut usage = MaybeUninit::<libc::rusage>::zeroed();
-    // SAFETY: the call writes one structure, for which zeros are valid too.
-    let usage = unsafe {
-        libc::getrusage(libc::RUSAGE_CHILDREN, usage.as_mut_ptr());
-        usage.assume_init()
-    };
-    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-    seconds(usage.ru_utime) + seconds(usage.ru_stime)
+    toolchain::processor_seconds(&mut clang)
 }
 
 pub fn compile_time(arguments: &CompileTime) -> Result<()> {

@@ -72,11 +72,17 @@ pub fn executed_by(kernel: &str, work: impl FnOnce() -> Result<()>) -> Result<Ex
 }
 
 fn totals(kernel: &str) -> Result<Executed> {
+    let path = env::var_os(STATISTICS).context("this is not the simulator; use `simulate`")?;
+    Ok(statistics(path.as_ref())?
+        .remove(kernel)
+        .unwrap_or_default())
+}
+
+/// What each kernel has executed, from the simulator's file.
+pub fn statistics(path: &Path) -> Result<BTreeMap<String, Executed>> {
     #[derive(Deserialize)]
     struct Statistics {
         kernels: BTreeMap<String, Executed>,
     }
-    let path = env::var_os(STATISTICS).context("this is not the simulator; use `simulate`")?;
-    let mut statistics: Statistics = json::read(path.as_ref())?;
-    Ok(statistics.kernels.remove(kernel).unwrap_or_default())
+    Ok(json::read::<Statistics>(path)?.kernels)
 }

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::mem::MaybeUninit;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
@@ -163,6 +164,25 @@ pub fn execute(command: &mut Command) -> Result<Output> {
         String::from_utf8_lossy(&output.stderr)
     );
     Ok(output)
+}
+
+/// Runs a tool that must succeed, and returns its processor time, which a busy machine disturbs less
+/// than it does the clock's.
+pub fn processor_seconds(command: &mut Command) -> Result<f64> {
+    let before = children_seconds();
+    execute(command)?;
+    Ok(children_seconds() - before)
+}
+
+fn children_seconds() -> f64 {
+    let mut usage = MaybeUninit::<libc::rusage>::zeroed();
+    // SAFETY: the call writes one structure, for which zeros are valid too.
+    let usage = unsafe {
+        libc::getrusage(libc::RUSAGE_CHILDREN, usage.as_mut_ptr());
+        usage.assume_init()
+    };
+    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+    seconds(usage.ru_utime) + seconds(usage.ru_stime)
 }
 
 fn joined(option: &str, path: &Path) -> OsString {

@@ -1,6 +1,6 @@
 //! One mode's results, as ratios to its plain build.
 
-use crate::results::{Results, Row, median};
+use crate::results::{Results, Row, geometric_mean, median};
 use crate::selection::{DEFAULT, Mode, NOISE, PLAIN, SLOTS, STOCK, STOCK_USE, UPSTREAM};
 
 /// What a wave may spend on its flush, which the ratio of instructions leaves out.
@@ -85,11 +85,6 @@ impl<'a> Comparison<'a> {
             worst_kernel,
         })
     }
-}
-
-fn geometric_mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
-    let count = values.len() as f64;
-    (values.map(f64::ln).sum::<f64>() / count).exp()
 }
 
 /// Microseconds, or instructions for each wave.
