@@ -8,6 +8,9 @@ use md5::{Digest, Md5};
 use crate::Error;
 use crate::cursor::Cursor;
 
+/// The record that says that the device libraries' branches were left out of an IR profile.
+pub const UNCOUNTED_LIBRARY: &str = "__gpupgo_uncounted_library";
+
 pub(crate) const SEPARATOR: u8 = 1;
 
 /// What a record holds in place of its function's name: the low half of the name's MD5.

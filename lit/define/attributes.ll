@@ -32,6 +32,6 @@ define void @late_alloca() {
   ret void
 }
 
-; CHECK: attributes #[[CORRECTED]] = { convergent "amdgpu-no-heap-ptr" "target-cpu"="gfx942" }
+; CHECK: attributes #[[CORRECTED]] = { convergent memory(inaccessiblemem: readwrite) "amdgpu-no-heap-ptr" "target-cpu"="gfx942" }
 ; CHECK: attributes #[[KEPT]] = { memory(none) "amdgpu-no-heap-ptr" "amdgpu-no-workgroup-id-y"
 attributes #0 = { memory(none) "amdgpu-no-heap-ptr" "amdgpu-no-workgroup-id-y" }

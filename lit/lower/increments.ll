@@ -27,4 +27,4 @@ define void @g() {
 }
 
 ; CHECK: declare void @__llvm_profile_instrument_gpu(ptr, ptr, i64) #[[HELPER:[0-9]+]]
-; CHECK: attributes #[[HELPER]] = { nocallback nofree nomerge nosync nounwind willreturn memory(inaccessiblemem: readwrite) "call-inline-cost"="0" }
+; CHECK: attributes #[[HELPER]] = { nocallback nofree nomerge nosync nounwind willreturn memory(inaccessiblemem: readwrite) "call-inline-cost"="0" "gpupgo-carried"="step" }

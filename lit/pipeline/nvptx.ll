@@ -11,12 +11,16 @@
 ; PTX: .visible .global .align 8 .u64 __llvm_offload_prf_[[ID:[0-9a-f]+]][20] = {{.*}} __gpupgo_cells_[[ID]],
 
 ; CHECK: define ptx_kernel void @unbounded({{.*}} #[[UNBOUNDED:[0-9]+]]
+; REDUX: @llvm.nvvm.bar.warp.sync(i32 -1)
+; REDUX: gpupgo.partial{{.*}}:
 ; CHECK: [[LANES:%.*]] = {{.*}}@llvm.nvvm.activemask()
 ; ptxas must not take the mask of a collective operation to be the same in all threads.
 ; CHECK: [[OWN:%.*]] = add {{.*}}, 1{{$}}
 ; CHECK: [[MEMBERS:%.*]] = or i32 [[LANES]], [[OWN]]
 ; CHECK: @llvm.nvvm.vote.ballot.sync(i32 [[MEMBERS]],
 ; REDUX: @llvm.nvvm.redux.sync.add(i32 {{.*}}, i32 [[MEMBERS]])
+; A whole warp has a constant mask.
+; REDUX: @llvm.nvvm.redux.sync.add(i32 {{.*}}, i32 -1)
 ; CHECK: atomicrmw add ptr addrspace(1) {{.*}} syncscope("device") monotonic
 define ptx_kernel void @unbounded(ptr addrspace(1) %data) {
 entry:

@@ -6,11 +6,16 @@ use inkwell::values::{AnyValue, FunctionValue, IntValue, PointerValue};
 use inkwell::{AddressSpace, AtomicRMWBinOp};
 
 use crate::error::Error;
-use crate::llvm::{Call, Emit, FunctionExt, ONLY_INACCESSIBLE_MEMORY};
+use crate::llvm::{
+    Call, CallGraph, Callee, Emit, FunctionExt, Functions, ONLY_INACCESSIBLE_MEMORY,
+};
 use crate::target::{GLOBAL_SPACE, Target};
 
 /// Starts the names of the functions that hold a flush until `gpupgo-define` inlines them.
 pub const FLUSH: &str = "__gpupgo_flush";
+
+/// The attribute of [`let_carry`].
+pub const CARRIED: &str = "gpupgo-carried";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Helper {
@@ -65,6 +70,20 @@ impl Helper {
     }
 }
 
+pub fn is_ours(name: &str) -> bool {
+    Helper::ALL.iter().any(|helper| helper.name() == name) || name.starts_with(FLUSH)
+}
+
+/// The `helpers`, and every function that may come to call one.
+pub fn reaching<'ctx>(module: &Module<'ctx>, helpers: &[FunctionValue<'ctx>]) -> Functions<'ctx> {
+    let calls_blindly = |function: &FunctionValue| {
+        let mut calls = function.calls().into_iter();
+        calls.any(|call| matches!(call.callee(), Callee::Unknown))
+    };
+    let roots = (module.get_functions().filter(calls_blindly)).chain(helpers.iter().copied());
+    CallGraph::new(module).with_callers(roots)
+}
+
 /// Gives a declaration the attributes of a call that only counts.
 pub fn make_unobtrusive(function: FunctionValue) {
     // `nomerge` keeps each call's cell a constant.
@@ -80,6 +99,12 @@ pub fn make_unobtrusive(function: FunctionValue) {
     }
     function.set_attribute("memory", ONLY_INACCESSIBLE_MEMORY);
     function.set_string_attribute("call-inline-cost", "0");
+}
+
+/// Lets the shim hide calls of the declaration from the optimiser's cost models, until promotion.
+/// It may also move those that add a step.
+pub fn let_carry(function: FunctionValue, adds_step: bool) {
+    function.set_string_attribute(CARRIED, if adds_step { "step" } else { "" });
 }
 
 /// Where a wave adds its counts.

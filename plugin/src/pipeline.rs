@@ -7,7 +7,9 @@ use inkwell::module::Module;
 
 use crate::error::Error;
 use crate::passes::coverage::{self, Mappings};
-use crate::passes::{block_sizes, branches, define, host, lower, profile_use, promote, upstream};
+use crate::passes::{
+    block_sizes, branches, define, host, launches, library, lower, profile_use, promote, upstream,
+};
 use crate::target;
 
 /// What an optimising pipeline runs once the helpers are inlined.
@@ -32,6 +34,8 @@ pub enum Pass {
     /// Lower, if branches are counted. LLVM rotates loops before its own lowering, and they would
     /// no longer be those that the weights go on.
     LowerEarly,
+    BeforeEarlyInliner,
+    BeforeGenerate,
     BeforeUse,
     Use,
     AfterLink,
@@ -52,6 +56,8 @@ impl Pass {
     pub fn named_by_shim(name: &[u8]) -> Option<Self> {
         match name {
             b"after-generate" => Some(Self::LowerEarly),
+            b"before-early-inliner" => Some(Self::BeforeEarlyInliner),
+            b"before-generate" => Some(Self::BeforeGenerate),
             b"before-use" => Some(Self::BeforeUse),
             b"after-use" => Some(Self::Use),
             b"after-link" => Some(Self::AfterLink),
@@ -81,7 +87,22 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
     if pass == Pass::Lower {
         profile_use::after_front_end(module, target.as_deref());
     }
+    if matches!(pass, Pass::LowerEarly | Pass::Use) {
+        library::restore(module);
+    }
     let pass = match pass {
+        Pass::BeforeEarlyInliner | Pass::BeforeGenerate => {
+            let Some(target) = target.filter(|_| !options.library) else {
+                return Ok(Outcome::Unchanged);
+            };
+            if pass == Pass::BeforeGenerate {
+                library::leave_out(module);
+            } else if profile_use::names(module, &*target).is_none_or(|it| library::waited_for(&it))
+            {
+                library::delay_inlining(module);
+            }
+            return Ok(Outcome::Changed);
+        }
         Pass::Promote if target.is_none() => {
             return Ok(changed_if(options.promote && host::hold_counts(module)));
         }
@@ -121,6 +142,9 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
         outcome = Outcome::Changed;
     }
     if pass != Pass::Lower && branches::expand(module, &*target)? {
+        outcome = Outcome::Changed;
+    }
+    if pass != Pass::Lower && launches::keep_possible(module, &*target, options) {
         outcome = Outcome::Changed;
     }
     if pass.includes(Pass::Promote) && options.promote && promote::run(module, &*target, options)? {

@@ -53,8 +53,12 @@ cases! {
     language_front_end_o3: FrontEnd, language(3, NEW_DRIVER).flag(WAVE64);
     language_generate_with_hip_headers: Generate, with_headers(&["language", "language_other"]);
 
-    library_calls_generate: Generate, with_headers(&["library_calls"]).opt(3).arch("gfx942");
+    library_calls_generate: Generate, with_headers(&["library_calls"]).opt(3).arch("gfx942").options("count-library");
     library_calls_coverage: Coverage, with_headers(&["library_calls"]);
+
+    free_generate: Generate, program("free").opt(3).arch("gfx942");
+    free_coverage: Coverage, program("free").opt(3);
+    free_in_few_registers: Coverage, program("free").arch("gfx942").options("registers=3");
 
     waves_generate: Generate, program("waves").arches(&ARCHES);
     waves_coverage: Coverage, program("waves").arches(&ARCHES);

@@ -153,7 +153,10 @@ fn records<'a>(lines: &'a [&'a [u8]]) -> impl Iterator<Item = &'a [&'a [u8]]> {
 }
 
 fn parse(text: &[u8]) -> Option<Vec<Record>> {
-    records(&lines(text)).map(parse_record).collect()
+    let is_function = |lines: &&[&[u8]]| lines[0] != names::UNCOUNTED_LIBRARY.as_bytes();
+    let lines = lines(text);
+    let functions = records(&lines).filter(is_function);
+    functions.map(parse_record).collect()
 }
 
 /// A name, then comments and numbers: the hash, the number of counters, and these. The bytes

@@ -1,108 +1,129 @@
 //! How large a lane's count of a cell can grow, and where it must be checked so as not to wrap.
 
+use std::collections::BTreeMap;
+
 use crate::cells::{Addition, Cell};
 use crate::graph::{BlockId, Graph, LoopId, Proofs};
 use crate::region::Region;
-use crate::registers::LARGE;
 
-/// What a 32-bit register can still take after a check has found it below [`LARGE`].
-const HEADROOM: u64 = (1 << 32) - LARGE;
+/// One part in so many of a register's headroom is for all its small additions together.
+const SMALL_SHARE: u64 = 4;
 
-/// A guard costs about as much as the upper halves of this many 64-bit additions.
-const ADDITIONS_PER_GUARD: usize = 4;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Bound {
-    /// Never above this, which fits 32 bits.
-    AtMost(u64),
-    /// Fits 32 bits if these blocks empty it whenever it is large.
-    Guarded(Vec<BlockId>),
-    None,
+pub(crate) struct Bounds<'a, P> {
+    pub graph: &'a Graph,
+    pub region: &'a Region,
+    pub proofs: &'a P,
 }
 
-pub(crate) fn bound(graph: &Graph, region: &Region, cell: &Cell, proofs: &impl Proofs) -> Bound {
-    if !region.reducible {
-        return Bound::None;
-    }
-    // What an addition contributes over the loops that fit the limit, and the first that does not.
-    let growth = |addition: &Addition, limit: u64| {
-        let mut growth = addition.largest();
-        for id in region.loops_around(graph, addition.block) {
-            match proofs
-                .most_trips(id)
-                .and_then(|most| growth.checked_mul(most))
-            {
-                Some(more) if more <= limit => growth = more,
-                _ => return (growth, Some(id)),
-            }
-        }
-        (growth, None)
-    };
-    for limit in [u64::from(u32::MAX), HEADROOM / cell.additions.len() as u64] {
-        let mut total = 0u64;
-        let mut guards = Vec::new();
-        for addition in &cell.additions {
-            let (growth, guard) = growth(addition, limit);
-            total = total.saturating_add(growth);
-            guards.extend(guard);
-        }
-        guards.sort_unstable();
-        guards.dedup();
-        if guards.is_empty() && total <= u64::from(u32::MAX) {
-            return Bound::AtMost(total);
-        }
-        if total <= HEADROOM {
-            let blocks = guards
-                .into_iter()
-                .map(|id| place_guard(graph, cell, id, proofs));
-            return blocks
-                .collect::<Option<_>>()
-                .map_or(Bound::None, Bound::Guarded);
-        }
-    }
-    Bound::None
+/// What an addition contributes over the loops around it that fit a limit.
+struct Growth {
+    amount: u64,
+    /// The outermost loop that fits, and the first that does not.
+    nest: Option<LoopId>,
+    unbounded: Option<LoopId>,
 }
 
-/// A block that every trip of the loop passes if it adds to the cell, unless 64 bits are cheaper.
-fn place_guard(graph: &Graph, cell: &Cell, id: LoopId, proofs: &impl Proofs) -> Option<BlockId> {
-    // Loops come in preorder, so one that holds others is followed by one of them.
-    let holds_loops = (graph.loops.get(id.0 + 1)).is_some_and(|next| next.parent == Some(id));
-    if holds_loops {
-        // There one check serves all cells, and the inner loops make it rare.
-        return Some(graph.loops[id.0].header);
-    }
-    let blocks = cell.additions.iter().map(|addition| addition.block);
-    let blocks: Vec<_> = blocks.filter(|&block| graph.holds(id, block)).collect();
-    if blocks.len() < ADDITIONS_PER_GUARD {
-        return None;
-    }
-    blocks
-        .into_iter()
-        .reduce(|a, b| proofs.common_dominator(a, b))
+/// Where a register must be emptied if it has reached its threshold.
+#[derive(Debug, Default)]
+pub(crate) struct Guards {
+    /// Blocks that come before a large, bounded growth.
+    pub before: Vec<BlockId>,
+    /// Loops of which each trip that adds must check.
+    pub trips: Vec<LoopId>,
 }
 
-/// The outermost loop around all the cell's additions in which one trip adds at most `most`, and
-/// what one trip of it adds.
-pub(crate) fn growth_per_trip(
-    graph: &Graph,
-    region: &Region,
-    cell: &Cell,
-    proofs: &impl Proofs,
-    most: u64,
-) -> Option<(LoopId, u64)> {
-    let within = |clock: LoopId| {
-        let growth = cell.additions.iter().try_fold(0u64, |total, addition| {
-            let mut growth = addition.largest();
-            for id in region.loops_around(graph, addition.block) {
-                if id == clock {
-                    return total.checked_add(growth);
-                }
-                growth = growth.checked_mul(proofs.most_trips(id)?)?;
-            }
-            None
+impl<P: Proofs> Bounds<'_, P> {
+    /// What a lane's count never exceeds, if that fits 32 bits.
+    pub fn most(&self, cell: &Cell) -> Option<u64> {
+        let limit = u64::from(u32::MAX);
+        let total = cell.additions.iter().try_fold(0u64, |total, addition| {
+            let growth = self.growth(addition, limit);
+            total
+                .checked_add(growth.amount)
+                .filter(|_| growth.unbounded.is_none())
         })?;
-        (region.reducible && growth <= most).then_some((clock, growth))
-    };
-    let candidates = region.loops_around(graph, cell.additions.first()?.block);
-    candidates.filter_map(within).last()
+        (self.region.reducible && total <= limit).then_some(total)
+    }
+
+    /// Guards between any two of which the count grows by at most `headroom`.
+    ///
+    /// A path with no guard on it makes each small addition for at most one trip of its guarded
+    /// loop, and passes at most one large growth.
+    pub fn guards(&self, cell: &Cell, headroom: u64) -> Option<Guards> {
+        // One check in an outer loop serves all of its cells.
+        let outer = self.guards_with(cell, headroom, headroom);
+        let outer = outer.filter(|it| it.trips.iter().all(|&id| self.graph.holds_loops(id)));
+        outer.or_else(|| self.guards_with(cell, headroom, headroom / SMALL_SHARE))
+    }
+
+    fn guards_with(&self, cell: &Cell, headroom: u64, all_small: u64) -> Option<Guards> {
+        let (small, large) = (
+            all_small / cell.additions.len() as u64,
+            headroom - all_small,
+        );
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for addition in &cell.additions {
+            let Growth { amount, nest, .. } = self.growth(addition, large);
+            let before = nest.map_or(Some(addition.block), |id| self.graph.loops[id.0].preheader);
+            let before = before.filter(|_| amount > small);
+            groups.entry(before).or_default().push((addition, amount));
+        }
+        let mut guards = Guards::default();
+        for (before, group) in groups {
+            let total = (group.iter()).fold(0u64, |total, it| total.saturating_add(it.1));
+            if let Some(block) = before.filter(|_| total <= large) {
+                // A register starts empty.
+                guards
+                    .before
+                    .extend((block != self.region.start()).then_some(block));
+                continue;
+            }
+            for (addition, _) in group {
+                let growth = self.growth(addition, small);
+                guards
+                    .trips
+                    .extend((growth.amount <= small).then_some(growth.unbounded)?);
+            }
+        }
+        guards.trips.sort_unstable();
+        guards.trips.dedup();
+        self.region.reducible.then_some(guards)
+    }
+
+    /// The outermost loop around all the cell's additions in which one trip adds at most `most`,
+    /// and what one trip of it adds.
+    pub fn growth_per_trip(&self, cell: &Cell, most: u64) -> Option<(LoopId, u64)> {
+        let within = |clock: LoopId| {
+            let growth = cell.additions.iter().try_fold(0u64, |total, addition| {
+                let mut growth = addition.largest();
+                for id in self.region.loops_around(self.graph, addition.block) {
+                    if id == clock {
+                        return total.checked_add(growth);
+                    }
+                    growth = growth.checked_mul(self.proofs.most_trips(id)?)?;
+                }
+                None
+            })?;
+            (self.region.reducible && growth <= most).then_some((clock, growth))
+        };
+        let candidates = (self.region).loops_around(self.graph, cell.additions.first()?.block);
+        candidates.filter_map(within).last()
+    }
+
+    fn growth(&self, addition: &Addition, limit: u64) -> Growth {
+        let mut growth = Growth {
+            amount: addition.largest(),
+            nest: None,
+            unbounded: None,
+        };
+        for id in self.region.loops_around(self.graph, addition.block) {
+            let more = (self.proofs.most_trips(id)).and_then(|it| growth.amount.checked_mul(it));
+            let Some(more) = more.filter(|&more| more <= limit) else {
+                growth.unbounded = Some(id);
+                break;
+            };
+            (growth.amount, growth.nest) = (more, Some(id));
+        }
+        growth
+    }
 }

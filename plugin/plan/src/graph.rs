@@ -15,6 +15,8 @@ pub struct Block {
     pub successors: Vec<BlockId>,
     /// The innermost loop that holds the block.
     pub inside: Option<LoopId>,
+    /// Its instructions.
+    pub size: usize,
     pub returns: bool,
     /// No count may wait in a register across this block: a call in it may end the wave, or recurse.
     pub barrier: bool,
@@ -73,6 +75,22 @@ impl Graph {
 
     pub(crate) fn holds(&self, id: LoopId, block: BlockId) -> bool {
         self.loops_around(block).any(|around| around == id)
+    }
+
+    /// Loops come in preorder, so one that holds others is followed by one of them.
+    pub(crate) fn holds_loops(&self, id: LoopId) -> bool {
+        (self.loops.get(id.0 + 1)).is_some_and(|next| next.parent == Some(id))
+    }
+
+    /// The instructions of each loop, with those of the loops in it.
+    pub(crate) fn loop_sizes(&self) -> Vec<usize> {
+        let mut sizes = vec![0; self.loops.len()];
+        for block in self.block_ids() {
+            for id in self.loops_around(block) {
+                sizes[id.0] += self.blocks[block.0].size;
+            }
+        }
+        sizes
     }
 
     pub(crate) fn predecessors(&self) -> Vec<Vec<BlockId>> {

@@ -1,6 +1,6 @@
 //! Lets a callee return its counts to its callers, so that a hot call makes no atomic.
 
-use crate::bounds::{Bound, bound};
+use crate::bounds::Bounds;
 use crate::cells::{Cell, Counter};
 use crate::graph::{BlockId, Graph, Proofs};
 use crate::region::{Region, Span};
@@ -32,10 +32,13 @@ pub(crate) fn plan(
             per_call.extend(steps.map(|&(to, factor)| (to, scale.wrapping_mul(factor.into()))));
             continue;
         }
-        let (most, needed) = match bound(graph, region, cell, proofs) {
-            Bound::AtMost(most) => (most, 1),
-            Bound::Guarded(_) | Bound::None => (u64::MAX, 2),
-        };
+        let most = Bounds {
+            graph,
+            region,
+            proofs,
+        }
+        .most(cell);
+        let (most, needed) = most.map_or((u64::MAX, 2), |most| (most, 1));
         free = free.checked_sub(needed)?;
         results.push((cell.clone(), most));
     }

@@ -14,10 +14,12 @@ pub mod cells;
 mod flow;
 pub mod graph;
 pub mod handover;
+pub mod occupancy;
 pub mod options;
 pub mod region;
 pub mod registers;
 pub mod slots;
+mod tangles;
 #[cfg(test)]
 mod tests;
 mod wishes;
@@ -71,6 +73,9 @@ pub fn plan(graph: &Graph, sites: &[Site], proofs: &impl Proofs, limits: Limits)
     };
     for (region, sites) in regions.into_iter().zip(inside) {
         let cells = cells::merge_across_blocks(graph, &region, &sites, proofs);
+        let limits = limits.with_copies.map_or(limits, |all| {
+            limits.at_most(all / (1 + tangles::depth(graph, &region, proofs)))
+        });
         if limits.results > 0 && !cells.is_empty() {
             plan.handover = handover::plan(graph, &region, &cells, proofs, limits.results);
             if plan.handover.is_some() {

@@ -18,15 +18,18 @@ pub struct Options {
     pub divergence: bool,
     /// The most 32-bit lane registers that a function may count in. By default the target decides.
     pub registers: Option<u32>,
-    /// The largest workgroup that a kernel with no launch bounds must stay fit for.
-    pub max_threads: u32,
+    /// The largest workgroup that a kernel with no launch bounds must stay fit for. By default it
+    /// is the largest that the kernel's plain build can have.
+    pub max_threads: Option<u32>,
+    /// Whether LLVM's IR counters also go into the device libraries.
+    pub library: bool,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error(
         "unknown option '{word}' in {origin}; the options are slots=N, registers=N, \
-         max-threads=N, divergence, promote and no-promote"
+         max-threads=N, divergence, count-library, promote and no-promote"
     )]
     Unknown { word: String, origin: &'static str },
     #[error("option '{word}' in {origin} needs a number from {} to {}", range.start(), range.end())]
@@ -44,7 +47,8 @@ impl Default for Options {
             promote: true,
             divergence: false,
             registers: None,
-            max_threads: *THREADS.end(),
+            max_threads: None,
+            library: false,
         }
     }
 }
@@ -75,11 +79,12 @@ impl Options {
         match (word, name.trim()) {
             ("", _) => {}
             ("divergence", _) => self.divergence = true,
+            ("count-library", _) => self.library = true,
             ("promote", _) => self.promote = true,
             ("no-promote", _) => self.promote = false,
             (_, "slots") => self.slots = Some(number(SLOTS)?),
             (_, "registers") => self.registers = Some(number(REGISTERS)?),
-            (_, "max-threads") => self.max_threads = number(THREADS)?,
+            (_, "max-threads") => self.max_threads = Some(number(THREADS)?),
             _ => {
                 let word = word.into();
                 return Err(Error::Unknown { word, origin });
@@ -101,7 +106,8 @@ mod tests {
             promote: true,
             divergence: false,
             registers: Some(3),
-            max_threads: 1024,
+            max_threads: None,
+            library: false,
         };
         assert_eq!(options, Ok(expected));
     }

@@ -3,16 +3,17 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use crate::bounds::Bounds;
 use crate::cells::Cell;
 use crate::graph::{BlockId, Graph, LoopId, Proofs};
 use crate::region::Region;
-use crate::wishes::{Wish, Wisher};
+use crate::wishes::{Price, Wish, Wisher};
 
 /// Below this, the counts of 64 lanes add up in 32 bits. A lane sends a larger one to memory itself.
 pub const LARGE: u64 = 1 << 26;
 
-/// The widths tried in turn when whole registers run out.
-const NARROW_BITS: [&[u32]; 2] = [&[16], &[8, 16]];
+/// The same for a guarded half of a word.
+pub const HALF_LARGE: u64 = 1 << 15;
 
 /// A flush after so many trips costs nothing, however it is done.
 pub(crate) const SLOW_PERIOD: u32 = 1 << 12;
@@ -23,8 +24,14 @@ const ASSUMED_TRIPS: u64 = 8;
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub wave_size: u32,
-    /// 32-bit lane registers.
+    /// 32-bit lane registers that cost nothing.
+    pub spare: u32,
+    /// Those that are cheaper than checks in a tight loop.
+    pub affordable: u32,
+    /// Those that are cheaper than counting in memory.
     pub registers: u32,
+    /// Where the back end copies values in tangled control flow, the registers that it has for that.
+    pub with_copies: Option<u32>,
     /// With more cells than this that count to one, they are packed into words and not flags.
     pub flags: usize,
     /// The 32-bit results that the function may add to hand its counts to its callers.
@@ -39,6 +46,8 @@ pub enum Kind {
     Flag,
     /// Fields of one 32-bit word, each wide enough for its sum over the wave.
     Packed { bits: u32 },
+    /// Fields of one 32-bit word, each just wide enough for a lane's count.
+    Dense { bits: u32 },
     /// Fields of one 32-bit word, or one count below [`LARGE`], flushed every so many trips of the loop `clock`.
     Narrow { bits: u32, clock: LoopId },
     /// 32 bits.
@@ -52,7 +61,7 @@ pub struct Register {
     pub kind: Kind,
     /// One cell, or one for each field.
     pub cells: Vec<Cell>,
-    /// The blocks that empty it when it is [`LARGE`].
+    /// The blocks that empty it when it is [`LARGE`], or a half of it is [`HALF_LARGE`].
     pub guards: Vec<BlockId>,
 }
 
@@ -71,6 +80,18 @@ pub struct Clock {
     pub in_strips: bool,
 }
 
+impl Limits {
+    pub fn at_most(self, registers: u32) -> Self {
+        Self {
+            spare: self.spare.min(registers),
+            affordable: self.affordable.min(registers),
+            registers: self.registers.min(registers),
+            results: self.results.min(registers),
+            ..self
+        }
+    }
+}
+
 impl Clock {
     /// Whether its flushes are so rare that only their size matters.
     pub fn is_slow(self) -> bool {
@@ -79,16 +100,22 @@ impl Clock {
 }
 
 impl Kind {
-    fn lane_registers(self) -> u32 {
+    /// What one cell takes of the lane's registers.
+    pub fn cell_bits(self) -> u32 {
         match self {
             Self::Everyone | Self::Flag => 0,
-            Self::Packed { .. } | Self::Narrow { .. } | Self::Word { .. } => 1,
-            Self::Wide => 2,
+            Self::Packed { bits } | Self::Dense { bits } | Self::Narrow { bits, .. } => bits,
+            Self::Word { .. } => 32,
+            Self::Wide => 64,
         }
     }
 
+    fn lane_registers(self) -> u32 {
+        self.cell_bits().div_ceil(32)
+    }
+
     pub fn is_bit(self) -> bool {
-        self.lane_registers() == 0
+        self.cell_bits() == 0
     }
 
     pub fn clock(self) -> Option<LoopId> {
@@ -107,7 +134,7 @@ impl Register {
     fn has_room_for(&self, kind: Kind) -> bool {
         let bits = match (self.kind, kind) {
             (Kind::Packed { bits }, Kind::Packed { bits: needed }) if needed <= bits => bits,
-            (Kind::Narrow { bits, .. }, _) if self.kind == kind => bits,
+            (Kind::Narrow { bits, .. } | Kind::Dense { bits }, _) if self.kind == kind => bits,
             _ => return false,
         };
         (self.cells.len() as u32) < 32 / bits
@@ -134,29 +161,60 @@ pub(crate) fn allocate(
         return (Allocation::default(), cells);
     }
     cells.sort_by_cached_key(|cell| Reverse(heat(cell)));
-    let wisher = Wisher {
+    let bounds = Bounds {
         graph,
         region,
         proofs,
-        limits,
     };
-    let usual = wisher.usual(&cells);
-    let mut best = grant(&cells, &usual, limits.registers);
-    for widths in NARROW_BITS {
-        if best.1.is_empty() {
-            break;
-        }
-        let narrowed = |(cell, usual)| wisher.narrowed(cell, usual, widths);
-        let wishes: Vec<_> = cells.iter().zip(&usual).map(narrowed).collect();
-        let granted = grant(&cells, &wishes, limits.registers);
-        if granted.1.len() < best.1.len() {
-            best = granted;
-        }
-    }
+    let wisher = Wisher {
+        bounds,
+        limits,
+        loop_sizes: graph.loop_sizes(),
+    };
+    let wishes = fit(&wisher, &cells, limits);
+    let mut best = grant(&cells, &wishes, limits.registers);
     for (&id, clock) in &mut best.0.clocks {
         clock.in_strips = wisher.can_cut(id);
     }
     best
+}
+
+/// Narrows all that is cheap to narrow once the spare registers run out, and the rest once all do.
+fn fit<P: Proofs>(wisher: &Wisher<P>, cells: &[Cell], limits: Limits) -> Vec<Wish> {
+    let mut wishes = wisher.usual(cells);
+    for (price, budget) in [
+        (Price::Low, limits.spare),
+        (Price::High, limits.affordable),
+        (Price::Any, limits.registers),
+    ] {
+        if registers_for(&wishes) <= budget {
+            break;
+        }
+        let narrowed = |(cell, wish)| wisher.narrowed(cell, wish, price);
+        let narrowed = Vec::from_iter(cells.iter().zip(&wishes).map(narrowed));
+        let mixed = |hot: usize| [&wishes[..hot], &narrowed[hot..]].concat();
+        let fits = |&hot: &usize| registers_for(&mixed(hot)) <= budget;
+        // The hottest cells are spared a high price if they can be.
+        let hot = Vec::from_iter(1..=cells.len()).partition_point(fits);
+        wishes = mixed(
+            Some(hot)
+                .filter(|hot| price > Price::Low && fits(hot))
+                .unwrap_or(0),
+        );
+    }
+    wishes
+}
+
+/// At most.
+fn registers_for(wishes: &[Wish]) -> u32 {
+    let mut cells = BTreeMap::<_, u32>::new();
+    for wish in wishes.iter().filter(|wish| !wish.kind.is_bit()) {
+        *cells.entry(wish.kind).or_default() += 1;
+    }
+    let registers = |(kind, cells): (Kind, u32)| {
+        cells.div_ceil((32 / kind.cell_bits()).max(1)) * kind.lane_registers()
+    };
+    cells.into_iter().map(registers).sum()
 }
 
 fn grant(cells: &[Cell], wishes: &[Wish], mut free: u32) -> (Allocation, Vec<Cell>) {
@@ -166,6 +224,7 @@ fn grant(cells: &[Cell], wishes: &[Wish], mut free: u32) -> (Allocation, Vec<Cel
         let (kind, registers) = (wish.kind, &mut allocation.registers);
         if let Some(shared) = registers.iter_mut().find(|r| r.has_room_for(kind)) {
             shared.cells.push(cell);
+            shared.guards.extend(&wish.guards);
         } else if let Some(left) = free.checked_sub(kind.lane_registers()) {
             free = left;
             let (cells, guards) = (vec![cell], wish.guards.clone());
@@ -189,6 +248,10 @@ fn grant(cells: &[Cell], wishes: &[Wish], mut free: u32) -> (Allocation, Vec<Cel
     }
     // A clock's registers are flushed together, so their cells must lie together.
     let registers = &mut allocation.registers;
+    for register in registers.iter_mut() {
+        register.guards.sort_unstable();
+        register.guards.dedup();
+    }
     // Words with many fields are cheapest to deal to the first lanes.
     registers.sort_by_key(|register| match register.kind.clock() {
         Some(clock) => Ok((clock, register.kind)),

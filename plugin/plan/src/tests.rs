@@ -10,7 +10,10 @@ use crate::{Plan, plan};
 
 const LIMITS: Limits = Limits {
     wave_size: 64,
+    spare: 24,
+    affordable: 24,
     registers: 24,
+    with_copies: None,
     flags: 4,
     results: 0,
 };
@@ -90,6 +93,10 @@ impl Function {
 
     fn plan_within(&self, limits: Limits) -> Plan {
         plan(&self.graph, &self.sites, self, limits)
+    }
+
+    fn plan_in(&self, registers: u32) -> Plan {
+        self.plan_within(LIMITS.at_most(registers))
     }
 
     fn plan(&self) -> Plan {
@@ -241,10 +248,7 @@ fn an_irreducible_cycle_gets_64_bits() {
 #[test]
 fn the_budget_goes_to_the_deepest_cell() {
     let function = nest(Trips::Unknown, Some(1 << 20)).counting(&[1, 3]);
-    let plan = function.plan_within(Limits {
-        registers: 1,
-        ..LIMITS
-    });
+    let plan = function.plan_in(1);
     let cells = Vec::from_iter(plan.cells().map(terms));
     assert_eq!(cells, [[(3, 1)], [(1, 1)]]);
     assert_eq!(plan.in_memory.len(), 1);
@@ -255,11 +259,8 @@ fn cells_share_registers_when_those_run_out() {
     let bit = |function: Function, counter| function.with_step(2, counter, variable(counter, 1));
     let function = (0..8).fold(loop_with_branch(Trips::Unknown, INT_TRIPS), bit);
     // A period and one more trip must fit the field.
-    for (registers, bits, period) in [(7, 16, 65534), (4, 16, 65534), (3, 8, 254)] {
-        let plan = function.plan_within(Limits {
-            registers,
-            ..LIMITS
-        });
+    for (registers, bits, period) in [(4, 16, 65534), (2, 8, 254)] {
+        let plan = function.plan_in(registers);
         let clock = LoopId(0);
         assert_eq!(
             kinds(&plan),
@@ -270,6 +271,59 @@ fn cells_share_registers_when_those_run_out() {
         assert_eq!(plan.promoted[0].1.clocks, clocks.into());
         assert_eq!(plan.in_memory, []);
     }
+}
+
+#[test]
+fn the_hottest_cells_keep_whole_registers_while_there_are_enough() {
+    let bit = |function: Function, counter| function.with_step(2, counter, variable(counter, 1));
+    let function = (0..8).fold(loop_with_branch(Trips::Unknown, INT_TRIPS), bit);
+    let bits = kinds(&function.plan_in(7)).into_iter().map(Kind::cell_bits);
+    assert_eq!(Vec::from_iter(bits), [16, 32, 32, 32, 32, 32, 32]);
+}
+
+#[test]
+fn a_loop_in_two_places_takes_halves_that_both_check() {
+    let blocks: &[&[usize]] = &[
+        &[1],
+        &[2, 3],
+        &[3],
+        &[1, 4],
+        &[5],
+        &[6, 7],
+        &[7],
+        &[5, 8],
+        &[],
+    ];
+    let mut function = Function::new(blocks)
+        .with_loop(&[1, 2, 3], Trips::Unknown, None)
+        .with_loop(&[5, 6, 7], Trips::Unknown, None);
+    for (block, counter) in [(2, 0), (2, 1), (6, 0), (6, 1)] {
+        function = function.with_step(block, counter, variable(block as u32 + counter, 1));
+    }
+    let plan = function.plan_in(1);
+    assert_eq!(kinds(&plan), [Kind::Dense { bits: 16 }]);
+    assert_eq!(plan.promoted[0].1.registers[0].guards, [1, 5].map(BlockId));
+    assert_eq!(plan.in_memory, []);
+}
+
+#[test]
+fn tangled_control_flow_leaves_fewer_registers() {
+    // The branches of 0 and 1 meet at 2, which some lanes pass by.
+    let tangled = Function::new(&[&[1, 2], &[2, 3], &[3], &[]]);
+    let nested = Function::new(&[&[1, 3], &[2, 3], &[3], &[]]);
+    let in_memory = |function: Function| {
+        let function =
+            (function.with_step(1, 0, variable(0, 1 << 20))).with_step(2, 1, variable(1, 1 << 20));
+        let with_copies = Some(2);
+        (function
+            .plan_within(Limits {
+                with_copies,
+                ..LIMITS
+            })
+            .in_memory)
+            .len()
+    };
+    assert_eq!([nested, tangled].map(in_memory), [0, 1]);
 }
 
 #[test]

@@ -14,17 +14,6 @@
 
 using namespace llvm;
 
-static bool isSmallAndPure(BasicBlock &Arm, Function *Ignored) {
-  constexpr unsigned MostInstructions = 4;
-  unsigned Count = 0;
-  auto IsCheap = [&](Instruction &I) {
-    auto *Call = dyn_cast<CallInst>(&I);
-    return (Call && Call->getCalledOperand() == Ignored) ||
-           (++Count <= MostInstructions && isSafeToSpeculativelyExecute(&I));
-  };
-  return Arm.getSinglePredecessor() && Arm.getSingleSuccessor() && all_of(drop_end(Arm), IsCheap);
-}
-
 extern "C" {
 
 // A pipeline runs the passes several times, and each run would meet the same cause.
@@ -68,18 +57,6 @@ uint64_t gpupgo_upper_bound(Module *M, Value *Integer) {
 }
 
 BasicBlock *gpupgo_split_before(Instruction *I) { return I->getParent()->splitBasicBlock(I); }
-
-Instruction *gpupgo_branch_around(BasicBlock *Arm, Function *Ignored) {
-  if (!isSmallAndPure(*Arm, Ignored))
-    return nullptr;
-  Instruction *Branch = conditionalBranch(*Arm->getSinglePredecessor());
-  if (!Branch)
-    return nullptr;
-  BasicBlock *Other = Branch->getSuccessor(Branch->getSuccessor(0) == Arm);
-  BasicBlock *Join = Arm->getSingleSuccessor();
-  bool Meets = Other == Join || (isSmallAndPure(*Other, Ignored) && Other->getSingleSuccessor() == Join);
-  return Meets ? Branch : nullptr;
-}
 
 void gpupgo_keep_rolled(Instruction *Latch) {
   LLVMContext &Context = Latch->getContext();

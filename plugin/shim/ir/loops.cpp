@@ -60,6 +60,14 @@ static uint64_t mostBackedgesIfItEnds(ScalarEvolution &Evolution, Loop *L) {
   return Evolution.isLoopEntryGuardedByCond(L, Stays, First, Limit) ? UINT32_MAX - 1 : UINT64_MAX;
 }
 
+// For a loop that counts down, whose test has become unsigned while its guard is still signed.
+static uint64_t mostBackedgesUnderGuards(ScalarEvolution &Evolution, Loop *L) {
+  const SCEV *Most = Evolution.getSymbolicMaxBackedgeTakenCount(L);
+  if (isa<SCEVCouldNotCompute>(Most))
+    return UINT64_MAX;
+  return Evolution.getUnsignedRangeMax(Evolution.applyLoopGuards(Most, L)).getLimitedValue();
+}
+
 extern "C" {
 
 Loops *gpupgo_loops_new(Function *F) { return new Loops(*F); }
@@ -85,8 +93,9 @@ BasicBlock *gpupgo_loop_preheader(Loop *L) { return L->getLoopPreheader(); }
 
 uint64_t gpupgo_loop_most_backedges(Loops *All, Loop *L) {
   const auto *Most = dyn_cast<SCEVConstant>(All->Evolution.getConstantMaxBackedgeTakenCount(L));
-  return std::min(Most ? Most->getAPInt().getLimitedValue() : UINT64_MAX,
-                  mostBackedgesIfItEnds(All->Evolution, L));
+  return std::min({Most ? Most->getAPInt().getLimitedValue() : UINT64_MAX,
+                   mostBackedgesUnderGuards(All->Evolution, L),
+                   mostBackedgesIfItEnds(All->Evolution, L)});
 }
 
 bool gpupgo_loop_is_counted(Loops *All, Loop *L, BasicBlock *Exiting, ConstantInt **Backedges) {

@@ -3,19 +3,15 @@
 #include "analyses.h"
 #include "backend.h"
 #include "../faults/faults.h"
+#include "carriers.h"
+#include "inlining.h"
+#include "run.h"
 #include "../versions.h"
 
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 
 using namespace llvm;
-
-// As `Outcome` in src/llvm/entry.rs.
-enum class Outcome : int { Unchanged, Changed, NeedsCleanup };
-
-extern "C" Outcome gpupgo_run(Module *, const char *Pass, const char *Parameters);
-extern "C" bool gpupgo_is_pass(const char *Pass);
-extern "C" const char *gpupgo_cleanup_pipeline();
 
 namespace {
 
@@ -28,9 +24,10 @@ struct GpuPgoPass : llvm::detail::GpuPgoPassBase<GpuPgoPass> {
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &AM) {
     CurrentAnalyses = &AM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
+    bool Unloaded = unloadCarriers(M);
     Outcome Result = gpupgo_run(&M, Name.c_str(), Parameters.c_str());
     CurrentAnalyses = nullptr;
-    if (Result == Outcome::Unchanged)
+    if (Result == Outcome::Unchanged && !Unloaded)
       return PreservedAnalyses::all();
     if (Result == Outcome::NeedsCleanup) {
       AM.invalidate(M, PreservedAnalyses::none());
@@ -91,18 +88,27 @@ bool parsePass(StringRef Text, ModulePassManager &PM,
 }
 
 void registerPasses(PassBuilder &PB) {
+  inlineAsPlain(PB);
   if (auto *Callbacks = PB.getPassInstrumentationCallbacks()) {
     Callbacks->registerBeforeNonSkippedPassCallback(precedeProfilePasses);
     Callbacks->registerAfterPassCallback(followProfilePasses);
     Callbacks->registerShouldRunOptionalPassCallback(isHarmless);
   }
   PB.registerPipelineParsingCallback(parsePass);
-  PB.registerPipelineStartEPCallback([](ModulePassManager &PM, OptimizationLevel) {
+  // The back end would drop carriers in silence, so they exist only where promotion follows.
+  auto PromotionFollows = std::make_shared<bool>(false);
+  PB.registerPipelineStartEPCallback([=](ModulePassManager &PM, OptimizationLevel) {
+    *PromotionFollows = true;
     PM.addPass(GpuPgoPass("gpupgo-lower"));
+  });
+  PB.registerPeepholeEPCallback([=](FunctionPassManager &PM, OptimizationLevel) {
+    if (*PromotionFollows)
+      PM.addPass(CarryCounts());
   });
   // After inlining, but before unrolling, which would count the helper's calls against a loop.
   PB.registerOptimizerEarlyEPCallback(
-      [](ModulePassManager &PM, OptimizationLevel, auto...) {
+      [=](ModulePassManager &PM, OptimizationLevel, auto...) {
+        *PromotionFollows = false;
         PM.addPass(GpuPgoPass("gpupgo-promote"));
       });
   // Any earlier, and the helper's convergent code would stop runtime unrolling.

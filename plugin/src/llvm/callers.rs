@@ -70,6 +70,17 @@ impl<'ctx> CallGraph<'ctx> {
         cold
     }
 
+    /// The functions that can call themselves.
+    pub fn recursive(&self) -> Vec<FunctionValue<'ctx>> {
+        let mut cycles = kosaraju_scc(&self.graph);
+        cycles.retain(|nodes| nodes.len() > 1 || self.graph.contains_edge(nodes[0], nodes[0]));
+        cycles
+            .into_iter()
+            .flatten()
+            .map(|node| self.graph[node])
+            .collect()
+    }
+
     /// A number for each function, which two share if they can call each other.
     pub fn cycles(&self) -> HashMap<FunctionValue<'ctx>, usize> {
         let cycles = kosaraju_scc(&self.graph).into_iter().enumerate();

@@ -8,8 +8,8 @@ use inkwell::intrinsics::Intrinsic;
 use inkwell::module::Module;
 use inkwell::types::{BasicTypeEnum, IntType};
 use inkwell::values::{
-    AnyValue, AsValueRef, BasicMetadataValueEnum, FunctionValue, InstructionValue, IntValue,
-    PointerValue,
+    AnyValue, AsValueRef, BasicMetadataValueEnum, CallSiteValue, FunctionValue, InstructionValue,
+    IntValue, PointerValue,
 };
 use inkwell::{AtomicOrdering, AtomicRMWBinOp, IntPredicate};
 use llvm_sys::core::{LLVMGetSyncScopeID, LLVMSetAtomicSyncScopeID};
@@ -189,13 +189,27 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
         overloads: &[IntType<'ctx>],
         arguments: &[IntValue<'ctx>],
     ) -> IntValue<'ctx> {
+        let call = self.call_intrinsic(name, overloads, arguments);
+        call.try_as_basic_value().unwrap_basic().into_int_value()
+    }
+
+    /// Calls one that returns nothing.
+    pub fn perform(&self, name: &str, arguments: &[IntValue<'ctx>]) {
+        self.call_intrinsic(name, &[], arguments);
+    }
+
+    fn call_intrinsic(
+        &self,
+        name: &str,
+        overloads: &[IntType<'ctx>],
+        arguments: &[IntValue<'ctx>],
+    ) -> CallSiteValue<'ctx> {
         let overloads: Vec<BasicTypeEnum> = overloads.iter().map(|&ty| ty.into()).collect();
         let function = Intrinsic::find(name)
             .and_then(|intrinsic| intrinsic.get_declaration(self.module, &overloads))
             .unwrap_or_else(|| panic!("LLVM has no {name}"));
         let arguments: Vec<_> = arguments.iter().map(|&value| value.into()).collect();
-        let call = built(self.builder.build_call(function, &arguments, ""));
-        call.try_as_basic_value().unwrap_basic().into_int_value()
+        built(self.builder.build_call(function, &arguments, ""))
     }
 
     pub fn call(
@@ -294,6 +308,14 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
                 .build_load(self.context.i32_type(), pointer, ""),
         )
         .into_int_value()
+    }
+
+    /// Gives the function a frame of so many bytes.
+    pub fn occupy_stack(&self, bytes: u32) {
+        let byte = self.context.i8_type();
+        let frame = built(self.builder.build_alloca(byte.array_type(bytes), ""));
+        let store = built(self.builder.build_store(frame, byte.const_zero()));
+        store.set_volatile(true).expect("a store can be volatile");
     }
 
     /// A relaxed atomic update.

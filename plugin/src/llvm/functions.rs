@@ -5,11 +5,12 @@ use std::ffi::CStr;
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::basic_block::BasicBlock;
 use inkwell::values::{
-    AsValueRef, BasicValueEnum, FunctionValue, InstructionValue, IntValue, PointerValue,
+    AsValueRef, BasicValueEnum, CallSiteValue, FunctionValue, InstructionValue, IntValue,
+    PointerValue,
 };
+use llvm_sys::LLVMTailCallKind;
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
-use llvm_sys::{LLVMAttributeFunctionIndex, LLVMTailCallKind};
 
 use super::{Opcode, has_opcode};
 use super::{shim, values};
@@ -106,21 +107,36 @@ impl<'ctx> Call<'ctx> {
         self.tail_kind() == Some(LLVMTailCallKind::LLVMTailCallKindMustTail)
     }
 
-    /// Removes one of LLVM's own attributes, or a string attribute.
+    /// Whether the call itself has one of LLVM's own attributes, or a string attribute.
+    pub fn has_attribute(self, name: &str) -> bool {
+        let site = self.site();
+        let found = match Attribute::get_named_enum_kind_id(name) {
+            0 => site.get_string_attribute(AttributeLoc::Function, name),
+            kind => site.get_enum_attribute(AttributeLoc::Function, kind),
+        };
+        found.is_some()
+    }
+
+    /// Adds one of those. Only a string attribute takes the value.
+    pub fn set_attribute(self, name: &str, value: &str) {
+        let context = self.block().get_context();
+        let attribute = match Attribute::get_named_enum_kind_id(name) {
+            0 => context.create_string_attribute(name, value),
+            kind => context.create_enum_attribute(kind, 0),
+        };
+        self.site().add_attribute(AttributeLoc::Function, attribute);
+    }
+
     pub fn remove_attribute(self, name: &str) {
-        let (raw, index) = (self.0.as_value_ref(), LLVMAttributeFunctionIndex);
-        // SAFETY: this is a call, and the name comes with its length.
-        unsafe {
-            match Attribute::get_named_enum_kind_id(name) {
-                0 => LLVMRemoveCallSiteStringAttribute(
-                    raw,
-                    index,
-                    name.as_ptr().cast(),
-                    name.len() as u32,
-                ),
-                kind => LLVMRemoveCallSiteEnumAttribute(raw, index, kind),
-            }
+        match Attribute::get_named_enum_kind_id(name) {
+            0 => (self.site()).remove_string_attribute(AttributeLoc::Function, name),
+            kind => (self.site()).remove_enum_attribute(AttributeLoc::Function, kind),
         }
+    }
+
+    fn site(self) -> CallSiteValue<'ctx> {
+        // SAFETY: this is a call.
+        unsafe { CallSiteValue::new(self.0.as_value_ref()) }
     }
 
     /// Inlines the call where LLVM can. Either way, the handle is spent.
@@ -188,25 +204,17 @@ pub fn add_in_callee(result: IntValue) {
     }
 }
 
-/// The conditional branch that alone leads to `arm`, if only its calls of `ignored` keep the
-/// optimiser from turning it into a select.
-pub fn branch_around<'ctx>(
-    arm: BasicBlock<'ctx>,
-    ignored: FunctionValue<'ctx>,
-) -> Option<InstructionValue<'ctx>> {
-    // SAFETY: both are live, and the result is null or an instruction.
-    unsafe {
-        let branch = shim::gpupgo_branch_around(arm.as_mut_ptr(), ignored.as_value_ref());
-        (!branch.is_null()).then(|| InstructionValue::new(branch))
-    }
-}
-
 /// The first instruction that code can be put before.
 pub fn start_of(block: BasicBlock) -> InstructionValue {
     let leading = [Opcode::LLVMPHI, Opcode::LLVMAlloca, Opcode::LLVMLandingPad];
     let mut instructions = block.get_instructions();
     let first = instructions.find(|&this| !leading.iter().any(|&it| has_opcode(this, it)));
     first.expect("a block has a terminator")
+}
+
+/// Its instructions.
+pub fn size_of_block(block: BasicBlock) -> usize {
+    block.get_instructions().count()
 }
 
 pub fn successors(block: BasicBlock) -> Vec<BasicBlock> {
@@ -232,13 +240,18 @@ pub trait FunctionExt<'ctx>: Copy {
     fn has_address_taken(self) -> bool;
     /// Whether [`add_results`] can take it, and its own result has at most so many bytes.
     fn can_add_results(self, most_bytes: u64) -> bool;
+    /// The most 32-bit words that its values take at one time, perhaps but for those that all lanes share.
+    fn live_words(self, divergent_only: bool) -> u32;
     fn has_attribute(self, name: &str) -> bool;
+    /// The value of one of LLVM's own attributes.
+    fn number_attribute(self, name: &str) -> Option<u64>;
     fn string_attribute(self, name: &str) -> Option<String>;
     /// Adds one of LLVM's own attributes.
     fn set_attribute(self, name: &str, value: u64);
     fn set_string_attribute(self, name: &str, value: &str);
     /// Removes one of LLVM's own attributes, or a string attribute.
     fn remove_attribute(self, name: &str);
+    fn take_processor_of(self, other: FunctionValue);
     /// The blocks that end in `ret`.
     fn returning_blocks(self) -> Vec<BasicBlock<'ctx>>;
     /// Moves the static allocas to the very top, since one past a split would become dynamic.
@@ -288,9 +301,23 @@ impl<'ctx> FunctionExt<'ctx> for FunctionValue<'ctx> {
         unsafe { shim::gpupgo_can_add_results(self.as_value_ref(), most_bytes) }
     }
 
+    fn live_words(self, divergent_only: bool) -> u32 {
+        assert!(self.has_body());
+        // SAFETY: the function has a body.
+        unsafe { shim::gpupgo_live_words(self.as_value_ref(), divergent_only) }
+    }
+
     fn has_attribute(self, name: &str) -> bool {
         let kind = Attribute::get_named_enum_kind_id(name);
         (self.get_enum_attribute(AttributeLoc::Function, kind)).is_some()
+    }
+
+    fn number_attribute(self, name: &str) -> Option<u64> {
+        let kind = Attribute::get_named_enum_kind_id(name);
+        Some(
+            self.get_enum_attribute(AttributeLoc::Function, kind)?
+                .get_enum_value(),
+        )
     }
 
     fn string_attribute(self, name: &str) -> Option<String> {
@@ -314,6 +341,14 @@ impl<'ctx> FunctionExt<'ctx> for FunctionValue<'ctx> {
         match Attribute::get_named_enum_kind_id(name) {
             0 => self.remove_string_attribute(AttributeLoc::Function, name),
             kind => self.remove_enum_attribute(AttributeLoc::Function, kind),
+        }
+    }
+
+    fn take_processor_of(self, other: FunctionValue) {
+        for name in ["target-cpu", "target-features"] {
+            if let Some(value) = other.string_attribute(name) {
+                self.set_string_attribute(name, &value);
+            }
         }
     }
 

@@ -18,7 +18,7 @@ pub use branches::{Fork, Location, forbid_peeling, have_uniform_operand};
 pub use callers::{CallGraph, Functions};
 pub use emit::{Emit, ONLY_INACCESSIBLE_MEMORY, Variable};
 pub use functions::{
-    Call, Callee, FunctionExt, add_in_callee, add_results, branch_around, start_of, successors,
+    Call, Callee, FunctionExt, add_in_callee, add_results, size_of_block, start_of, successors,
 };
 pub use globals::{GlobalExt, ModuleExt};
 pub use loops::{LoopRef, Loops};

@@ -26,9 +26,7 @@ unsafe extern "C" {
     pub fn gpupgo_upper_bound(module: Module, integer: Value) -> u64;
     /// Moves the instruction and all after it to a new block, which the old one branches to.
     pub fn gpupgo_split_before(instruction: Value) -> Block;
-    /// The conditional branch that alone leads to the block, if the block could become part of a
-    /// select but for its calls of `ignored`. Otherwise null.
-    pub fn gpupgo_branch_around(arm: Block, ignored: Value) -> Value;
+    pub fn gpupgo_live_words(function: Value, divergent_only: bool) -> u32;
     /// Marks the loop that the branch closes as not to be unrolled.
     pub fn gpupgo_keep_rolled(latch: Value);
     /// Moves the entry block's static allocas to its top.

@@ -16,24 +16,20 @@ use std::collections::HashSet;
 use gpupgo_plan::options::Options;
 use gpupgo_plan::slots::Layout;
 use inkwell::AtomicRMWBinOp;
-use inkwell::IntPredicate::EQ;
+use inkwell::IntPredicate::{EQ, ULT};
 use inkwell::module::{Linkage, Module};
 use inkwell::values::{FunctionValue, IntValue, PointerValue};
 use log::debug;
 
 use crate::error::Error;
 use crate::helper::{self, Helper, Slot};
-use crate::llvm::{CallGraph, Functions};
-use crate::llvm::{Callee, Emit, FunctionExt, ModuleExt};
-use crate::passes::{modes, upstream};
+use crate::llvm::{Emit, FunctionExt, Functions, ModuleExt, ONLY_INACCESSIBLE_MEMORY};
+use crate::passes::{modes, stack, upstream};
 use crate::table::ModuleTable;
 use crate::target::{GLOBAL_SPACE, Target, sum_by_bits};
 
 /// 2^32 over the golden ratio, which spreads consecutive keys evenly.
 const FIBONACCI: u64 = 0x9e37_79b9;
-
-/// What an optimiser may have concluded about a function that no longer holds once it counts.
-const STALE_ATTRIBUTES: [&str; 2] = ["memory", "speculatable"];
 
 pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<bool, Error> {
     // Some modes instrument the module only after `gpupgo-lower` has seen it.
@@ -71,10 +67,9 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
     for &helper in &helpers {
         finish_definition(helper, like);
     }
-    let counting = correct_callers(module, target, &helpers);
-    for kernel in counting.into_iter().filter(|&f| target.is_kernel(f)) {
-        target.keep_launchable(kernel, options.max_threads);
-    }
+    let counting = helper::reaching(module, &helpers);
+    correct_callers(module, target, &counting);
+    stack::reserve(module, target, &counting);
     for helper in helpers.into_iter().rev() {
         inline_calls(helper);
     }
@@ -206,8 +201,17 @@ fn define_instrument<'ctx>(
     let total = emit.variable("total", product);
     let is_constant = emit.intrinsic("llvm.is.constant", &[step.get_type()], &[step]);
     emit.when(emit.not(is_constant), "steps.differ", |emit| {
-        let sum = sum_by_bits(emit, target, lanes, step);
-        emit.set(total, sum);
+        let is_bit = emit.compare(step, ULT, 2);
+        let is_known = emit.intrinsic("llvm.is.constant", &[is_bit.get_type()], &[is_bit]);
+        let is_always_bit = emit.and(is_known, is_bit);
+        emit.when(is_always_bit, "steps.bits", |emit| {
+            let adding = target.ballot(emit, lanes, emit.is_nonzero(step));
+            emit.set(total, emit.to_i64(emit.count_ones(adding)));
+        });
+        emit.when(emit.not(is_always_bit), "steps.numbers", |emit| {
+            let sum = sum_by_bits(emit, target, lanes, step);
+            emit.set(total, sum);
+        });
     });
     let total = emit.get(total);
     let leads = emit.compare(target.rank(&emit, lanes), EQ, 0);
@@ -218,42 +222,37 @@ fn define_instrument<'ctx>(
 
 fn finish_definition(helper: FunctionValue, like: Option<FunctionValue>) {
     helper.set_linkage(Linkage::Internal);
-    for attribute in ["memory", "nomerge", "nosync", "call-inline-cost"] {
+    for attribute in [
+        "memory",
+        "nomerge",
+        "nosync",
+        "call-inline-cost",
+        helper::CARRIED,
+    ] {
         helper.remove_attribute(attribute);
     }
     helper.set_attribute("convergent", 0);
-    for name in ["target-cpu", "target-features"] {
-        if let Some(value) = like.and_then(|like| like.string_attribute(name)) {
-            helper.set_string_attribute(name, &value);
-        }
-    }
+    like.inspect(|&like| helper.take_processor_of(like));
 }
 
 /// Whatever reaches a helper now writes memory, asks where its wave is, and talks across lanes.
-/// Returns those functions.
-fn correct_callers<'ctx>(
-    module: &Module<'ctx>,
-    target: &dyn Target,
-    helpers: &[FunctionValue<'ctx>],
-) -> Functions<'ctx> {
-    let calls_blindly = |function: &FunctionValue| {
-        let mut calls = function.calls().into_iter();
-        calls.any(|call| matches!(call.callee(), Callee::Unknown))
-    };
-    let roots = (module.get_functions().filter(calls_blindly)).chain(helpers.iter().copied());
-    let stale = || STALE_ATTRIBUTES.iter().chain(target.stale_attributes());
-    let counting = CallGraph::new(module).with_callers(roots);
+fn correct_callers<'ctx>(module: &Module<'ctx>, target: &dyn Target, counting: &Functions<'ctx>) {
+    let stale = || target.stale_attributes().iter().chain(&["speculatable"]);
     for function in module
         .get_functions()
         .filter(|function| counting.contains(function))
     {
         stale().for_each(|attribute| function.remove_attribute(attribute));
         function.set_attribute("convergent", 0);
+        // No access of the program's reaches a cell, so its loads may still pass the calls.
+        if let Some(effects) = function.number_attribute("memory") {
+            function.set_attribute("memory", effects | ONLY_INACCESSIBLE_MEMORY);
+        }
         for call in function.call_sites() {
+            call.remove_attribute("memory");
             stale().for_each(|attribute| call.remove_attribute(attribute));
         }
     }
-    counting
 }
 
 /// Unoptimised code keeps its calls: each inlined copy would take stack of its own.

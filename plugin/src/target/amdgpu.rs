@@ -1,5 +1,6 @@
 //! AMD's GPUs.
 
+use gpupgo_plan::occupancy::RegisterFile;
 use gpupgo_plan::registers::Limits;
 use inkwell::IntPredicate::{EQ, NE, UGT};
 use inkwell::module::Module;
@@ -9,6 +10,16 @@ use super::{Target, Works, representative};
 use crate::llvm::{Emit, FunctionExt};
 
 const KERNEL_CONVENTION: u32 = 91;
+
+/// Those that share a workgroup's waves.
+const SIMDS: u32 = 4;
+const MOST_THREADS: u32 = 1024;
+
+/// What the back end takes beyond the divergent values that live at once.
+const OVERHEAD: u32 = 16;
+
+/// Registers past the first 40 would be saved to scratch in a callee.
+const IN_CALLEE: u32 = 12;
 
 /// DPP moves data within rows of this many lanes.
 const ROW_LANES: u32 = 16;
@@ -34,6 +45,7 @@ enum Family {
 pub struct Amdgpu {
     family: Family,
     wave_size: u32,
+    file: RegisterFile,
 }
 
 impl Amdgpu {
@@ -53,7 +65,12 @@ impl Amdgpu {
         let has = |feature| features.split(',').any(|given| given == feature);
         let narrow = has("+wavefrontsize32") || family == Family::Rdna && !has("+wavefrontsize64");
         let wave_size = if narrow { 32 } else { 64 };
-        Self { family, wave_size }
+        let file = register_file(&attribute("target-cpu"), family, wave_size);
+        Self {
+            family,
+            wave_size,
+            file,
+        }
     }
 
     fn vote<'ctx>(&self, emit: &Emit<'_, 'ctx>, condition: IntValue<'ctx>) -> IntValue<'ctx> {
@@ -64,6 +81,28 @@ impl Amdgpu {
             context.i64_type()
         };
         emit.intrinsic("llvm.amdgcn.ballot", &[mask], &[condition])
+    }
+}
+
+fn register_file(processor: &str, family: Family, wave_size: u32) -> RegisterFile {
+    let is = |names: &[&str]| names.iter().any(|name| processor.starts_with(name));
+    let (registers, granule, most_waves) = match family {
+        Family::Rdna if is(&["gfx1100", "gfx1101", "gfx1151", "gfx120"]) => (1536, 24, 16),
+        Family::Rdna => (1024, 16, 16),
+        _ if is(&["gfx90a", "gfx94", "gfx95", "gfx9-4"]) => (512, 8, 8),
+        _ => (256, 4, 10),
+    };
+    // A wave of 64 takes two of RDNA's registers for each of its own.
+    let halves = if family == Family::Rdna {
+        wave_size / 32
+    } else {
+        1
+    };
+    RegisterFile {
+        registers: registers / halves,
+        granule: granule / halves,
+        most_waves,
+        most_for_lane: 256,
     }
 }
 
@@ -97,19 +136,40 @@ impl Target for Amdgpu {
         function.get_call_conventions() == KERNEL_CONVENTION
     }
 
-    fn limits(&self, function: FunctionValue) -> Limits {
+    fn has_scalar_registers(&self) -> bool {
+        true
+    }
+
+    fn sizes_stack_by_calls(&self) -> bool {
+        true
+    }
+
+    // The back end keeps a kernel within the registers of its largest launch, and spills the rest.
+    fn limits(&self, function: FunctionValue, live_words: u32) -> Limits {
+        let number = |name, place| {
+            let pair = function.string_attribute(name)?;
+            pair.split(',').nth(place)?.parse::<u32>().ok()
+        };
+        let threads = number("amdgpu-flat-work-group-size", 1).unwrap_or(MOST_THREADS);
+        let waves = threads.div_ceil(self.wave_size * SIMDS);
+        let waves = waves.max(number("amdgpu-waves-per-eu", 0).unwrap_or(1));
+        let budget = self.file.budget(live_words + OVERHEAD, waves);
+        // Each level of a chain of calls may take its share.
+        let (registers, with_copies) = match self.is_kernel(function) {
+            true => (budget.one_step, budget.most),
+            false => (budget.one_step.min(IN_CALLEE), budget.most / 2),
+        };
         Limits {
             wave_size: self.wave_size,
-            // Those past the first 40 would be saved to scratch in a callee.
-            registers: if self.is_kernel(function) { 24 } else { 12 },
+            spare: budget.spare.min(registers),
+            affordable: registers,
+            registers,
+            with_copies: Some(with_copies),
             // A callee often runs with gaps in its lanes, where a packed word is slow to sum.
             flags: if self.is_kernel(function) { 4 } else { 16 },
             results: 12,
         }
     }
-
-    // The back end already keeps a kernel within the registers of its largest launch.
-    fn keep_launchable(&self, _kernel: FunctionValue, _threads: u32) {}
 
     // HIP's headers define these as weak functions.
     fn is_system_call(&self, name: &str) -> bool {

@@ -9,7 +9,7 @@ use inkwell::module::Module;
 use inkwell::values::{FunctionValue, IntValue};
 
 use crate::error::Error;
-use crate::llvm::{Emit, FunctionExt, ModuleExt};
+use crate::llvm::{Callee, Emit, FunctionExt, ModuleExt};
 
 /// The address space of device memory, on every target.
 pub const GLOBAL_SPACE: u16 = 1;
@@ -24,6 +24,11 @@ pub enum Works {
     /// For the lowest lanes of a wave with no gap between them, as at the end of a kernel.
     WithoutGaps,
     Always,
+}
+
+pub struct Kernel<'ctx> {
+    pub function: FunctionValue<'ctx>,
+    pub live_words: u32,
 }
 
 /// `lanes` is always what [`Target::active_lanes`] gave, with no lane having left since.
@@ -42,11 +47,27 @@ pub trait Target {
         false
     }
     fn is_kernel(&self, function: FunctionValue) -> bool;
-    /// What the function may spend on counting.
-    fn limits(&self, function: FunctionValue) -> Limits;
-    /// Keeps the kernel within the registers that a workgroup of so many threads can have, unless
-    /// it states its own bounds.
-    fn keep_launchable(&self, kernel: FunctionValue, threads: u32);
+    /// Whether values that all lanes share take no lane register.
+    fn has_scalar_registers(&self) -> bool {
+        false
+    }
+    /// Whether a recursion gets at least the stack of the deepest chain of calls that has none.
+    fn sizes_stack_by_calls(&self) -> bool {
+        false
+    }
+    /// What a function may spend on counting, if its own values take so many words.
+    fn limits(&self, function: FunctionValue, live_words: u32) -> Limits;
+    /// Whether only [`Self::keep_launchable`] keeps the kernel within the registers of its launches.
+    fn needs_bound(
+        &self,
+        _kernel: FunctionValue,
+        _is_ours: &dyn Fn(FunctionValue) -> bool,
+    ) -> bool {
+        false
+    }
+    /// Bounds the kernels for workgroups of so many threads, or else for those that they could have
+    /// without counters.
+    fn keep_launchable(&self, _module: &Module, _kernels: &[Kernel], _threads: Option<u32>) {}
     /// Whether a function whose body we cannot rely on is known to return, or to trap.
     fn is_system_call(&self, name: &str) -> bool;
     /// Whether a call of the intrinsic may end a lane without a trap.
@@ -73,7 +94,10 @@ pub trait Target {
         condition: IntValue<'ctx>,
         amount: u64,
     ) -> IntValue<'ctx> {
-        add_product(emit, count, condition, amount)
+        emit.add(
+            count,
+            emit.mul(emit.resize(condition, count.get_type()), amount),
+        )
     }
 
     /// A mask of the lanes that run this together.
@@ -116,6 +140,20 @@ pub trait Target {
     fn at_least<'ctx>(&self, _emit: &Emit<'_, 'ctx>, condition: IntValue<'ctx>) -> IntValue<'ctx> {
         condition
     }
+    /// Whether sums are so much quicker over a constant mask that a whole wave should have a flush of its own.
+    fn favours_whole_waves(&self) -> bool {
+        false
+    }
+    /// Whether lanes that have parted may stay apart to the end of the kernel.
+    fn lanes_stay_apart(&self) -> bool {
+        false
+    }
+    /// Whether the intrinsic or the assembly may wait for other lanes to arrive or to end.
+    fn may_wait_for_lanes(&self, _callee: &Callee) -> bool {
+        true
+    }
+    /// Waits for every lane of the wave that has not ended.
+    fn gather(&self, _emit: &Emit) {}
     fn quick_sum_works(&self) -> Works;
     /// The sum of each `i32` over the lanes.
     fn quick_sums<'ctx>(
@@ -178,15 +216,6 @@ pub fn sum_by_bits<'ctx>(
         emit.is_nonzero(target.ballot(emit, lanes, emit.is_nonzero(higher)))
     });
     emit.get(sum)
-}
-
-fn add_product<'ctx>(
-    emit: &Emit<'_, 'ctx>,
-    count: IntValue<'ctx>,
-    bit: IntValue<'ctx>,
-    amount: u64,
-) -> IntValue<'ctx> {
-    emit.add(count, emit.mul(emit.resize(bit, count.get_type()), amount))
 }
 
 /// The function whose processor and features stand for the module's: a kernel, if there is one.

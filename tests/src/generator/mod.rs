@@ -4,6 +4,7 @@
 //! makes the same subject in any program, so a failure can be narrowed to one seed.
 
 mod expression;
+pub mod floats;
 mod function;
 mod large;
 mod loops;

@@ -34,7 +34,7 @@ fn counts() -> Vec<Counts> {
         (
             "library-calls-generate",
             Generate,
-            one("library_calls", '3'),
+            one("library_calls", '3').options("count-library"),
         ),
         (
             "library-calls-coverage",
@@ -59,6 +59,14 @@ fn counts() -> Vec<Counts> {
         ("loops-coverage", Coverage, one("loops", '2')),
         ("strips-generate", Generate, strips('3')),
         ("strips-coverage", Coverage, strips('2')),
+        ("free-generate", Generate, one("free", '3')),
+        ("free-coverage", Coverage, one("free", '3')),
+        (
+            "free-few-registers",
+            Coverage,
+            one("free", '2').options("registers=3"),
+        ),
+        ("deep", Coverage, one("deep", '2')),
         ("gaps", Coverage, one("gaps", '2')),
         ("regrouping-generate", Generate, one("regrouping", '3')),
         ("regrouping-coverage", Coverage, one("regrouping", '3')),

@@ -14,7 +14,8 @@ use super::groups::Flow;
 use crate::error::Error;
 use crate::helper::{self, Helper};
 use crate::llvm::{
-    Call, Callee, Emit, FunctionExt, Loops, ModuleExt, constant_u64, have_uniform_operand, start_of,
+    Call, Callee, Emit, FunctionExt, Loops, ModuleExt, Opcode, constant_u64, has_opcode,
+    have_uniform_operand, start_of,
 };
 use crate::target::Target;
 
@@ -71,6 +72,48 @@ struct Leader<'ctx> {
     full: Option<IntValue<'ctx>>,
 }
 
+/// The same lanes need not vote twice on one condition, or on its opposite.
+struct Votes<'l, 'ctx> {
+    loops: &'l Loops<'ctx>,
+    /// By the lanes and the condition: where the last vote was, and whether the lanes differed.
+    held: HashMap<[IntValue<'ctx>; 2], (BasicBlock<'ctx>, IntValue<'ctx>)>,
+}
+
+impl<'ctx> Votes<'_, 'ctx> {
+    fn on(
+        &mut self,
+        marker: Call<'ctx>,
+        leader: Leader<'ctx>,
+        vote: impl FnOnce() -> IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        let (key, here) = (
+            [leader.among, source_of(marker.argument(0).into_int_value())],
+            marker.block(),
+        );
+        let comes_first = |&&(there, _): &&_| self.loops.common_dominator(there, here) == there;
+        if let Some(&(_, differs)) = self.held.get(&key).filter(comes_first) {
+            return differs;
+        }
+        let differs = vote();
+        self.held.insert(key, (here, differs));
+        differs
+    }
+}
+
+/// What lanes differ in just if they differ in the value.
+fn source_of(value: IntValue) -> IntValue {
+    let operand = |index| value.as_instruction()?.get_operand(index)?.value();
+    let is = |opcode| {
+        value
+            .as_instruction()
+            .is_some_and(|it| has_opcode(it, opcode))
+    };
+    let keeps_apart =
+        is(Opcode::LLVMZExt) || is(Opcode::LLVMXor) && operand(1).and_then(constant_u64).is_some();
+    let source = operand(0).filter(|_| keeps_apart);
+    source.map_or(value, |source| source_of(source.into_int_value()))
+}
+
 impl<'ctx> Expander<'_, 'ctx> {
     fn expand(&self, function: FunctionValue<'ctx>) {
         if !function
@@ -106,6 +149,10 @@ impl<'ctx> Expander<'_, 'ctx> {
         let heads = flow.heads();
 
         let mut leaders = HashMap::new();
+        let mut votes = Votes {
+            loops: &loops,
+            held: HashMap::new(),
+        };
         for calls in calls.chunk_by(|a, b| a.block() == b.block()) {
             let block = calls[0].block();
             let mut head = heads.get(&block).copied();
@@ -128,11 +175,12 @@ impl<'ctx> Expander<'_, 'ctx> {
                 }
                 // A vote is among the very lanes that are active. On NVPTX they can change at any
                 // increment, which may become a branch.
-                let voters = (!uniform.contains(&call.0)).then(|| match elects_here {
+                let voters = || match elects_here {
                     true => leader.among,
                     false => self.active_lanes(call.0),
-                });
-                self.count(call, leader, voters);
+                };
+                let voters = (!uniform.contains(&call.0)).then_some(voters);
+                self.count(call, leader, voters, &mut votes);
             }
         }
         for marker in calls.into_iter().filter(|&it| self.is_marker(it)) {
@@ -192,7 +240,13 @@ impl<'ctx> Expander<'_, 'ctx> {
     }
 
     /// There are no `voters` where all lanes are known to go one way.
-    fn count(&self, marker: Call<'ctx>, leader: Leader<'ctx>, voters: Option<IntValue<'ctx>>) {
+    fn count(
+        &self,
+        marker: Call<'ctx>,
+        leader: Leader<'ctx>,
+        voters: Option<impl FnOnce() -> IntValue<'ctx>>,
+        votes: &mut Votes<'_, 'ctx>,
+    ) {
         let emit = Emit::before(self.module, marker.0);
         let add = |counter: u32, step| {
             let bytes = emit.i64(u64::from(counter) * CELL_BYTES);
@@ -210,10 +264,11 @@ impl<'ctx> Expander<'_, 'ctx> {
             .is_some_and(|it| marker.calls(it))
         {
             let vote = |lanes| emit.is_nonzero(self.target.ballot(&emit, lanes, way));
+            let voters = voters.map(|lanes| lanes());
             add_if(0, voters.map_or(way, vote));
             return emit.finish();
         }
-        let differs = voters.map_or(emit.i1(false), |lanes| {
+        let vote = |lanes| {
             let is_bit = self.module.upper_bound(way) <= 1;
             let key = if is_bit {
                 emit.compare(way, EQ, 0)
@@ -221,14 +276,16 @@ impl<'ctx> Expander<'_, 'ctx> {
                 way
             };
             self.target.differs(&emit, lanes, key)
-        });
+        };
+        let vote = voters.map(|lanes| votes.on(marker, leader, || vote(lanes())));
+        let differs = vote.unwrap_or(emit.i1(false));
         add(Branch::WAVES, leader.step);
         add(Branch::LANES, emit.i64(1));
         add_if(Branch::DIVERGED, differs);
         // There are at most two, so lanes that differ take both.
         for index in 0..constant_u64(marker.argument(2)).unwrap_or(0) {
             let mine = emit.compare(way, EQ, index);
-            let taken = voters.map_or(mine, |_| emit.or(mine, differs));
+            let taken = vote.map_or(mine, |_| emit.or(mine, differs));
             add_if(Branch::FIRST_WAY + index as u32, taken);
         }
         emit.finish();

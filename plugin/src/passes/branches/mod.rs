@@ -39,6 +39,11 @@ pub fn are_requested(module: &Module, options: Options) -> bool {
         || (module.get_functions()).any(|function| function.string_attribute(REQUEST).is_some())
 }
 
+pub fn let_carry(module: &Module) {
+    let markers = Marker::ALL.iter().filter_map(|marker| marker.find(module));
+    markers.for_each(|marker| helper::let_carry(marker, false));
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Marker {
     /// `(i32 way, ptr cells, i32 way_count)`: this lane goes that way at the branch of these cells.

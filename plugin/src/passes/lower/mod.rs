@@ -98,6 +98,10 @@ fn lower(
         if let Some(cells) = table.cells() {
             found.call_helper(module, cells)?;
             branches.mark(module, cells, found.counter_count.into());
+            if options.promote {
+                helper::let_carry(Helper::Instrument.declare(module)?, true);
+                branches::let_carry(module);
+            }
         }
         found.set_bits(module, &table)?;
     }

@@ -10,7 +10,7 @@ mod stale;
 pub mod steer;
 mod weights;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -58,6 +58,11 @@ pub fn after_front_end(module: &Module, target: Option<&dyn Target>) {
 fn unread_profile(module: &Module, target: Option<&dyn Target>) -> Option<PathBuf> {
     let is_read = (module.get_functions()).any(|it| it.string_attribute(READ).is_some());
     profile(module, target).filter(|_| !is_read)
+}
+
+/// The functions in the GPU's profile, if the command line names one.
+pub fn names(module: &Module, target: &dyn Target) -> Option<BTreeSet<String>> {
+    Some(names_in(&profile(module, Some(target))?))
 }
 
 /// Belongs just before the pass that reads a profile.

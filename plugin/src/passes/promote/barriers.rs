@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 
-use crate::helper::Helper;
+use crate::helper;
 use crate::llvm::{Call, Callee, FunctionExt};
 use crate::llvm::{CallGraph, Functions};
 use crate::target::Target;
@@ -17,6 +17,27 @@ pub struct Barriers<'m, 'ctx> {
     cycles: HashMap<FunctionValue<'ctx>, usize>,
     /// Functions that have a barrier.
     holders: Functions<'ctx>,
+}
+
+/// The functions in which a lane may wait for others, and perhaps for them to end. Lanes that have
+/// finished such a kernel must not wait for the rest in turn.
+pub fn waiting<'ctx>(
+    module: &Module<'ctx>,
+    graph: &CallGraph<'ctx>,
+    target: &dyn Target,
+) -> Functions<'ctx> {
+    let waits = |call: Call| match call.callee() {
+        Callee::Function(callee) if !callee.is_intrinsic() => {
+            let name = callee.name();
+            callee.may_be_replaced() && !helper::is_ours(&name) && !target.is_system_call(&name)
+        }
+        callee => target.may_wait_for_lanes(&callee),
+    };
+    graph.with_callers(
+        module
+            .get_functions()
+            .filter(|it| it.calls().into_iter().any(waits)),
+    )
 }
 
 impl<'m, 'ctx> Barriers<'m, 'ctx> {
@@ -32,7 +53,7 @@ impl<'m, 'ctx> Barriers<'m, 'ctx> {
             if function.is_intrinsic() {
                 return target.intrinsic_may_exit(&name);
             }
-            let is_helper = Helper::ALL.iter().any(|helper| helper.name() == name);
+            let is_helper = helper::is_ours(&name);
             function.may_be_replaced() && !is_helper && !target.is_system_call(&name)
                 || function.calls().into_iter().any(|call| this.exits(call))
         };

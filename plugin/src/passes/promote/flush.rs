@@ -4,9 +4,9 @@
 //! atomic instruction serves them all. Where the lanes are too few, or a count too large, each
 //! lane adds its own counts instead: it *spills*.
 
-use gpupgo_plan::registers::{Kind, LARGE};
+use gpupgo_plan::registers::{HALF_LARGE, Kind, LARGE};
 use gpupgo_plan::slots::CELL_BYTES;
-use inkwell::IntPredicate::{UGE, ULT};
+use inkwell::IntPredicate::{NE, UGE, ULT};
 use inkwell::values::{IntValue, PointerValue};
 
 use super::held::{Held, Part};
@@ -56,9 +56,34 @@ impl<'ctx> Flush<'_, 'ctx> {
         }
     }
 
+    pub fn at_kernel_end(&self, emit: &mut Emit<'_, 'ctx>, gathers: bool) {
+        if !self.target.favours_whole_waves() {
+            return self.together(emit, true);
+        }
+        if gathers {
+            self.target.gather(emit);
+        }
+        // A lane with a large count stays out of the mask, which saves a vote.
+        let mask = emit.variable("gpupgo.mask", emit.i32(0));
+        let is_small = any_large(emit, self.registers).map_or(emit.i1(true), |it| emit.not(it));
+        emit.when(is_small, "gpupgo.small", |emit| {
+            emit.set(mask, self.target.active_lanes(emit));
+        });
+        let whole = |emit: &mut Emit<'_, 'ctx>| {
+            let lanes = Lanes {
+                mask: emit.i32(u32::MAX),
+                rank: self.target.low_lane_number(emit),
+                are_lowest: true,
+            };
+            self.add_sums(emit, lanes);
+        };
+        let is_partial = emit.compare(emit.get(mask), NE, u64::from(u32::MAX));
+        let partial = |emit: &mut Emit<'_, 'ctx>| self.together(emit, true);
+        emit.rarely(is_partial, "gpupgo.partial", partial, whole);
+    }
+
     pub fn together(&self, emit: &mut Emit<'_, 'ctx>, in_kernel: bool) {
-        let groups = groups(self.registers);
-        let widest = groups.iter().map(|group| cell_count(group)).max();
+        let widest = groups(self.registers).into_iter().map(cell_count).max();
         let widest = u64::from(widest.expect("a flush has a register"));
         let mask = self.target.active_lanes(emit);
         // A kernel's lanes nearly always end together, so it needs no sum for lanes with gaps.
@@ -81,19 +106,21 @@ impl<'ctx> Flush<'_, 'ctx> {
             emit.or(too_few, in_some_lane)
         });
 
-        let add_sums = |emit: &mut Emit<'_, 'ctx>| {
-            let offset = emit.add(emit.mul(rank, CELL_BYTES), self.slot.offset);
-            let mut first = 0;
-            for group in groups {
-                let (amount, count) = (self.sum_for_rank(emit, group, lanes), cell_count(group));
-                let has_cell = emit.compare(rank, ULT, u64::from(count));
-                emit.when(has_cell, "gpupgo.flush", |emit| {
-                    (self.slot).add(emit, self.cell(emit, first), offset, amount);
-                });
-                first += count;
-            }
-        };
+        let add_sums = |emit: &mut Emit<'_, 'ctx>| self.add_sums(emit, lanes);
         emit.rarely(unusual, "gpupgo.spill", |emit| self.spill(emit), add_sums);
+    }
+
+    fn add_sums(&self, emit: &mut Emit<'_, 'ctx>, lanes: Lanes<'ctx>) {
+        let offset = emit.add(emit.mul(lanes.rank, CELL_BYTES), self.slot.offset);
+        let mut first = 0;
+        for group in groups(self.registers) {
+            let (amount, count) = (self.sum_for_rank(emit, group, lanes), cell_count(group));
+            let has_cell = emit.compare(lanes.rank, ULT, u64::from(count));
+            emit.when(has_cell, "gpupgo.flush", |emit| {
+                (self.slot).add(emit, self.cell(emit, first), offset, amount);
+            });
+            first += count;
+        }
     }
 
     fn cell(&self, emit: &Emit<'_, 'ctx>, index: u32) -> PointerValue<'ctx> {
@@ -182,7 +209,7 @@ impl<'ctx> Flush<'_, 'ctx> {
 }
 
 /// Whether one of this lane's counts is too large to sum over the wave, if any can be.
-pub fn any_large<'ctx>(emit: &Emit<'_, 'ctx>, registers: &[Held<'ctx>]) -> Option<IntValue<'ctx>> {
+fn any_large<'ctx>(emit: &Emit<'_, 'ctx>, registers: &[Held<'ctx>]) -> Option<IntValue<'ctx>> {
     let is_large = |wide: bool| {
         let alike = |held: &&Held| held.kind.may_be_large() && (held.kind == Kind::Wide) == wide;
         let counts = registers
@@ -193,6 +220,19 @@ pub fn any_large<'ctx>(emit: &Emit<'_, 'ctx>, registers: &[Held<'ctx>]) -> Optio
     };
     let conditions = [false, true].into_iter().filter_map(is_large);
     conditions.reduce(|a, b| emit.or(a, b))
+}
+
+/// Whether one of this lane's guarded counts has reached the size at which it must be emptied.
+pub fn any_full<'ctx>(emit: &Emit<'_, 'ctx>, registers: &[Held<'ctx>]) -> IntValue<'ctx> {
+    let halves = registers
+        .iter()
+        .filter(|held| matches!(held.kind, Kind::Dense { .. }));
+    let halves = halves
+        .map(|held| emit.get(held.count))
+        .reduce(|a, b| emit.or(a, b));
+    let halves = halves.map(|all| emit.is_nonzero(emit.and(all, HALF_LARGE << 16 | HALF_LARGE)));
+    let conditions = halves.into_iter().chain(any_large(emit, registers));
+    (conditions.reduce(|a, b| emit.or(a, b))).expect("a guarded register may be large")
 }
 
 fn cell_count(registers: &[Held]) -> u32 {

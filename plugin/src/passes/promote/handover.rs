@@ -19,7 +19,7 @@ use inkwell::module::Linkage;
 use inkwell::values::{FunctionValue, IntValue};
 
 use super::Promoter;
-use super::rewrite::amount_in_register;
+use super::rewrite::amount;
 use super::survey::Places;
 use crate::helper;
 use crate::llvm::{Call, Emit, FunctionExt, GlobalExt};
@@ -68,7 +68,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
             };
             let count = emit.variable("gpupgo.count", start);
             for addition in &cell.additions {
-                amount_in_register(emit, addition, places).add_to(emit, self.target, count);
+                amount(emit, addition, places).add_to(emit, self.target, count);
             }
             (initial, count)
         }));

@@ -2,16 +2,12 @@
 
 use gpupgo_plan::registers::Kind;
 use inkwell::values::{IntValue, PointerValue};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::llvm::{Emit, Variable};
 use crate::target::Target;
 
-/// Bytes 0 and 2 of a word.
-const EVEN_BYTES: u64 = 0x00ff_00ff;
-
-/// The byte of each cell in a word of four. Masking then leaves two neighbours, with room to sum.
-const BYTE_OF_CELL: [u32; 4] = [0, 2, 1, 3];
+const MOST_LANES: u32 = 64;
 
 /// What an addition adds: `value * scale`.
 #[derive(Clone, Copy)]
@@ -71,11 +67,9 @@ impl<'ctx> Held<'ctx> {
         field: u32,
         amount: Amount<'ctx>,
     ) {
-        let shift = match self.kind {
-            Kind::Narrow { bits: 8, .. } => 8 * BYTE_OF_CELL[field as usize],
-            Kind::Packed { bits } | Kind::Narrow { bits, .. } => field * bits,
-            Kind::Everyone | Kind::Flag | Kind::Word { .. } | Kind::Wide => 0,
-        };
+        let (bits, sum_bits) = self.widths();
+        let in_part = 32 / sum_bits;
+        let shift = field % in_part * sum_bits + field / in_part * bits;
         let amount = Amount {
             scale: amount.scale << shift,
             ..amount
@@ -97,32 +91,37 @@ impl<'ctx> Held<'ctx> {
 
     /// In the order of the cells.
     pub fn parts(&self, emit: &Emit<'_, 'ctx>) -> SmallVec<[Part<'ctx>; 2]> {
-        let word = emit.get(self.count);
-        let part = |value, fields, bits| Part {
-            value,
-            fields,
-            bits,
+        let word = match self.kind {
+            Kind::Everyone => emit.i1(true),
+            _ => emit.get(self.count),
         };
-        let halves = |low, high, each: u32| {
-            let first = self.fields.min(each);
-            let bits = 32 / each;
-            let both = [
-                part(low, first, bits),
-                part(high, self.fields - first, bits),
-            ];
-            both.into_iter().filter(|half| half.fields > 0).collect()
+        let (bits, sum_bits) = self.widths();
+        let in_part = 32 / sum_bits;
+        let mask = (0..in_part).fold(0, |mask, field| {
+            mask | ((1 << bits) - 1) << (field * sum_bits)
+        });
+        let part = |index: u32| Part {
+            value: match index {
+                _ if bits == sum_bits => word,
+                0 => emit.and(word, mask),
+                _ => emit.and(emit.lshr(word, u64::from(index * bits)), mask),
+            },
+            fields: (self.fields - index * in_part).min(in_part),
+            bits: sum_bits,
         };
+        (0..self.fields.div_ceil(in_part)).map(part).collect()
+    }
+
+    /// Of a lane's field, and of its sum over the wave. Where they differ, the cells of one part
+    /// lie that far apart, with those of the other parts between them.
+    fn widths(&self) -> (u32, u32) {
         match self.kind {
-            Kind::Narrow { bits: 8, .. } => {
-                let odd = emit.and(emit.lshr(word, 8), EVEN_BYTES);
-                halves(emit.and(word, EVEN_BYTES), odd, 2)
-            }
-            Kind::Narrow { bits: 16, .. } => halves(emit.and(word, 0xffff), emit.lshr(word, 16), 1),
-            Kind::Packed { bits } => smallvec![part(word, self.fields, bits)],
-            Kind::Everyone => smallvec![part(emit.i1(true), 1, 32)],
-            Kind::Flag | Kind::Narrow { .. } | Kind::Word { .. } | Kind::Wide => {
-                smallvec![part(word, 1, 32)]
-            }
+            Kind::Packed { bits } => (bits, bits),
+            Kind::Dense { bits } | Kind::Narrow { bits, .. } => (
+                bits,
+                (bits + MOST_LANES.ilog2()).next_power_of_two().min(32),
+            ),
+            Kind::Everyone | Kind::Flag | Kind::Word { .. } | Kind::Wide => (32, 32),
         }
     }
 }

@@ -34,6 +34,7 @@ use crate::error::Error;
 use crate::helper::Helper;
 use crate::llvm::{CallGraph, Functions};
 use crate::llvm::{FunctionExt, GlobalExt};
+use crate::passes::pressure::Pressure;
 use crate::table::ModuleTable;
 use crate::target::Target;
 use barriers::Barriers;
@@ -59,7 +60,9 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
             flushes: Flushes::new(module, target, slot),
             options,
             barriers: Barriers::find(module, &graph, target),
+            waiting: (target.lanes_stay_apart()).then(|| barriers::waiting(module, &graph, target)),
             cold: graph.cold(),
+            pressure: Pressure::new(target),
             handed: HashMap::new(),
             counters: table.cells().expect("checked above"),
             counter_count: table.counter_count(),
@@ -87,7 +90,10 @@ struct Promoter<'m, 'ctx> {
     flushes: Flushes<'m, 'ctx>,
     options: Options,
     barriers: Barriers<'m, 'ctx>,
+    /// On a target whose lanes need gathering, the functions in which that is unsafe.
+    waiting: Option<Functions<'ctx>>,
     cold: Functions<'ctx>,
+    pressure: Pressure<'ctx>,
     /// Calls of the helper whose step a callee returned.
     handed: HashMap<InstructionValue<'ctx>, Handed<'ctx>>,
     /// The cells that `gpupgo-lower` made, one for each counter.
@@ -119,11 +125,15 @@ impl<'ctx> NewCells<'ctx> {
 
 impl<'ctx> Promoter<'_, 'ctx> {
     fn promote(&mut self, function: FunctionValue<'ctx>, may_hand_over: bool) {
-        if !function.has_body() {
+        if !(function.calls().iter()).any(|call| call.calls(self.instrument)) {
             return;
         }
-        let mut limits = self.target.limits(function);
-        limits.registers = self.options.registers.unwrap_or(limits.registers);
+        let live_words = self.pressure.with_callers(function);
+        let mut limits = self.target.limits(function, live_words);
+        if let Some(registers) = self.options.registers {
+            [limits.spare, limits.affordable, limits.registers] = [registers; 3];
+            limits.with_copies = None;
+        }
         // A callee's registers count against every kernel that may reach it, however seldom.
         // Unoptimised code would keep them on the stack, with each step of the flush.
         if self.cold.remove(&function) || function.has_attribute("optnone") {
@@ -138,8 +148,10 @@ impl<'ctx> Promoter<'_, 'ctx> {
         };
         let registers = (plan.promoted.iter()).flat_map(|(_, allocation)| &allocation.registers);
         debug!(
-            "{}: {} increments become {:?}, {} results and {} cells in memory",
+            "{}: with {live_words} live words and {} to {} registers, {} increments become {:?}, {} results and {} cells in memory",
             function.name(),
+            limits.spare,
+            limits.registers,
             places.sites.len(),
             Vec::from_iter(registers.map(|register| (register.kind, register.cells.len()))),
             plan.handover

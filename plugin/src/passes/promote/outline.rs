@@ -24,6 +24,10 @@ pub enum Way {
     Together {
         in_kernel: bool,
     },
+    /// Where a whole wave is likely, more so if it `gathers` first.
+    AtKernelEnd {
+        gathers: bool,
+    },
 }
 
 /// A way, and each register's kind and fields.
@@ -97,13 +101,14 @@ impl<'m, 'ctx> Flushes<'m, 'ctx> {
             cells: cells.into_pointer_value(),
             registers: &registers,
         };
+        if way != Way::Spill {
+            function.remove_attribute("nosync");
+            function.set_attribute("convergent", 0);
+        }
         match way {
             Way::Spill => flush.spill(&emit),
-            Way::Together { in_kernel } => {
-                function.remove_attribute("nosync");
-                function.set_attribute("convergent", 0);
-                flush.together(&mut emit, in_kernel);
-            }
+            Way::Together { in_kernel } => flush.together(&mut emit, in_kernel),
+            Way::AtKernelEnd { gathers } => flush.at_kernel_end(&mut emit, gathers),
         }
         emit.finish();
         function

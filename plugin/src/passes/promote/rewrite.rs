@@ -12,7 +12,7 @@ use inkwell::values::{FunctionValue, IntValue};
 use smallvec::SmallVec;
 
 use super::Promoter;
-use super::flush::any_large;
+use super::flush::any_full;
 use super::held::{Amount, Held};
 use super::outline::Way;
 use super::survey::Places;
@@ -36,10 +36,18 @@ impl<'ctx> Promoter<'_, 'ctx> {
             }
         }
         let in_kernel = self.target.is_kernel(function);
+        let may_gather =
+            (self.waiting.as_ref()).is_some_and(|it| in_kernel && !it.contains(&function));
         for (region, allocation) in &plan.promoted {
+            let last = match region.span {
+                Span::Function { .. } if in_kernel => Way::AtKernelEnd {
+                    gathers: may_gather,
+                },
+                _ => Way::Together { in_kernel },
+            };
             self.rewrite_region(
                 &mut emit,
-                Way::Together { in_kernel },
+                [Way::Together { in_kernel }, last],
                 region,
                 allocation,
                 places,
@@ -63,7 +71,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
     fn rewrite_region(
         &mut self,
         emit: &mut Emit<'_, 'ctx>,
-        together: Way,
+        [together, last]: [Way; 2],
         region: &Region,
         allocation: &Allocation,
         places: &Places<'ctx>,
@@ -78,19 +86,6 @@ impl<'ctx> Promoter<'_, 'ctx> {
         emit.move_before(start);
         let registers = &allocation.registers;
         let held: Vec<_> = registers.iter().map(|r| self.hold(emit, r)).collect();
-        for (register, held) in registers.iter().zip(&held) {
-            for (field, cell) in (0..).zip(&register.cells) {
-                for addition in &cell.additions {
-                    let amount = amount_in_register(emit, addition, places);
-                    held.add(emit, self.target, field, amount);
-                    if addition.between_exits
-                        || addition.at_one_exit && target.prefers_exit_blocks()
-                    {
-                        held.hide(emit, self.target);
-                    }
-                }
-            }
-        }
         let mut guarded = BTreeMap::<_, Vec<_>>::new();
         for (register, &held) in registers.iter().zip(&held) {
             for &block in &register.guards {
@@ -99,7 +94,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
         }
         for (block, guarded) in guarded {
             emit.move_before(places.starts[block.0]);
-            let large = any_large(emit, &guarded).expect("a guarded register may be large");
+            let large = any_full(emit, &guarded);
             let empty = |emit: &mut Emit<'_, 'ctx>| {
                 guarded
                     .chunks(1)
@@ -107,6 +102,20 @@ impl<'ctx> Promoter<'_, 'ctx> {
             };
             let some_large = target.at_least(emit, large);
             emit.rarely(some_large, "gpupgo.guard", empty, |_| {});
+        }
+        // Each of these comes after the guards of its block.
+        for (register, held) in registers.iter().zip(&held) {
+            for (field, cell) in (0..).zip(&register.cells) {
+                for addition in &cell.additions {
+                    let amount = amount(emit, addition, places);
+                    held.add(emit, self.target, field, amount);
+                    if addition.between_exits
+                        || addition.at_one_exit && target.prefers_exit_blocks()
+                    {
+                        held.hide(emit, self.target);
+                    }
+                }
+            }
         }
         for (&id, clock) in &allocation.clocks {
             let timed = held.iter().filter(|held| held.kind.clock() == Some(id));
@@ -134,7 +143,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
             emit.rarely(emit.compare(fewer, EQ, 0), "gpupgo.period", empty, |_| {});
         }
         emit.move_before(end);
-        self.flushes.call(emit, together, &held);
+        self.flushes.call(emit, last, &held);
     }
 
     fn empty(&mut self, emit: &Emit<'_, 'ctx>, way: Way, registers: &[Held<'ctx>]) {
@@ -163,13 +172,13 @@ impl<'ctx> Promoter<'_, 'ctx> {
 fn zero<'ctx>(emit: &Emit<'_, 'ctx>, kind: Kind) -> IntValue<'ctx> {
     match kind {
         Kind::Everyone | Kind::Flag => emit.i1(false),
-        Kind::Packed { .. } | Kind::Narrow { .. } | Kind::Word { .. } => emit.i32(0),
         Kind::Wide => emit.i64(0),
+        _ => emit.i32(0),
     }
 }
 
 /// Moves to the addition's place, and returns what it adds there.
-fn amount<'ctx>(
+pub(super) fn amount<'ctx>(
     emit: &mut Emit<'_, 'ctx>,
     addition: &Addition,
     places: &Places<'ctx>,
@@ -190,32 +199,5 @@ fn amount<'ctx>(
         value,
         scale,
         is_bit,
-    }
-}
-
-/// The same for an addition to a register, which adds a branch's condition where that frees the
-/// branch to become a select.
-pub(super) fn amount_in_register<'ctx>(
-    emit: &mut Emit<'_, 'ctx>,
-    addition: &Addition,
-    places: &Places<'ctx>,
-) -> Amount<'ctx> {
-    let (Source::One, Some(_), Some(arm)) = (
-        addition.source,
-        addition.at,
-        places.arms.get(&addition.block),
-    ) else {
-        return amount(emit, addition, places);
-    };
-    emit.move_before(arm.branch);
-    let taken = if arm.taken_if {
-        arm.condition
-    } else {
-        emit.not(arm.condition)
-    };
-    Amount {
-        value: emit.to_i64(taken),
-        scale: addition.scale,
-        is_bit: true,
     }
 }

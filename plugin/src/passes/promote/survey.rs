@@ -9,18 +9,13 @@ use gpupgo_plan::graph::{Block, BlockId, Graph, Loop, LoopId, Proofs, Trips};
 use gpupgo_plan::registers::Limits;
 use gpupgo_plan::slots::CELL_BYTES;
 use inkwell::basic_block::BasicBlock;
-use inkwell::values::{FunctionValue, InstructionValue, IntValue};
+use inkwell::values::{BasicValue, BasicValueEnum, FunctionValue, InstructionValue, IntValue};
 
 use super::Promoter;
 use crate::llvm::{
-    Call, FunctionExt, LoopRef, Loops, ModuleExt, branch_around, constant_u64, start_of, successors,
+    Call, FunctionExt, LoopRef, Loops, ModuleExt, Opcode, constant_u64, has_opcode, size_of_block,
+    start_of, successors,
 };
-
-pub struct Arm<'ctx> {
-    pub branch: InstructionValue<'ctx>,
-    pub condition: IntValue<'ctx>,
-    pub taken_if: bool,
-}
 
 /// Instructions stay where they are when blocks are split, so places are instructions.
 pub struct Places<'ctx> {
@@ -33,8 +28,6 @@ pub struct Places<'ctx> {
     pub ends: Vec<InstructionValue<'ctx>>,
     /// The results of callees that count for this function.
     pub results: Vec<IntValue<'ctx>>,
-    /// Blocks that would be half of a select if they did not count.
-    pub arms: HashMap<BlockId, Arm<'ctx>>,
     pub headers: Vec<BlockId>,
     /// For each loop whose trips the plan adds, its backedges, computed in the preheader.
     pub backedges: HashMap<LoopId, IntValue<'ctx>>,
@@ -88,7 +81,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
             };
             bits.push(own && most == 1 && constant_u64(step).is_none());
             let variable = || {
-                let value = *values.entry(step).or_insert(next);
+                let value = *values.entry(unextended(step)).or_insert(next);
                 Step::Variable { value, most }
             };
             Site {
@@ -105,10 +98,6 @@ impl<'ctx> Promoter<'_, 'ctx> {
             starts: flow.blocks.iter().map(|&block| start_of(block)).collect(),
             ends: flow.blocks.iter().map(|&block| end_of(block)).collect(),
             headers: graph.loops.iter().map(|this| this.header).collect(),
-            arms: (sites
-                .iter()
-                .filter_map(|site| Some((site.block, flow.arm(site.block, self.instrument)?))))
-            .collect(),
             bits,
             results,
             backedges,
@@ -129,6 +118,12 @@ impl<'ctx> Promoter<'_, 'ctx> {
             variable == self.counters && bytes % CELL_BYTES == 0 && index < self.counter_count;
         is_ours.then_some(Counter(index as u32))
     }
+}
+
+/// Each count of a condition has an extension of its own.
+fn unextended(step: BasicValueEnum) -> BasicValueEnum {
+    let extension = (step.as_instruction_value()).filter(|&it| has_opcode(it, Opcode::LLVMZExt));
+    (extension.and_then(|it| it.get_operand(0)?.value())).unwrap_or(step)
 }
 
 /// A flush after a tail call would make it an ordinary one, which takes stack.
@@ -197,6 +192,7 @@ impl<'l, 'ctx> Flow<'l, 'ctx> {
         let blocks = self.blocks.iter().map(|&block| Block {
             successors: successors(block).iter().map(|to| self.ids[to]).collect(),
             inside: self.analysis.innermost(block).map(|this| loop_ids[&this]),
+            size: size_of_block(block),
             ..Block::default()
         });
         let loops = self.loops.iter().map(|this| Loop {
@@ -212,19 +208,6 @@ impl<'l, 'ctx> Flow<'l, 'ctx> {
             graph.blocks[self.ids[&block].0].returns = true;
         }
         graph
-    }
-
-    fn arm(&self, id: BlockId, helper: FunctionValue<'ctx>) -> Option<Arm<'ctx>> {
-        let block = self.blocks[id.0];
-        let branch = branch_around(block, helper)?;
-        let head = branch.get_parent()?;
-        let condition = branch.get_operand(0)?.value()?.into_int_value();
-        // Counting a loop's exit before its branch would put the addition in the loop.
-        (self.analysis.innermost(head) == self.analysis.innermost(block)).then(|| Arm {
-            branch,
-            condition,
-            taken_if: successors(head)[0] == block,
-        })
     }
 
     fn compute_backedges(&self, plan: &Plan) -> HashMap<LoopId, IntValue<'ctx>> {

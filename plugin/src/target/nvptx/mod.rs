@@ -4,14 +4,16 @@
 //! collective operation, through [`members`]. Threads that arrive apart then count apart, which is
 //! as exact.
 
+mod launch;
+mod plain_build;
+
 use gpupgo_plan::registers::Limits;
 use inkwell::IntPredicate::{EQ, NE};
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, IntValue};
 
-use super::{Target, Works, add_product, representative};
-use crate::helper::Helper;
-use crate::llvm::{Call, Callee, Emit, FunctionExt};
+use super::{Kernel, Target, Works, representative};
+use crate::llvm::{Callee, Emit, FunctionExt};
 
 const KERNEL_CONVENTION: u32 = 71;
 const WARP_SIZE: u32 = 32;
@@ -22,8 +24,11 @@ const FIRST_WITH_REDUX: u32 = 80;
 /// What the driver supplies. None of it ends a thread without a trap.
 const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 
-/// Any of these tells `ptxas` how many registers the kernel's launches leave it.
-const LAUNCH_BOUNDS: [&str; 3] = ["nvvm.maxntid", "nvvm.reqntid", "nvvm.maxnreg"];
+/// `ptxas` moves the coldest values to local memory, which costs far less than atomics in a loop.
+const WORTH_A_SPILL: u32 = 32;
+
+/// Parts of the instructions that wait for other threads, and of those that leave for unseen code.
+const WAITING: [&str; 5] = ["bar", "sync", "aligned", "wait", "call"];
 
 pub struct Nvptx {
     has_redux: bool,
@@ -43,11 +48,6 @@ impl Nvptx {
     }
 }
 
-/// The module does not show this, so only the compiler's command line can tell.
-fn is_relocatable() -> bool {
-    std::env::args_os().any(|argument| argument == "-fgpu-rdc")
-}
-
 fn lanes_below<'ctx>(emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
     emit.intrinsic("llvm.nvvm.read.ptx.sreg.lanemask.lt", &[], &[])
 }
@@ -59,7 +59,10 @@ fn lanes_below<'ctx>(emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
 /// so would give each part the sum over both. Setting the thread's own bit changes no mask, but
 /// makes it one that may differ between threads, and for those `ptxas` keeps the parts apart.
 fn members<'ctx>(emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
-    emit.or(lanes, emit.add(lanes_below(emit), 1))
+    match lanes.is_const() {
+        true => lanes,
+        false => emit.or(lanes, emit.add(lanes_below(emit), 1)),
+    }
 }
 
 impl Target for Nvptx {
@@ -83,34 +86,26 @@ impl Target for Nvptx {
         function.get_call_conventions() == KERNEL_CONVENTION
     }
 
-    fn limits(&self, _function: FunctionValue) -> Limits {
+    fn limits(&self, function: FunctionValue, live_words: u32) -> Limits {
+        let budget = launch::budget(function, self.is_kernel(function), live_words);
         Limits {
             wave_size: WARP_SIZE,
-            registers: 24,
+            spare: budget.spare,
+            affordable: budget.most,
+            with_copies: None,
+            registers: budget.most.max(WORTH_A_SPILL),
             // One `redux.sync` sums five packed counts.
             flags: if self.has_redux { 1 } else { 16 },
             results: 12,
         }
     }
 
-    fn keep_launchable(&self, kernel: FunctionValue, threads: u32) {
-        let bounded = |name: &&str| kernel.string_attribute(name).is_some();
-        let is_ours = |name: &str| Helper::ALL.iter().any(|helper| helper.name() == name);
-        let calls_out = |call: &Call| match call.callee() {
-            Callee::Function(callee) if callee.has_body() => !is_ours(&callee.name()),
-            Callee::Function(callee) => {
-                !callee.is_intrinsic() && !self.is_system_call(&callee.name())
-            }
-            Callee::Assembly(_) => false,
-            Callee::Unknown => true,
-        };
-        // Relocatable callees are compiled with no regard to the bound, and one above it is an error.
-        if LAUNCH_BOUNDS.iter().any(bounded)
-            || is_relocatable() && kernel.calls().iter().any(calls_out)
-        {
-            return;
-        }
-        kernel.set_string_attribute("nvvm.maxntid", &threads.to_string());
+    fn needs_bound(&self, kernel: FunctionValue, is_ours: &dyn Fn(FunctionValue) -> bool) -> bool {
+        launch::needs_bound(kernel, is_ours)
+    }
+
+    fn keep_launchable(&self, module: &Module, kernels: &[Kernel], threads: Option<u32>) {
+        launch::keep_launchable(module, kernels, threads);
     }
 
     fn intrinsic_may_exit(&self, name: &str) -> bool {
@@ -155,11 +150,10 @@ impl Target for Nvptx {
         condition: IntValue<'ctx>,
         amount: u64,
     ) -> IntValue<'ctx> {
-        if count.get_type().get_bit_width() != 32 {
-            return add_product(emit, count, condition, amount);
-        }
-        let text = format!("@$2 add.u32 $0, $0, {amount};");
-        emit.assembly(&text, "=r,0,b", &[count, condition])
+        let bits = count.get_type().get_bit_width();
+        let text = format!("@$2 add.u{bits} $0, $0, {amount};");
+        let constraints = if bits == 64 { "=l,0,b" } else { "=r,0,b" };
+        emit.assembly(&text, constraints, &[count, condition])
     }
 
     fn active_lanes<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
@@ -205,6 +199,34 @@ impl Target for Nvptx {
         let text = "@$1 activemask.b32 $0; @!$1 activemask.b32 $0;";
         let alike = emit.convergent_assembly(text, "=r,b", lanes.get_type(), side);
         emit.compare(alike, NE, lanes)
+    }
+
+    // Any other mask is first checked with a sum of its own.
+    fn favours_whole_waves(&self) -> bool {
+        self.has_redux
+    }
+
+    // Before `redux`, a flush is slow with any lanes.
+    fn lanes_stay_apart(&self) -> bool {
+        self.has_redux
+    }
+
+    fn may_wait_for_lanes(&self, callee: &Callee) -> bool {
+        match callee {
+            Callee::Function(callee) => {
+                callee.has_attribute("convergent") && callee.name() != "llvm.nvvm.activemask"
+            }
+            Callee::Assembly(text) => WAITING.iter().any(|part| text.contains(part)),
+            Callee::Unknown => true,
+        }
+    }
+
+    fn gather(&self, emit: &Emit) {
+        emit.perform("llvm.nvvm.bar.warp.sync", &[emit.i32(u32::MAX)]);
+    }
+
+    fn low_lane_number<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
+        emit.intrinsic("llvm.nvvm.read.ptx.sreg.laneid", &[], &[])
     }
 
     fn quick_sum_works(&self) -> Works {

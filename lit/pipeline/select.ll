@@ -1,11 +1,11 @@
 ; A side of a branch that could become a select counts the condition, before the branch.
-; RUN: %opt %gfx942 -passes=gpupgo-lower,gpupgo-promote,simplifycfg %s | FileCheck %s
+; RUN: %opt %gfx942 -passes='default<O2>' %s | FileCheck %s
 
 @__profn_f = private constant [1 x i8] c"f"
 
 ; CHECK-LABEL: @f(
-; CHECK-NOT: br
-; CHECK: select i1 %small, float %x, float %half
+; CHECK-NOT: br i1 %small
+; CHECK: %result = select i1
 ; CHECK: @llvm.amdgcn.ballot
 define amdgpu_kernel void @f(ptr %out, float %x) {
 entry:

@@ -1,0 +1,122 @@
+//! Keeps a counted kernel within the registers that its launches leave it.
+//!
+//! `ptxas` does that only for a kernel with launch bounds. Any other could be launched with as many
+//! threads as the registers of its plain build allow.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use gpupgo_plan::occupancy::{Budget, RegisterFile};
+use inkwell::module::Module;
+use inkwell::values::FunctionValue;
+use log::debug;
+
+use super::{SYSTEM_CALLS, WARP_SIZE, plain_build};
+use crate::llvm::{Call, Callee, FunctionExt};
+use crate::target::Kernel;
+
+/// A quarter of a multiprocessor's.
+const FILE: RegisterFile = RegisterFile {
+    registers: 512,
+    granule: 8,
+    most_waves: 16,
+    most_for_lane: 255,
+};
+const PARTITIONS: u32 = 4;
+const MOST_THREADS: u32 = 1024;
+
+const MAX_THREADS: &str = "nvvm.maxntid";
+const EXACT_THREADS: &str = "nvvm.reqntid";
+const MIN_BLOCKS: &str = "nvvm.minctasm";
+const MAX_REGISTERS: &str = "nvvm.maxnreg";
+
+/// Notes what `ptxas` has said.
+const PLAIN_REGISTERS: &str = "gpupgo-plain-registers";
+
+/// What `ptxas` takes beyond the values that live at once.
+const OVERHEAD: u32 = 12;
+
+/// With fewer live words than this, a kernel loses nothing by fitting the largest block.
+const LIGHT: u32 = 48;
+
+/// `ptxas` takes all the registers that a bound on them allows, and fewer under a bound on threads.
+/// But under that it drops to 32 for a kernel that needs more than 64.
+const FEW_REGISTERS: u32 = 48;
+
+pub fn keep_launchable(module: &Module, kernels: &[Kernel], threads: Option<u32>) {
+    let heavy = kernels
+        .iter()
+        .filter(|it| threads.is_none() && it.live_words >= LIGHT);
+    let names = Vec::from_iter(heavy.map(|it| it.function.name()));
+    let processor = kernels
+        .first()
+        .and_then(|it| it.function.string_attribute("target-cpu"));
+    let measured = processor
+        .filter(|_| !names.is_empty())
+        .and_then(|processor| {
+            let source = OsStr::from_bytes(module.get_source_file_name().to_bytes());
+            let asked = plain_build::registers(source, &processor, &names);
+            asked
+                .inspect_err(|why| debug!("the plain build's registers are unknown: {why}"))
+                .ok()
+        });
+    for &Kernel {
+        function,
+        live_words,
+    } in kernels
+    {
+        let set = |name, number: u32| function.set_string_attribute(name, &number.to_string());
+        let plain = measured.as_ref().and_then(|it| it.get(&function.name()));
+        debug!(
+            "{}: {live_words} live words, {plain:?} plain registers",
+            function.name()
+        );
+        plain.inspect(|&&plain| set(PLAIN_REGISTERS, plain));
+        match plain.filter(|&&plain| plain > FEW_REGISTERS) {
+            Some(&plain) => {
+                let waves = FILE.waves(plain).min(waves_of(MOST_THREADS));
+                set(MAX_REGISTERS, FILE.most_for(waves));
+            }
+            None => set(MAX_THREADS, threads.unwrap_or(MOST_THREADS)),
+        }
+    }
+}
+
+pub fn needs_bound(kernel: FunctionValue, is_ours: impl Fn(FunctionValue) -> bool) -> bool {
+    let calls_out = |call: &Call| match call.callee() {
+        Callee::Function(callee) if is_ours(callee) || callee.is_intrinsic() => false,
+        Callee::Function(callee) => callee.has_body() || !SYSTEM_CALLS.contains(&&*callee.name()),
+        Callee::Assembly(_) => false,
+        Callee::Unknown => true,
+    };
+    let mut bounds = [MAX_THREADS, EXACT_THREADS, MAX_REGISTERS].into_iter();
+    // Relocatable callees are compiled with no regard to the bound, and one above it is an error.
+    bounds.all(|name| number(kernel, name).is_none())
+        && !(is_relocatable() && kernel.calls().iter().any(calls_out))
+}
+
+pub fn budget(function: FunctionValue, is_kernel: bool, live_words: u32) -> Budget {
+    let needed = number(function, PLAIN_REGISTERS).unwrap_or(live_words + OVERHEAD);
+    let threads = number(function, MAX_THREADS).or(number(function, EXACT_THREADS));
+    let by_threads = threads.map(|it| waves_of(it * number(function, MIN_BLOCKS).unwrap_or(1)));
+    let by_registers = number(function, MAX_REGISTERS).map(|it| FILE.waves(it));
+    // Any kernel may call a function.
+    let unbounded = if is_kernel { 1 } else { waves_of(MOST_THREADS) };
+    FILE.budget(needed, by_threads.max(by_registers).unwrap_or(unbounded))
+}
+
+/// On the fullest partition.
+fn waves_of(threads: u32) -> u32 {
+    threads.div_ceil(WARP_SIZE * PARTITIONS)
+}
+
+/// An attribute's number, or the product of those for each axis.
+fn number(function: FunctionValue, name: &str) -> Option<u32> {
+    let text = function.string_attribute(name)?;
+    text.split(',').map(|it| it.parse::<u32>().ok()).product()
+}
+
+/// The module does not show this, so only the compiler's command line can tell.
+fn is_relocatable() -> bool {
+    std::env::args_os().any(|argument| argument == "-fgpu-rdc")
+}

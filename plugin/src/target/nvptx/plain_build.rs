@@ -1,0 +1,152 @@
+//! Asks `ptxas` how many registers kernels have in the plain build of this source file.
+//!
+//! Nothing else knows. Clang's driver lists its jobs, and the two that make the cubin run again
+//! without the profile flags.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::{CommandExt, parent_id};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::{env, fs, io};
+
+/// Beginnings of the front end's flags that make it count, or write a file of the real compile's.
+const LEFT_OUT: [&str; 5] = [
+    "-fprofile-instrument=",
+    "-fprofile-instrument-path=",
+    "-fcoverage-m",
+    "-Rpass-missed=gpupgo",
+    "-ftime-trace",
+];
+
+/// The same for those whose value is the next argument.
+const LEFT_OUT_WITH_VALUE: [&str; 4] = [
+    "-o",
+    "-dependency-file",
+    "-opt-record-file",
+    "-serialize-diagnostic-file",
+];
+
+type Job = Vec<OsString>;
+
+/// By kernel.
+pub fn registers(
+    source: &OsStr,
+    processor: &str,
+    kernels: &[String],
+) -> io::Result<HashMap<String, u32>> {
+    let missing = |what: &str| io::Error::other(format!("the driver has no job for {what}"));
+    if !Path::new(source).is_file() {
+        return Err(io::Error::other("the source cannot be read twice"));
+    }
+    let jobs = jobs()?;
+    let is_for = |job: &Job, flag: &str| job.windows(2).any(|it| it == [flag, processor]);
+    let compiles =
+        |job: &&Job| is_for(job, "-target-cpu") && job.last().is_some_and(|it| it == source);
+    let compile = jobs
+        .iter()
+        .find(compiles)
+        .ok_or_else(|| missing("this file"))?;
+    let assemble = jobs.iter().find(|job| is_for(job, "--gpu-name"));
+    let assemble = assemble.ok_or_else(|| missing("ptxas"))?;
+
+    let scratch = tempfile::tempdir()?;
+    let (ptx, cubin) = (
+        scratch.path().join("plain.s"),
+        scratch.path().join("plain.o"),
+    );
+    let mut front_end = Command::new(&compile[0]);
+    said_by(
+        front_end
+            .args(plain_flags(&compile[1..]))
+            .arg("-o")
+            .arg(&ptx),
+    )?;
+
+    // Clang gives the output's name and then the input, and after those the user's flags.
+    let output = assemble.iter().position(|it| it == "--output-file");
+    let output = output.ok_or_else(|| missing("ptxas"))?;
+    let mut ptxas = Command::new(&assemble[0]);
+    ptxas.args(&assemble[1..=output]).args([cubin, ptx]);
+    ptxas.args(assemble.iter().skip(output + 3)).arg("-v");
+    ptxas.args(kernels.iter().flat_map(|kernel| ["-e", kernel]));
+    Ok(used_registers(&String::from_utf8_lossy(&said_by(
+        &mut ptxas,
+    )?)))
+}
+
+/// What the driver that this compile belongs to would run to make an object file.
+fn jobs() -> io::Result<Vec<Job>> {
+    let is_own_process = env::args_os().nth(1).is_some_and(|it| it == "-cc1");
+    let process = match is_own_process {
+        true => format!("/proc/{}", parent_id()),
+        false => "/proc/self".into(),
+    };
+    let program = fs::read_link(format!("{process}/exe"))?;
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    if !name.contains("clang") {
+        return Err(io::Error::other(format!("{name} is not clang's driver")));
+    }
+    let line = fs::read(format!("{process}/cmdline"))?;
+    let mut words = line.split(|&byte| byte == 0).map(OsStr::from_bytes);
+    let mut driver = Command::new(&program);
+    driver.arg0(words.next().unwrap_or_default()).arg("-###");
+    let is_kept = |word: &&OsStr| {
+        let word = word.to_string_lossy();
+        !word.is_empty() && !word.trim_start_matches('-').starts_with("save-temps")
+    };
+    driver.args(
+        words
+            .filter(is_kept)
+            .map(|it| if it == "-S" { "-c".as_ref() } else { it }),
+    );
+    let listing = said_by(&mut driver)?;
+    let lines = listing.split(|&byte| byte == b'\n');
+    let jobs = lines
+        .filter(|line| line.starts_with(b" \""))
+        .filter_map(shlex::bytes::split);
+    Ok(jobs
+        .map(|job| job.into_iter().map(OsString::from_vec).collect())
+        .collect())
+}
+
+fn plain_flags(flags: &[OsString]) -> Vec<&OsString> {
+    let (mut kept, mut flags) = (Vec::new(), flags.iter().peekable());
+    while let Some(flag) = flags.next() {
+        let text = flag.to_string_lossy();
+        let next_is_ours = flags
+            .peek()
+            .is_some_and(|it| it.as_bytes().starts_with(b"gpupgo-"));
+        if LEFT_OUT_WITH_VALUE.contains(&&*text) || text == "-default-function-attr" && next_is_ours
+        {
+            flags.next();
+        } else if !(LEFT_OUT.iter().any(|start| text.starts_with(start))
+            || text.starts_with("-fpass-plugin=") && text.contains("libgpupgo"))
+        {
+            kept.push(flag);
+        }
+    }
+    kept
+}
+
+/// Runs a tool that must succeed, and returns its diagnostics.
+fn said_by(command: &mut Command) -> io::Result<Vec<u8>> {
+    let output = command.stdin(Stdio::null()).output()?;
+    match output.status.success() {
+        true => Ok(output.stderr),
+        false => Err(io::Error::other(String::from_utf8_lossy(&output.stderr))),
+    }
+}
+
+fn used_registers(log: &str) -> HashMap<String, u32> {
+    let entry = |text: &str| {
+        let (name, rest) = text.split_once('\'')?;
+        let (count, _) = rest.split_once("Used ")?.1.split_once(" registers")?;
+        Some((name.to_owned(), count.parse().ok()?))
+    };
+    log.split("entry function '")
+        .skip(1)
+        .filter_map(entry)
+        .collect()
+}

@@ -1,0 +1,195 @@
+//! The counted build is the plain build, plus counters.
+
+use std::fs;
+use std::iter::zip;
+
+use gpupgo_tests::generator::{self, floats};
+use gpupgo_tests::gpu::nvidia;
+use gpupgo_tests::{Build, Coverage, Invocation, Mode, Scratch, Trained, tools};
+
+const MODES: [Mode; 2] = [Mode::Generate, Mode::Coverage];
+
+fn assembly(recipe: &Build) -> String {
+    let words = ["--offload-device-only", "-S", "-o", "-"];
+    recipe.compiler().args(words).succeed().stdout
+}
+
+/// The instructions of a function that begin so.
+fn instructions(assembly: &str, function: &str, start: &str) -> usize {
+    let (_, body) = assembly.split_once(&format!("\n{function}:")).unwrap();
+    let lines = body
+        .lines()
+        .take_while(|line| !line.starts_with(".Lfunc_end"));
+    lines.filter(|line| line.trim().starts_with(start)).count()
+}
+
+#[test]
+fn loops_that_a_plain_build_removes_are_removed() {
+    let recipe = Build::new(["counts/free.hip"]).bare().opt(3).arch("gfx942");
+    for recipe in [
+        recipe.clone(),
+        recipe.clone().ours(MODES[0]),
+        recipe.ours(MODES[1]),
+    ] {
+        let text = assembly(&recipe);
+        for kernel in ["idle_loops", "folded"] {
+            let (_, body) = text.split_once(&format!("\n{kernel}:")).unwrap();
+            let (body, _) = body.split_once(".Lfunc_end").unwrap();
+            assert!(!body.contains("Loop Header"), "{body}");
+            assert_eq!(instructions(&text, kernel, "scratch_"), 0, "{body}");
+        }
+    }
+}
+
+#[test]
+fn tangled_control_flow_spills_nothing() {
+    let scratch = Scratch::new("as-plain-spills");
+    let source = scratch.path("tangled.hip");
+    fs::write(&source, generator::program(10..11)).unwrap();
+    let recipe = Build::new([source]).bare().arch("gfx942");
+    let spills = |recipe: &Build| assembly(recipe).matches("\tscratch_").count();
+    let counted = recipe.clone().ours(Mode::Generate);
+    assert_eq!(spills(&counted), spills(&recipe));
+}
+
+/// Stock clang's build overflows the stack, so it cannot be the oracle.
+#[test]
+fn a_recursion_that_fitted_the_stack_still_does() {
+    let scratch = Scratch::new("as-plain-deep");
+    let recipe = Build::new(["counts/deep.hip"]).bare().arch("gfx942");
+    let plain = recipe.link(&scratch.path("plain")).run().succeed();
+    for mode in MODES {
+        let program = (recipe.clone().ours(mode)).link(&scratch.path(&format!("{mode:?}")));
+        let counted = program.run().succeed();
+        counted.assert_prints_as(&plain);
+        if mode == Mode::Coverage {
+            Coverage::read(&program.code_objects("gfx942"), &counted.profile("gfx942"))
+                .assert_matches_comments(recipe.sources());
+        }
+    }
+}
+
+/// docs/overhead.md says why some are left.
+#[test]
+fn few_floating_point_results_change_and_none_without_fusing_across_statements() {
+    const KERNELS: u64 = 120;
+    let scratch = Scratch::new("as-plain-floats");
+    let source = scratch.path("floats.hip");
+    fs::write(&source, floats::program(KERNELS)).unwrap();
+    for (contraction, most) in [("fast", KERNELS as usize / 20), ("on", 0)] {
+        let recipe = Build::new([&source]).bare().arch("gfx942");
+        let recipe = recipe.flags([
+            format!("-ffp-contract={contraction}"),
+            "-Xarch_host".into(),
+            "-O0".into(),
+        ]);
+        let results = |recipe: &Build| {
+            recipe
+                .link(&scratch.path("app"))
+                .run()
+                .succeed()
+                .output
+                .stdout
+        };
+        let plain = results(&recipe);
+        assert_eq!(plain.lines().count() as u64, KERNELS);
+        for mode in MODES {
+            let counted = results(&recipe.clone().ours(mode));
+            let changed = zip(plain.lines(), counted.lines()).filter(|(a, b)| a != b);
+            let changed = Vec::from_iter(changed.map(|(line, _)| line));
+            println!("{contraction} {mode:?}: {} differ", changed.len());
+            assert!(changed.len() <= most, "{contraction} {mode:?}: {changed:?}");
+        }
+    }
+}
+
+#[test]
+fn the_device_library_is_not_counted_and_the_profile_still_fits() {
+    let recipe = Build::new(["counts/powers.hip"]).opt(3);
+    let train = |name, recipe: &Build| Trained::new(Scratch::new(name), recipe, "--generate");
+    let counts = |trained: &Trained| {
+        let mut counts = trained.runs[0].profile("gfx1100").counts("powers").to_vec();
+        counts.sort_unstable();
+        counts
+    };
+    let trained = train("as-plain-library", &recipe);
+    let without = train("as-plain-no-library", &recipe.clone().flag("-DNO_LIBRARY"));
+    assert_eq!(counts(&trained), counts(&without));
+    assert!(counts(&trained).contains(&(64 * 8 / 4)));
+    assert_fits(&trained);
+
+    // Profiles of earlier releases, and of stock clang, are of this kind.
+    let whole = train(
+        "as-plain-whole-library",
+        &recipe.clone().options("count-library"),
+    );
+    assert!(counts(&whole).len() > 2 * counts(&trained).len());
+    let recipe = recipe.through_cc(["--use".as_ref(), whole.merged.as_os_str()]);
+    assert_fits(&Trained { recipe, ..whole });
+}
+
+fn assert_fits(trained: &Trained) {
+    let compiled = trained.device_ir("gfx1100", "-Werror");
+    assert_eq!(compiled.stderr, "");
+    assert!(
+        compiled
+            .stdout
+            .contains("\"function_entry_count\", i64 64}")
+    );
+}
+
+/// The most threads that a block can have with so many registers each.
+fn largest_block(registers: u32) -> u32 {
+    (16384 / (32 * registers.next_multiple_of(8)) * 4 * 32).min(1024)
+}
+
+#[test]
+fn a_cuda_kernel_can_be_launched_as_before_and_spills_nothing() {
+    let scratch = Scratch::new("as-plain-cuda");
+    let resources = |launcher: &[&str], words: u32| {
+        let clang = match launcher {
+            [] => Invocation::new(tools::llvm("clang++")),
+            _ => Invocation::new(tools::product("gpupgo"))
+                .args(launcher)
+                .arg(tools::llvm("clang++")),
+        };
+        let log = (clang.args(nvidia::flags("sm_90")))
+            .args([
+                "-O2",
+                "-nocudainc",
+                "-nocudalib",
+                "--cuda-device-only",
+                "-c",
+            ])
+            .args(["-Xcuda-ptxas", "-v", &format!("-DWORDS={words}"), "-o"])
+            .args([scratch.path("heavy.o"), tools::program("cuda/heavy.cu")])
+            .succeed()
+            .stderr;
+        let before = |text| {
+            log.split(text)
+                .next()?
+                .rsplit(' ')
+                .next()?
+                .parse::<u32>()
+                .ok()
+        };
+        (
+            before(" registers").unwrap(),
+            before(" bytes spill stores").unwrap(),
+        )
+    };
+    // The second and third fill their class, so that counting must not take what it would like.
+    for (words, has_room) in [
+        (20, true),
+        (56, false),
+        (120, false),
+        (100, true),
+        (180, true),
+    ] {
+        let (plain, _) = resources(&[], words);
+        let (counted, spilled) = resources(&["cc", "--coverage", "--"], words);
+        let figures = format!("{words} words: {plain} registers became {counted}");
+        assert!(largest_block(counted) >= largest_block(plain), "{figures}");
+        assert!(!has_room || spilled == 0, "{figures}");
+    }
+}
