@@ -59,10 +59,12 @@ pub struct Job<'a> {
 pub fn build(dir: &Path, arguments: &Arguments) -> Result<()> {
     let selection = &arguments.selection;
     let kernels = selection.kernels()?;
-    let variants = selection.variants(&arguments.extra)?;
+    let modes = Mode::ALL.into_iter().filter(|&it| selection.has_mode(it));
+    let modes = modes.map(|mode| Ok((mode, selection.variants(mode, &arguments.extra)?)));
+    let modes: Vec<_> = modes.collect::<Result<_>>()?;
     let mut jobs = Vec::new();
     for source in BTreeSet::from_iter(kernels.iter().map(|kernel| kernel.source)) {
-        for mode in Mode::ALL.into_iter().filter(|&it| selection.has_mode(it)) {
+        for &(mode, ref variants) in &modes {
             jobs.extend(variants.iter().map(|(variant, measured)| Job {
                 source,
                 mode,

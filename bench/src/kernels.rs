@@ -23,6 +23,7 @@ pub const KERNELS: &[Kernel] = kernels! {
     analytics: reduce, histogram, first_hit, embedding, neighbours;
     physics: stencil, lookup, nbody, integrate;
     procedural: mandelbrot, interpreter;
+    heavy: mixing, roulette, solver, discounts;
 };
 
 fn saxpy(size: Size, random: &mut Random) -> Workload {
@@ -180,4 +181,28 @@ fn interpreter(size: Size, random: &mut Random) -> Workload {
     let programs = Vec::from_iter((0..64 * length).map(|_| random.below(34) as u8));
     let (programs, memory) = (Argument::buffer(&programs), random.normals(1 << 16));
     Workload::linear(n, vec![programs, memory, Integer(length), Integer(n)])
+}
+
+fn mixing(size: Size, random: &mut Random) -> Workload {
+    let (n, values) = (size.pick(1 << 19, 1 << 8), 96);
+    Workload {
+        result_words: n * values,
+        fixed_block: true,
+        ..Workload::linear(n, vec![random.fractions(n * values), Integer(n)])
+    }
+}
+
+fn roulette(size: Size, random: &mut Random) -> Workload {
+    let n = size.pick(1 << 24, 1 << 10) - 37;
+    Workload::linear(n, vec![random.fractions(n), Integer(n)])
+}
+
+fn solver(size: Size, random: &mut Random) -> Workload {
+    let n = size.pick(1_000_000, 250);
+    Workload::linear(n, vec![random.fractions(n), Integer(10), Integer(n)])
+}
+
+fn discounts(size: Size, random: &mut Random) -> Workload {
+    let n = size.pick(1_000_000, 250);
+    Workload::linear(n, vec![random.fractions(n), Integer(16), Integer(n)])
 }

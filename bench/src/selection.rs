@@ -20,12 +20,13 @@ pub const STOCK_USE: &str = "stock-use";
 pub const NOISE: &str = "noise";
 /// Our stand-in for LLVM 23's scheme.
 pub const UPSTREAM: &str = "upstream";
+/// The simple scheme: the oracle where stock clang also counts in the device library.
 pub const SLOTS: &str = "slots";
 pub const DEFAULT: &str = "default";
 pub const DIVERGENCE: &str = "divergence";
 
 const PLUGIN_OPTIONS: [(&str, &str); 4] = [
-    (UPSTREAM, "slots=1,no-promote"),
+    (UPSTREAM, "slots=1,no-promote,count-library"),
     (SLOTS, "no-promote"),
     (DEFAULT, ""),
     (DIVERGENCE, "divergence"),
@@ -43,6 +44,10 @@ pub enum Mode {
 
 impl Mode {
     pub const ALL: [Self; 2] = [Self::Generate, Self::Coverage];
+
+    pub fn has_oracle(self, variant: &str) -> bool {
+        variant == STOCK || variant == SLOTS && self == Self::Generate
+    }
 
     pub fn level(self) -> &'static str {
         match self {
@@ -172,9 +177,9 @@ impl Selection {
         check_names("variant", &self.variants, known)
     }
 
-    /// What to build: the two references, the chosen variants and every extra one. The flag says
+    /// What to build in a mode: the references, the chosen variants and every extra one. The flag says
     /// whether a variant is measured, or only a reference.
-    pub fn variants(&self, extras: &[Extra]) -> Result<Vec<(Variant, bool)>> {
+    pub fn variants(&self, mode: Mode, extras: &[Extra]) -> Result<Vec<(Variant, bool)>> {
         let ours = PLUGIN_OPTIONS.map(|(name, options)| (name, Counting::plugin(options)));
         let mut variants = Vec::new();
         for (name, counting) in [(PLAIN, Counting::None), (STOCK, Counting::Stock)]
@@ -191,7 +196,7 @@ impl Selection {
             variants.push((extra.clone(), true));
         }
         self.check_variants(variants.iter().map(|(variant, _)| &*variant.name))?;
-        variants.retain(|(variant, measured)| *measured || variant.name == STOCK);
+        variants.retain(|(variant, measured)| *measured || mode.has_oracle(&variant.name));
         Ok(variants)
     }
 

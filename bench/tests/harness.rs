@@ -227,3 +227,47 @@ fn bad_arguments_are_named() {
         assert_has(&fails(dir.path(), words), message);
     }
 }
+
+const SQUARES: &str = r#"
+#include <hip/hip_runtime.h>
+__global__ void squares(unsigned *out, unsigned trips) {
+  for (unsigned i = 0; i < trips; i++)
+    if ((threadIdx.x + i) % 3) out[threadIdx.x] += i * i;
+}
+int main(int, char **argv) {
+  unsigned *out;
+  if (hipMalloc(&out, 256)) return 1;
+  squares<<<1, 64>>>(out, atoi(argv[1]));
+  return hipDeviceSynchronize();
+}
+"#;
+
+#[test]
+fn any_program_is_measured_and_its_counts_are_checked() {
+    let dir = tempdir().unwrap();
+    fs_err::write(dir.path().join("squares.hip"), SQUARES).unwrap();
+    let build = "$LAUNCHER $LLVM_BIN/clang++ -O2 --offload-arch=gfx942 --rocm-path=$ROCM_PATH \
+        squares.hip -o $PROGRAM -L$ROCM_PATH/lib -Wl,-rpath,$ROCM_PATH/lib -lamdhip64";
+    let list = json!([{ "name": "same", "build": build, "run": "" }]);
+    fs_err::write(dir.path().join("list.json"), list.to_string()).unwrap();
+    let builds = "--builds plain,coverage,coverage.no-promote";
+    succeeds(dir.path(), &format!("programs build list.json {builds}"));
+
+    let manifest = dir.path().join("programs.json");
+    let mut built = read_json(&manifest);
+    let mut running = |line: &str| {
+        built[0]["program"]["run"] = line.into();
+        fs_err::write(&manifest, built.to_string()).unwrap();
+        bench(dir.path(), "programs run --sim gfx942")
+    };
+    assert_has(&outcome(&mut running("$PROGRAM 100"), true), "| same | 1.");
+    let one_more = "case $PROGRAM in *promote) $PROGRAM 101;; *) $PROGRAM 100; esac";
+    let text = outcome(&mut running(one_more), false);
+    assert_has(&text, "is 6400, and 6464 with no-promote");
+    let runs = dir.path().join("runs").display().to_string();
+    let racing = format!("echo >> {runs}; $PROGRAM $(wc -l < {runs})");
+    assert_has(
+        &outcome(&mut running(&racing), true),
+        "differ from run to run",
+    );
+}

@@ -69,7 +69,13 @@ impl Judge {
 
         launch.result.download(&mut self.result)?;
         let counts = build.counters.read(gpu)?.since(&before);
+        let is_oracle = build.row.mode.has_oracle(&build.row.variant);
         let miscount = match (build.counters, &self.expected_counts) {
+            // Stock clang has counted in the device library, and so has other counters.
+            (Counters::Table(_), Some(stock)) if is_oracle && !counts.has_functions_of(stock) => {
+                self.expected_counts = Some(counts);
+                None
+            }
             (Counters::Table(_), Some(expected)) => counts.difference(expected),
             (Counters::Stock(_), _) => {
                 ensure!(!counts.is_empty(), "stock clang counted nothing");

@@ -1,6 +1,6 @@
 //! Reads a loaded image's counters, whoever lowered them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use gpupgo_format::module::{Memory, Module as Table};
@@ -42,15 +42,22 @@ impl Counts {
         self
     }
 
-    /// Describes the first counter that differs from stock clang's.
-    pub fn difference(&self, stock: &Self) -> Option<String> {
-        let mut keys = self.counts.keys().chain(stock.counts.keys());
-        let key = keys.find(|key| self.counts.get(key) != stock.counts.get(key))?;
-        let [ours, theirs] = [self, stock].map(|side| *side.counts.get(key).unwrap_or(&0));
+    /// Whether the same functions ran in both, and have the same shapes.
+    pub fn has_functions_of(&self, other: &Self) -> bool {
+        let functions =
+            |side: &Self| BTreeSet::from_iter(side.counts.keys().map(|it| (it.0, it.1)));
+        functions(self) == functions(other)
+    }
+
+    /// Describes the first counter that differs from the oracle's.
+    pub fn difference(&self, oracle: &Self) -> Option<String> {
+        let mut keys = self.counts.keys().chain(oracle.counts.keys());
+        let key = keys.find(|key| self.counts.get(key) != oracle.counts.get(key))?;
+        let [ours, theirs] = [self, oracle].map(|side| *side.counts.get(key).unwrap_or(&0));
         let (name_ref, _, index) = key;
         let name = (self.names.get(name_ref)).map_or("a function that we lack", String::as_str);
         Some(format!(
-            "counter {index} of {name} is {ours}, and stock clang's is {theirs}"
+            "counter {index} of {name} is {ours}, and the oracle's is {theirs}"
         ))
     }
 }

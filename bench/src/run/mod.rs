@@ -160,7 +160,7 @@ impl Run<'_> {
             let measured = image.measured && selection.has_variant(&image.variant);
             let variants = match &*image.variant {
                 PLAIN if self.measure != Measure::Instructions => vec![PLAIN, NOISE],
-                variant if measured || variant == STOCK => vec![variant],
+                variant if measured || image.mode.has_oracle(variant) => vec![variant],
                 _ => continue,
             };
             for variant in variants {
