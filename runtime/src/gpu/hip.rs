@@ -27,6 +27,14 @@ functions! {
     }
 }
 
+/// HIP keeps the sizes of a `<<<>>>` launch in a thread's `std::deque`, which `exit` destroys first.
+/// A static destructor that launches still writes to its block, so none of our data may land there.
+pub fn hold_freed_blocks() {
+    const DEQUE_BLOCK: usize = 512;
+    static HELD: OnceLock<[Vec<u8>; 16]> = OnceLock::new();
+    HELD.get_or_init(|| std::array::from_fn(|_| Vec::with_capacity(DEQUE_BLOCK)));
+}
+
 impl Hip {
     pub fn loaded() -> Option<&'static Self> {
         static HIP: OnceLock<Hip> = OnceLock::new();

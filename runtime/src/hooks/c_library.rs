@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Once, OnceLock};
 
 use crate::files::{binaries, claims, unfinished};
+use crate::gpu::hip;
 use crate::lifecycle::ending::{self, Cause};
 use crate::lifecycle::plan::Event;
 use crate::lifecycle::process::{self, Process};
@@ -62,6 +63,7 @@ pub fn watch_sanitizer() {
 pub fn watch_for_exit() {
     extern "C" fn on_exit() {
         let _errno = sys::KeptErrno::new();
+        hip::hold_freed_blocks();
         ending::yield_to_other();
         let _ = process::with(|it| it.happen(Event::Exit).and(it.happen(Event::Finish)));
     }
