@@ -132,8 +132,8 @@ WITH_HIP := cli counts examples runtime
 test-newest-rocm: build setup-llvm19 setup-mpi setup-reports
 	@$(SET_UP) --newest-rocm
 	@$(TOOLS) export ROCM_PATH="$$NEWEST_ROCM" LLVM_BIN="$$NEWEST_ROCM_LLVM" \
-		HIP_CLANG_PATH="$$NEWEST_ROCM_LLVM" HIPCC_UNDER_TEST="$$HIPCC" && \
-		$(E2E) $(WITH_HIP:%=--test %)
+		HIP_CLANG_PATH="$$NEWEST_ROCM_LLVM" HIPCC_UNDER_TEST="$$HIPCC" \
+		PYTHON="$$NEWEST_ROCM_PYTHON" && $(E2E) $(WITH_HIP:%=--test %)
 
 setup-reports:
 	@$(SET_UP) --reports

@@ -12,7 +12,8 @@ from cache import Cache
 from console import SetupError
 
 SUITES = ["sid", "experimental"]
-PACKAGES = ["hipcc"]
+# The machine's own Python could not load this HIP.
+PACKAGES = ["hipcc", "python3"]
 
 # CMake would put this before the C++ library's headers, and it holds the C library's too.
 CMAKE_INCLUDE = "${_IMPORT_PREFIX}/include"
@@ -32,6 +33,7 @@ def install(cache: Cache) -> dict[str, Path]:
         for name in ["bin", "include", "lib", "lib64"]:
             (root / name).symlink_to(f"usr/{name}")
         programs = [root / "usr/bin/hipcc", root / "usr/bin/hipconfig"]
+        programs.append((root / "usr/bin/python3").resolve())
         debian_llvm.use_own_libraries(cache, root, prefix, programs)
         _lay_out(root / "rocm", root / "usr", prefix, libraries)
         flags = [
@@ -45,6 +47,7 @@ def install(cache: Cache) -> dict[str, Path]:
     return {
         "NEWEST_ROCM": root / "rocm",
         "NEWEST_ROCM_LLVM": _llvm_prefix(root) / "bin",
+        "NEWEST_ROCM_PYTHON": root / "usr/bin/python3",
         "HIPCC": root / "usr/bin/hipcc",
     }
 

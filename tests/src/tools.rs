@@ -68,6 +68,13 @@ pub fn rocm() -> PathBuf {
     existing(setting("ROCM_PATH").into())
 }
 
+/// The major version of its HIP.
+pub fn hip_major() -> u32 {
+    let text = crate::scratch::read_text(&rocm().join("share/hip/version"));
+    let major = (text.lines()).find_map(|line| line.strip_prefix("HIP_VERSION_MAJOR="));
+    (major.and_then(|it| it.parse().ok())).expect("HIP states its version")
+}
+
 /// Where the build products lie: `GPUPGO_PRODUCTS`, else `target/release`.
 pub fn products_dir() -> PathBuf {
     env::var_os("GPUPGO_PRODUCTS").map_or_else(|| target_dir().join("release"), PathBuf::from)

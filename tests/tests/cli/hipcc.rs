@@ -76,7 +76,7 @@ fn a_project_that_finds_hips_package_counts_and_is_cached() {
 #[test]
 fn the_newest_processor_and_bundle_that_hip_loads_are_reported() {
     let scratch = Scratch::new("cli-hipcc-newest");
-    let is_new = env::var_os("HIPCC_UNDER_TEST").is_some();
+    let is_new = tools::hip_major() >= 7;
     let (arch, format) = if is_new {
         ("gfx950", "3")
     } else {

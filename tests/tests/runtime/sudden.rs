@@ -138,7 +138,11 @@ fn a_fault_keeps_earlier_kernels_counts_and_its_status() {
     for run in each_way(words, &[&LIBRARY]) {
         let outcome = run.output();
         assert_eq!(outcome.status, plain.status, "{}", outcome.output);
-        assert_eq!(outcome.status.signal(), Some(6));
+        // HIP 7 returns the fault as an error, at which the program exits.
+        match tools::hip_major() {
+            ..7 => assert_eq!(outcome.status.signal(), Some(6)),
+            _ => assert_eq!(outcome.status.code(), Some(99)),
+        }
         assert_counts(&outcome, "first", launches(1));
     }
 }
