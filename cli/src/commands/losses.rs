@@ -76,7 +76,8 @@ fn describe(process: &Process) -> String {
         Some(cause) => format!("lost counts: {cause}"),
         None if is_running(process) => "is still running, so its latest counts are missing".into(),
         None => "lost the counts since its last write: it was killed, as by SIGKILL from a time \
-                 limit or for want of memory, or ended by a sanitizer or a raw system call"
+                 limit or for want of memory, or ended by a stack overflow, a sanitizer or a raw \
+                 system call"
             .into(),
     };
     format!("process {pid} on {host} ({command}) {fate}")

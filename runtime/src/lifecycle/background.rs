@@ -19,7 +19,7 @@ pub struct Background {
 
 /// The place of an ending in the thread's queue, from 1 on.
 #[derive(Clone, Copy)]
-pub struct Ticket(pub u32);
+pub struct Ticket(u32);
 
 impl Background {
     /// Starts the thread, unless it runs already.
@@ -55,6 +55,10 @@ impl Background {
         let ticket = self.started.load(SeqCst).then(ask);
         sys::wake(&self.asked);
         ticket
+    }
+
+    pub fn latest(&self) -> Option<Ticket> {
+        Some(Ticket(self.asked.load(SeqCst))).filter(|it| it.0 != 0)
     }
 
     pub fn serves_within(&self, Ticket(ticket): Ticket, limit: Duration) -> bool {

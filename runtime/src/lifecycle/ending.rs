@@ -4,7 +4,7 @@
 //! nothing.
 
 use std::fmt::{self, Display};
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use super::background::Ticket;
@@ -20,10 +20,6 @@ const MOST_DELAY_MS: u32 = 900;
 /// time between the steps that the thread is then let take.
 const PATIENCE_MS: u32 = 100;
 const STEP_MS: u32 = 10;
-
-/// The ticket of an ending that has been delayed, or 0, and for how long.
-static DELAYED: AtomicU32 = AtomicU32::new(0);
-static DELAY_MS: AtomicU32 = AtomicU32::new(0);
 
 /// The process and the thread that have begun to end. A forked child finds its parent's.
 static ENDING: AtomicU64 = AtomicU64::new(0);
@@ -56,24 +52,29 @@ pub fn save_for_good(cause: Cause) {
 }
 
 /// The same for a signal that leaves no core, and so lets us stop the program's calls of HIP. If
-/// the write is slow, it may need a lock that the signal has caught this thread with. Then `delay`
-/// may arrange for the signal to come again, and this returns false.
-pub fn save_or_delay(cause: Cause, delay: impl Fn() -> bool) -> bool {
+/// the write is slow, it may need a lock that the signal has caught this thread with. If there is a
+/// `delay`, that then arranges for the signal to come again, and this returns false.
+pub fn save_or_delay(cause: Cause, delay: Option<impl Fn() -> bool>) -> bool {
+    // A signal is often sent twice, and the write may need the thread that gets the second.
+    if delay.is_some() && is_sibling(ENDING.load(SeqCst)) {
+        return false;
+    }
     if !claim() {
         return true;
     }
-    process::current().inspect(|it| it.stops_hip.store(true, SeqCst));
+    let Some(process) = process::current() else {
+        save(cause);
+        return true;
+    };
+    process.stops_hip.store(true, SeqCst);
     let is_put_off = |ticket: Ticket, patience: u32| {
         let is_slow = !is_served(ticket, Duration::from_millis(patience.into()));
-        is_slow && DELAY_MS.fetch_add(patience, SeqCst) < MOST_DELAY_MS && delay() && {
-            DELAYED.store(ticket.0, SeqCst);
-            ENDING.store(0, SeqCst);
-            true
-        }
+        is_slow
+            && process.delay_ms.fetch_add(patience, SeqCst) < MOST_DELAY_MS
+            && delay.as_ref().is_some_and(|delay| delay())
     };
-    if let earlier @ 1.. = DELAYED.swap(0, SeqCst)
-        && is_put_off(Ticket(earlier), STEP_MS)
-    {
+    let earlier = process.background.latest();
+    if earlier.is_some_and(|ticket| is_put_off(ticket, STEP_MS)) {
         return false;
     }
     // A thread that has gone on may have launched more, so only a write that starts now is the last.

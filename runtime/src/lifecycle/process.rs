@@ -108,6 +108,8 @@ pub struct Process {
     pub(super) background: Background,
     /// A signal is ending the process, so the program need launch nothing more.
     pub(super) stops_hip: AtomicBool,
+    /// For how long that signal has been put off.
+    pub(super) delay_ms: AtomicU32,
     child_may_count: AtomicBool,
 }
 

@@ -139,12 +139,16 @@ void keep_writing() {
   pthread_join(thread, nullptr);
 }
 
-// Launches and copies for ever, with a dot for each launch. Another process sends SIGTERM.
+// Launches and copies for ever, with a dot for each launch. Another process sends SIGTERM, and
+// sends it again as `timeout` does.
 void *launch_until_ended(void *kernel) {
+  const pid_t process = getpid();
   for (unsigned turn = 0, first;; ++turn) {
     launch((char *)kernel), putchar('.');
-    if (turn == 1 && syscall(SYS_fork) == 0)
-      usleep(10000), kill(getppid(), SIGTERM), syscall(SYS_exit, 0);
+    if (turn == 1 && syscall(SYS_fork) == 0) {
+      usleep(10000), kill(process, SIGTERM), usleep(1000), kill(process, SIGTERM);
+      syscall(SYS_exit, 0);
+    }
     CHECK(hipMemcpyDtoH(&first, out, sizeof first));
   }
 }

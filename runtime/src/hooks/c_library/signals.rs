@@ -188,7 +188,7 @@ unsafe extern "C-unwind" fn on_signal(signal: c_int, info: *mut siginfo_t, conte
         // SAFETY: the kernel has given these.
         unsafe {
             let given = (info.as_ref()).zip(context.cast::<libc::ucontext_t>().as_ref());
-            let delay = || given.is_some_and(may_come_later) && send_soon(signal);
+            let delay = (given.is_some_and(may_come_later)).then_some(|| send_soon(signal));
             if !REQUESTS.contains(&signal) {
                 ending::save_for_good(Cause::Signal(signal));
             } else if !ending::save_or_delay(Cause::Signal(signal), delay) {
