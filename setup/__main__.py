@@ -34,7 +34,7 @@ EXTRAS = {
     "mpi": "Open MPI",
     "newest-rocm": "Debian's newest HIP, with its hipcc",
     "openmp": "the directory of libomptarget",
-    "reports": "CMake, genhtml, ccache, sccache and Chromium",
+    "reports": "CMake, genhtml, pycobertura, ccache, sccache and Chromium",
     "only-llvm": "nothing, and leave out ROCm",
 }
 

@@ -32,6 +32,7 @@ DEBIAN_OFFLOAD = ["liboffload-22", "liboffload-22-dev"]
 
 # Debian 12 has the same lcov.
 BUILD_TOOLS = ["cmake==4.4.3", "lcov==1.16"]
+REPORT_READERS = ["pycobertura==4.1.0"]
 
 # Ubuntu 24.04 has this ccache, which drops every -Xarch flag.
 COMPILER_CACHES = ["ccache==4.9.1", "sccache==0.11.0"]
@@ -109,9 +110,11 @@ def build_tools(cache: Cache) -> dict[str, Path]:
     """What users' builds have, by the variable that names each."""
     programs = _conda_entry(cache, "build-tools", BUILD_TOOLS) / "bin"
     caches = _conda_entry(cache, "compiler-caches", COMPILER_CACHES) / "bin"
+    readers = python_environment.scripts(cache, "report-readers", REPORT_READERS)
     return {
         "CMAKE": programs / "cmake",
         "GENHTML": programs / "genhtml",
+        "PYCOBERTURA": readers / "pycobertura",
         "CCACHE": caches / "ccache",
         "SCCACHE": caches / "sccache",
     }

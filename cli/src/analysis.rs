@@ -2,7 +2,8 @@
 //!
 //! `pairing` finds each function's own counters. `function` puts them on its mapping, with `repair`
 //! for clang's faults, and `lines` and `sum` add it to the coverage. `mismatch` says what did not
-//! fit. `divergence` ranks the branches, and `dispatches` is for IREE's code, which has no mapping.
+//! fit, and `uncompiled` adds the code that no mapping has. `selection` takes out what is
+//! unchanged or excluded. `divergence` ranks the branches, and `dispatches` is for IREE's code, which has no mapping.
 
 mod dispatches;
 mod divergence;
@@ -12,9 +13,11 @@ mod mismatch;
 mod pairing;
 mod paths;
 mod repair;
+mod selection;
 mod sources;
 mod sum;
 mod test_vectors;
+mod uncompiled;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,9 +34,11 @@ use self::mismatch::Fit;
 use self::pairing::Pairing;
 pub use self::paths::Paths;
 use self::sources::{File, Sources};
+pub use self::uncompiled::lines_in;
+use crate::containers::changes::Changes;
 use crate::containers::code_object::CodeObject;
 use crate::containers::search::{Found, UNCOUNTED};
-use crate::message::{counted, note, sample};
+use crate::message::{counted, note, progress, sample};
 use crate::model::coverage::Coverage;
 use crate::model::source::Source;
 use crate::model::{Report, Unmapped};
@@ -41,14 +46,29 @@ use crate::profiles::records::{self, Record};
 use crate::profiles::{self, Instrumentation, Profile};
 use crate::side::Side;
 
+/// What to report, beyond what the binaries hold.
+pub struct Request<'a> {
+    pub paths: Paths<'a>,
+    /// Leaves out the code that was never compiled.
+    pub compiled_only: bool,
+    /// These count even if no binary holds them.
+    pub files: &'a [PathBuf],
+    /// Where those were found.
+    pub directories: &'a [PathBuf],
+    /// Only these lines count.
+    pub changes: Option<&'a Changes>,
+    pub per_test: bool,
+}
+
 pub fn report(
     sides: &BTreeMap<Side, Vec<Profile>>,
     found: &Found,
-    paths: &Paths,
+    request: &Request,
 ) -> Result<Report> {
+    let paths = &request.paths;
     let waves = sides.values().map(|profiles| profiles::wave_data(profiles));
     let waves = waves.collect::<Result<Vec<_>>>()?;
-    let sources = Sources::new(paths, source_files(&found.objects, &waves));
+    let mut sources = Sources::new(paths, source_files(&found.objects, &waves));
     let mut report = Report {
         incomplete: [found.damaged.clone(), mismatch::stripped(&found.objects)].concat(),
         ..Report::default()
@@ -56,13 +76,17 @@ pub fn report(
     report.incomplete.iter().for_each(note);
     note_unprofiled(sides, &found.objects);
 
-    let (mut pairing, mut ranking) = (Pairing::new(&sources), Ranking::new(&sources));
-    let mut has_source = false;
+    let (mut pairing, mut ranking) = (
+        Pairing::new(&sources, request.per_test),
+        Ranking::new(&sources),
+    );
+    let mut units = BTreeMap::new();
     for ((side, profiles), waves) in sides.iter().zip(&waves) {
         let own: Vec<_> = found.objects.iter().filter(|o| o.side == *side).collect();
         let is_ir = profiles[0].instrumentation == Instrumentation::Ir;
         // The host is reported beside a GPU only for its lines.
         let is_optional = *side == Side::Host && sides.len() > 1;
+        let has_source = !units.is_empty();
         let why_no_source = why_no_source(is_ir, &own, found);
         if is_optional && (why_no_source.is_some() || !has_source) {
             if has_source && own.is_empty() {
@@ -120,24 +144,52 @@ pub fn report(
         fit.note_lost(&mut report, found);
         fit.note_namesakes();
         ranking.add(waves, Some(&fit));
-        has_source = true;
+        units.insert(side, own.iter().flat_map(|it| &it.mapping.units).collect());
     }
     ensure!(
         !report.sides.is_empty(),
         "nothing to report; run a program that launches kernels, and give it as the --object",
     );
 
-    let unchecked = pairing.finish(&mut report);
+    if request.per_test {
+        let mut tests = BTreeMap::new();
+        for (name, own) in progress("reading tests", profiles::by_test(sides)?.into_iter()) {
+            let own = own.into_iter().filter(|(side, _)| units.contains_key(side));
+            let own = own.map(|(side, profiles)| Ok((side, records::read(side, &profiles)?)));
+            tests.insert(name, pairing.of_test(&own.collect::<Result<Vec<_>>>()?));
+        }
+        report.tests = Some(tests);
+    }
+    let seen = pairing.finish(&mut report);
+    let search = uncompiled::Search {
+        sources: &sources,
+        evidence: &seen.evidence,
+        units: &units,
+        files: request.files,
+        directories: request.directories,
+    };
+    let located = match request.compiled_only {
+        true => Vec::new(),
+        false => uncompiled::add(&mut report, &search),
+    };
     ensure!(
-        !(has_source && report.coverage.files.is_empty() && !paths.ignored.is_empty()),
-        "--ignore-filename-regex leaves out every source file",
+        units.is_empty() || !report.coverage.files.is_empty() || !paths.has_filters(),
+        "the filter by file name leaves out every source file; a regex is matched against a \
+         file's whole path",
     );
-    mismatch::note_unknown(&report);
-    mismatch::note_newer_sources(&report, &unchecked);
+    report.has_lines = !report.coverage.files.is_empty();
+    mismatch::note_newer_sources(&report, &seen.unchecked);
     report.divergence = ranking.finish();
+    sources.extend(located);
     (report.unmapped)
         .sort_by_key(|function| Reverse((function.heat, function.record.highest_count())));
+    if let Some(changes) = request.changes {
+        selection::keep_changed(&mut report, changes);
+    }
     add_sources(&mut report, sources);
+    selection::drop_excluded(&mut report);
+    selection::trim_instantiations(&mut report.coverage);
+    mismatch::note_unknown(&report);
     Ok(report)
 }
 

@@ -3,11 +3,14 @@
 //! `search` decides which files to read. `code_object` opens each, with `kpack`, `nvptx` and `vmfb`
 //! for those kinds of file, and takes out every side's coverage `mapping`.
 
+pub mod changes;
 pub mod code_object;
 mod kpack;
 pub mod mapping;
 mod nvptx;
 pub mod search;
+pub mod source_tree;
+pub mod unified_diff;
 mod vmfb;
 
 pub use vmfb::Place;

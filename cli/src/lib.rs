@@ -23,7 +23,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
-use self::commands::{build_plugin, cc, doctor, examples, flags, merge, report, run};
+use self::commands::{build_plugin, cc, doctor, examples, flags, merge, report, run, test};
 use self::toolchain::{libraries, process};
 
 /// Count what GPU kernels execute, for coverage, divergence and profile-guided optimisation.
@@ -42,7 +42,10 @@ enum Command {
     /// Merge profiles into <arch>.profdata and host.profdata
     #[command(after_help = examples::MERGE)]
     Merge(merge::Arguments),
-    /// Report coverage and divergence, as text, HTML, lcov or JSON
+    /// Run the tests, report their coverage, and apply the gates
+    #[command(after_help = examples::TEST)]
+    Test(test::Arguments),
+    /// Report coverage and divergence, as text, HTML, Markdown, lcov, Cobertura or JSON
     #[command(after_help = examples::REPORT)]
     Report(report::Arguments),
     /// Try a compiler on a tiny kernel, or look into a binary, and say what is wrong
@@ -69,6 +72,10 @@ pub fn main() -> ExitCode {
         Command::Run(arguments) => run::launch(&arguments),
         Command::Merge(arguments) => merge::write(&arguments),
         Command::Report(arguments) => report::write(&arguments),
+        Command::Test(arguments) => match test::run(&arguments) {
+            Ok(status) => return status,
+            Err(error) => Err(error),
+        },
         Command::Completions { shell } => print_completions(shell),
         Command::Doctor(arguments) => doctor::examine(&arguments),
         Command::BuildPlugin(arguments) => build_plugin::build(&arguments),
@@ -77,7 +84,7 @@ pub fn main() -> ExitCode {
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) if reader_left(&error) => ExitCode::SUCCESS,
+        Err(error) if report::reader_left(&error) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("gpupgo: error: {error:#}");
             error
@@ -118,9 +125,13 @@ pub fn count_lines(mapping: &[u8], source: &[u8], counters: Vec<u64>) -> usize {
         .count
 }
 
-/// Whether the output went to a pipe that was closed early, as by `head`.
-fn reader_left(error: &anyhow::Error) -> bool {
-    error
-        .downcast_ref::<io::Error>()
-        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+/// How many lines `report` would count in a source file that was never compiled.
+pub fn count_uncompiled_lines(source: &[u8]) -> usize {
+    analysis::lines_in(source)
+}
+
+/// How many lines a unified diff of these bytes adds.
+pub fn count_added_lines(diff: &[u8]) -> usize {
+    let files = containers::unified_diff::read(diff).unwrap_or_default();
+    files.values().map(|lines| lines.len()).sum()
 }

@@ -2,13 +2,14 @@
 
 pub mod coverage;
 pub mod divergence;
+mod names;
 pub mod source;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use self::coverage::{Coverage, Instantiation};
+use self::coverage::{Coverage, Function};
 use self::divergence::Divergence;
 use self::source::Source;
 pub use crate::containers::Place;
@@ -19,6 +20,13 @@ use crate::side::Side;
 pub struct Report {
     pub sides: Vec<Side>,
     pub coverage: Coverage,
+    /// Whether any code has lines, even if none is left in `coverage`.
+    pub has_lines: bool,
+    /// If all is over changed lines only, which those are: "changed since main".
+    pub change: Option<String>,
+    /// What each test ran, by its name, if that was asked for. It has no regions, and may have
+    /// lines that `coverage` leaves out.
+    pub tests: Option<BTreeMap<String, Coverage>>,
     /// The worst first.
     pub divergence: Vec<Divergence>,
     pub has_wave_data: bool,
@@ -62,6 +70,13 @@ pub struct Unknown {
     pub side: Side,
 }
 
+impl Unknown {
+    /// Whether both are instantiations, or sides, of one function.
+    pub fn is_beside(&self, other: &Self) -> bool {
+        self.place == other.place && (self.place.is_some() || self.name == other.name)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Doubt {
     Damaged,
@@ -99,14 +114,28 @@ impl Report {
         }
     }
 
-    /// Each with its file and line. One whose calls are unknown is not among them.
-    pub fn never_ran(&self) -> impl Iterator<Item = (&Path, u32, &Instantiation)> {
+    /// Each with its file and line.
+    pub fn functions(&self) -> impl Iterator<Item = (&Path, u32, &Function)> {
         self.coverage.files.iter().flat_map(|(path, file)| {
-            let idle = file
-                .instantiations()
-                .map(|(line, _, it)| (&**path, line, it));
-            idle.filter(|(.., it)| it.calls.count() == 0 && !it.calls.has_unknown)
+            let own = file.functions.iter();
+            own.map(|(start, function)| (&**path, start.line, function))
         })
+    }
+
+    /// By line of one file, the tests that ran it, each with its place among all tests.
+    pub fn tests_by_line(&self, path: &Path) -> BTreeMap<u32, Vec<(usize, &str)>> {
+        let mut lines = BTreeMap::<_, Vec<_>>::new();
+        for (index, (name, coverage)) in self.tests.iter().flatten().enumerate() {
+            let own = coverage
+                .files
+                .get(path)
+                .into_iter()
+                .flat_map(|it| &it.lines);
+            for (&number, _) in own.filter(|(_, line)| line.count() > 0) {
+                lines.entry(number).or_default().push((index, &**name));
+            }
+        }
+        lines
     }
 
     pub fn has_dispatches(&self) -> bool {

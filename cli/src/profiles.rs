@@ -15,6 +15,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use gpupgo_format::test_names;
 use gpupgo_format::waves::{self, Waves};
 
 use self::history::Distinct;
@@ -49,7 +50,7 @@ impl fmt::Display for Instrumentation {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Profile {
     pub path: PathBuf,
     pub instrumentation: Instrumentation,
@@ -165,6 +166,29 @@ pub fn note_doubtful(sides: &BTreeMap<Side, Distinct>) {
             "{merged} is left out, since it may hold counts that {raw} has too"
         ));
     }
+}
+
+/// Each test's profiles, by its name and their side.
+pub fn by_test(
+    sides: &BTreeMap<Side, Vec<Profile>>,
+) -> Result<BTreeMap<String, BTreeMap<&Side, Vec<Profile>>>> {
+    let mut tests = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+    for (side, profiles) in sides {
+        for profile in profiles {
+            let names = test_names::of(&profile.path);
+            ensure!(
+                !names.is_empty(),
+                "--per-test cannot tell which test wrote {}; it needs the raw profiles of `gpupgo \
+                 run --out` with their hidden directory .binaries, and no merged ones",
+                profile.path.display(),
+            );
+            for name in names {
+                let own = tests.entry(name).or_default();
+                own.entry(side).or_default().push(profile.clone());
+            }
+        }
+    }
+    Ok(tests)
 }
 
 /// The sum of the wave data beside `profiles`.

@@ -3,6 +3,7 @@
 pub mod compiler;
 pub mod compiler_cache;
 pub mod compiler_line;
+pub mod git;
 pub mod libraries;
 pub mod llvm_tool;
 pub mod process;

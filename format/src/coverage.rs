@@ -11,6 +11,7 @@ mod regions;
 mod strings;
 mod text;
 mod tokens;
+pub mod unit;
 
 use std::ops::Range;
 

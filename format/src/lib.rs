@@ -5,7 +5,7 @@
 //! - [`profile::Profile`] sums the counters by function, for one [`kind::Kind`] of profile.
 //! - [`profraw`] writes that as LLVM's raw profile, and reads it back.
 //! - [`waves`] holds what branches counted under `--divergence`, and has a file of its own.
-//! - [`binaries`] lists the files that ran, for the report.
+//! - [`binaries`] lists the files that ran, for the report, and [`test_names`] the tests.
 //! - [`unfinished`] names the processes that lost counts.
 //! - `bundle`, behind the feature of that name, takes code objects out of offload bundles.
 //! - [`offload_binary`] does the same for OpenMP programs.
@@ -39,6 +39,7 @@ pub mod offload_binary;
 pub mod profile;
 pub mod profraw;
 pub mod table;
+pub mod test_names;
 pub mod unfinished;
 pub mod waves;
 

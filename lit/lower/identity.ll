@@ -18,7 +18,7 @@ $__covrec_9D0E7A4C2A6B7F03u = comdat any
 @__profn__Z1kv = weak hidden constant [5 x i8] c"_Z1kv"
 
 ; CHECK: @__gpupgo_identities = private constant {{.*}} c"gpupgo.identities [[#%x,ID]],7,"
-; CHECK: @__llvm_coverage_names = internal constant [1 x ptr] [ptr @__gpupgo_identities]
+; CHECK: @__llvm_coverage_names = internal constant [2 x ptr] [ptr @__gpupgo_identities, ptr @__gpupgo_unit]
 
 ; CHECK: define weak void @_Z1kv()
 ; CHECK-NEXT: increment(ptr @__profn__Z1kv.[[#%x,ID]], i64 [[#%u,ID]], i32 2, i32 0)

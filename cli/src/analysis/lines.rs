@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use gpupgo_format::coverage::{Kind, Position, Span};
 
-use super::function::Function;
+use super::function::{Function, Part};
 use super::sources::File;
 use crate::model::Doubt;
 use crate::model::coverage::Coverage;
@@ -72,21 +72,7 @@ impl<'a> Lines<'a> {
             if part.file.is_ignored || part.regions.is_empty() {
                 continue;
             }
-            let regions = part.regions.iter().filter_map(|region| {
-                let role = match region.kind {
-                    Kind::Skipped => Role::Skipped,
-                    _ if region.span.is_empty() => return None,
-                    Kind::Code => Role::Code,
-                    Kind::Expansion(_) => Role::Expansion,
-                    Kind::Gap => Role::Gap,
-                    Kind::Branch(_) | Kind::Decision { .. } => return None,
-                };
-                let count = Count {
-                    known: region.count(0),
-                    has_unknown: region.counts[0] < 0,
-                };
-                Some(((region.span, role), count))
-            });
+            let regions = entries(part).map(|(span, role, count)| ((span, role), count));
             let (regions, counts): (Vec<_>, Vec<_>) = regions.unzip();
             let definition = Definition {
                 end: part.extent.end,
@@ -109,8 +95,17 @@ impl<'a> Lines<'a> {
         }
     }
 
-    pub fn enter_in(self, coverage: &mut Coverage) {
-        for (file, lines) in self.files.into_values() {
+    /// For some of the functions of `all`: one that is not here must still get no other's counts.
+    pub fn nest_as(&mut self, all: &Self) {
+        for (id, (_, own)) in &mut self.files {
+            let known = all.files.get(id).into_iter();
+            own.definitions
+                .extend(known.flat_map(|it| &it.1.definitions));
+        }
+    }
+
+    pub fn enter_in(&self, coverage: &mut Coverage) {
+        for (file, lines) in self.files.values() {
             let last = file.text().map_or(u32::MAX, |text| text.line_count());
             let mut counts = lines.counts();
             counts.retain(|&(number, _, _), _| (1..=last).contains(&number));
@@ -154,6 +149,30 @@ impl<'a> FileLines<'a> {
 }
 
 type Entry = (Span, Role, Count);
+
+fn entries(part: &Part) -> impl Iterator<Item = Entry> {
+    part.regions.iter().filter_map(|region| {
+        let role = match region.kind {
+            Kind::Skipped => Role::Skipped,
+            _ if region.span.is_empty() => return None,
+            Kind::Code => Role::Code,
+            Kind::Expansion(_) => Role::Expansion,
+            Kind::Gap => Role::Gap,
+            Kind::Branch(_) | Kind::Decision { .. } => return None,
+        };
+        let count = Count {
+            known: region.count(0),
+            has_unknown: region.counts[0] < 0,
+        };
+        Some((region.span, role, count))
+    })
+}
+
+/// The counts of one function in its own file, with those of the lambdas inside still its own.
+pub fn of(function: &Function) -> impl Iterator<Item = (u32, u64)> + use<> {
+    let lines = lines(entries(&function.parts[0]).collect()).into_iter();
+    lines.map(|(number, count)| (number, count.known))
+}
 
 /// The lines that have code.
 fn lines(mut regions: Vec<Entry>) -> Vec<(u32, Count)> {

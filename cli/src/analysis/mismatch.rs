@@ -173,11 +173,11 @@ pub fn note_newer_sources(report: &Report, unchecked: &BTreeSet<(&Path, &Path)>)
 
 pub fn note_unknown(report: &Report) {
     for alike in report.unknown.chunk_by(|a, b| a.doubt == b.doubt) {
-        let mut names = Vec::from_iter(alike.iter().map(|it| (&it.place, &it.name)));
-        names.dedup();
-        let names = Vec::from_iter(names.into_iter().map(|(place, name)| match place {
-            Some(place) => format!("{name} in {}", place.file.display()),
-            None => name.clone(),
+        let mut functions = Vec::from_iter(alike);
+        functions.dedup_by(|a, b| a.is_beside(b));
+        let names = Vec::from_iter(functions.into_iter().map(|it| match &it.place {
+            Some(place) => format!("{} in {}", it.name, place.file.display()),
+            None => it.name.clone(),
         }));
         let advice = match alike[0].doubt {
             Doubt::Damaged | Doubt::NoCounter | Doubt::Unfollowed => "",

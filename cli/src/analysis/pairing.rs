@@ -10,7 +10,10 @@ use super::function::Function;
 use super::lines::Lines;
 use super::sources::{File, Sources};
 use super::sum;
+use super::uncompiled::{Evidence, State};
 use crate::containers::code_object::CodeObject;
+use crate::message::progress;
+use crate::model::coverage::Coverage;
 use crate::model::{Doubt, Place, Report, Unknown};
 use crate::profiles::records::{self, Key, Record};
 use crate::side::Side;
@@ -24,6 +27,7 @@ enum Freshness {
 }
 
 /// A record of a coverage mapping, read.
+#[derive(Clone)]
 struct Mapped<'a> {
     object: &'a CodeObject,
     record: &'a coverage::Record,
@@ -51,16 +55,29 @@ pub struct Pairing<'a> {
     placeholders: Vec<(&'a Side, Mapped<'a>)>,
     /// The files whose text could not be checked, each with the binaries that hold its code.
     unchecked: BTreeSet<(&'a Path, &'a Path)>,
+    evidence: HashMap<usize, Evidence<'a>>,
+    /// Each side's functions, if they will be needed for single tests.
+    kept: Option<HashMap<&'a Side, Vec<Mapped<'a>>>>,
+}
+
+/// What was learnt of the source files.
+pub struct Seen<'a> {
+    /// The files whose text could not be checked, each with a binary that holds its code.
+    pub unchecked: BTreeSet<(&'a Path, &'a Path)>,
+    /// By the number of the file.
+    pub evidence: HashMap<usize, Evidence<'a>>,
 }
 
 impl<'a> Pairing<'a> {
-    pub fn new(sources: &'a Sources<'a>) -> Self {
+    pub fn new(sources: &'a Sources<'a>, per_test: bool) -> Self {
         Self {
+            kept: per_test.then(HashMap::new),
             sources,
             lines: Lines::default(),
             compiled: HashSet::new(),
             placeholders: Vec::new(),
             unchecked: BTreeSet::new(),
+            evidence: HashMap::new(),
         }
     }
 
@@ -74,7 +91,10 @@ impl<'a> Pairing<'a> {
         let mut paired = Paired::default();
         let functions = self.functions(report, side, objects, &mut paired);
         let profile = Profile::new(records, &functions);
-        for mapped in functions {
+        if let Some(kept) = &mut self.kept {
+            kept.insert(side, functions.clone());
+        }
+        for mapped in progress(&format!("counting {side}"), functions.into_iter()) {
             let (own_key, file) = (Key::of(mapped.record), mapped.files[0]);
             let record = profile.record_of(&mapped);
             let (key, extent) = (record.map_or(own_key, |it| it.key), mapped.extent());
@@ -96,8 +116,34 @@ impl<'a> Pairing<'a> {
         paired
     }
 
-    /// Returns the files whose text could not be checked, each with a binary that holds its code.
-    pub fn finish(mut self, report: &mut Report) -> BTreeSet<(&'a Path, &'a Path)> {
+    /// What one test ran, from its records on each side.
+    pub fn of_test(&self, sides: &[(&'a Side, Vec<Record>)]) -> Coverage {
+        let (mut coverage, mut lines) = (Coverage::default(), Lines::default());
+        for (side, records) in sides {
+            let functions = self.kept.as_ref().and_then(|kept| kept.get(side));
+            let functions = functions.map_or(&[][..], |it| it);
+            let profile = Profile::new(records, functions);
+            for mapped in functions
+                .iter()
+                .filter(|it| it.freshness != Freshness::Edited)
+            {
+                let Some(record) = profile.record_of(mapped).filter(|it| it.ran()) else {
+                    continue;
+                };
+                let function = mapped.clone().with_counts(Some(record));
+                lines.add(side, &function);
+                if let Some((path, body)) = mapped.files[0].shown().zip(function.body()) {
+                    let symbol = symbol(mapped.object, mapped.record);
+                    sum::add_for_test(coverage.file(path), side, &symbol, body, &function);
+                }
+            }
+        }
+        lines.nest_as(&self.lines);
+        lines.enter_in(&mut coverage);
+        coverage
+    }
+
+    pub fn finish(mut self, report: &mut Report) -> Seen<'a> {
         // A placeholder knows nothing of comments or `#if`, so any side's real code replaces it.
         for (side, mapped) in std::mem::take(&mut self.placeholders) {
             if !(self.compiled).contains(&(mapped.files[0].id, mapped.extent().end)) {
@@ -111,7 +157,10 @@ impl<'a> Pairing<'a> {
         decisions.for_each(|decision| decision.pair_vectors());
         report.unknown.sort();
         report.unknown.dedup();
-        self.unchecked
+        Seen {
+            unchecked: self.unchecked,
+            evidence: self.evidence,
+        }
     }
 
     /// Each function that has code, once, and from the build that fits the source best.
@@ -193,13 +242,15 @@ impl<'a> Pairing<'a> {
         }
         let (file, symbol) = (mapped.files[0], symbol(mapped.object, mapped.record));
         let is_cut_off = mapped.is_cut_off();
-        let counters = record.map(|record| &record.counters[..]);
-        let has_own_counts = record.is_some_and(|record| record.key == Key::of(mapped.record));
-        let may_fork = mapped.object.calls_fork && mapped.identity().is_some() && has_own_counts;
-        let mut function = Function::new(mapped.regions, &mapped.files, counters, may_fork);
-        let mut bitmap = record.map_or(&[][..], |record| &record.bitmap);
+        let state = match mapped.is_placeholder() {
+            true => State::Unused,
+            false => State::Compiled,
+        };
         let is_edited = mapped.freshness == Freshness::Edited;
-        if is_edited || mapped.object.mapping.name(mapped.record).is_none() {
+        let is_nameless = mapped.object.mapping.name(mapped.record).is_none();
+        let mut function = mapped.with_counts(record);
+        let mut bitmap = record.map_or(&[][..], |record| &record.bitmap);
+        if is_edited || is_nameless {
             function.forget(if is_edited {
                 Doubt::Edited
             } else {
@@ -208,6 +259,7 @@ impl<'a> Pairing<'a> {
             bitmap = &[];
         }
         self.lines.add(side, &function);
+        (self.evidence.entry(file.id).or_default()).add(side, &function, state);
         let Some(path) = file.shown() else {
             return;
         };
@@ -250,7 +302,14 @@ fn symbol(object: &CodeObject, record: &coverage::Record) -> String {
     }
 }
 
-impl Mapped<'_> {
+impl<'a> Mapped<'a> {
+    fn with_counts(self, record: Option<&Record>) -> Function<'a> {
+        let counters = record.map(|record| &record.counters[..]);
+        let has_own_counts = record.is_some_and(|record| record.key == Key::of(self.record));
+        let may_fork = self.object.calls_fork && self.identity().is_some() && has_own_counts;
+        Function::new(self.regions, &self.files, counters, may_fork)
+    }
+
     fn identity(&self) -> Option<&Identity> {
         self.object.mapping.identities.get(&self.record.hash)
     }

@@ -8,6 +8,8 @@ use regex_lite::Regex;
 
 pub struct Paths<'a> {
     pub ignored: &'a [Regex],
+    /// If there are any, a file must match one.
+    pub included: &'a [Regex],
     /// Where sources were compiled, and where they are now.
     pub equivalences: &'a [(PathBuf, PathBuf)],
     /// Where the copies of sources that were compiled from memory are, by their key.
@@ -37,8 +39,16 @@ impl Paths<'_> {
         ))
     }
 
-    pub fn ignores(&self, path: &Path) -> bool {
-        (self.ignored.iter()).any(|regex| regex.is_match(&path.to_string_lossy()))
+    /// `names` are the file's paths as it was compiled, and as it is now.
+    pub fn ignores(&self, names: [&Path; 2]) -> bool {
+        let names = names.map(Path::to_string_lossy);
+        let matches = |regex: &Regex| names.iter().any(|name| regex.is_match(name));
+        self.ignored.iter().any(matches)
+            || !self.included.is_empty() && !self.included.iter().any(matches)
+    }
+
+    pub fn has_filters(&self) -> bool {
+        !self.ignored.is_empty() || !self.included.is_empty()
     }
 }
 

@@ -14,6 +14,8 @@ pub struct File {
     pub id: usize,
     /// Where it is now.
     pub path: PathBuf,
+    /// As the compiler knew it.
+    pub spelling: PathBuf,
     /// If it was compiled from memory, its text is here, and `path` is only its name.
     copy: Option<PathBuf>,
     pub is_ignored: bool,
@@ -27,11 +29,33 @@ impl File {
         Self {
             id: 0,
             path: PathBuf::new(),
+            spelling: PathBuf::new(),
             copy: None,
             is_ignored: false,
             is_moved: false,
             text: Some(text).into(),
         }
+    }
+
+    /// Returns it with its real path.
+    fn new(paths: &Paths, spelling: &Path) -> (PathBuf, Self) {
+        let compiled = tidied(spelling);
+        let (name, copy) = paths.given_name(&compiled).unzip();
+        let compiled = name.unwrap_or(compiled);
+        let moved = paths.moved(&compiled).filter(|_| copy.is_none());
+        let is_moved = moved.is_some();
+        let path = moved.unwrap_or_else(|| compiled.clone());
+        let file = Self {
+            id: 0,
+            is_ignored: paths.ignores([&compiled, &path]),
+            is_moved,
+            text: OnceCell::new(),
+            spelling: tidied(spelling),
+            path,
+            copy,
+        };
+        let real = (file.on_disk().canonicalize()).unwrap_or_else(|_| file.path.clone());
+        (real, file)
     }
 
     pub fn text(&self) -> Option<&Text> {
@@ -50,41 +74,51 @@ impl File {
 }
 
 pub struct Sources<'a> {
+    paths: &'a Paths<'a>,
     files: Vec<File>,
+    by_real_path: HashMap<PathBuf, usize>,
     by_spelling: HashMap<&'a OsStr, usize>,
 }
 
 impl<'a> Sources<'a> {
     /// `spellings` are all the paths that will be asked for, as the compiler knew them.
-    pub fn new(paths: &Paths, spellings: impl Iterator<Item = &'a Path>) -> Self {
+    pub fn new(paths: &'a Paths, spellings: impl Iterator<Item = &'a Path>) -> Self {
         let mut by_real_path = BTreeMap::<_, Vec<_>>::new();
         for spelling in BTreeSet::from_iter(spellings.map(Path::as_os_str)) {
-            let compiled = tidied(spelling.as_ref());
-            let (name, copy) = paths.given_name(&compiled).unzip();
-            let compiled = name.unwrap_or(compiled);
-            let moved = paths.moved(&compiled).filter(|_| copy.is_none());
-            let is_moved = moved.is_some();
-            let path = moved.unwrap_or_else(|| compiled.clone());
-            let file = File {
-                id: 0,
-                is_ignored: paths.ignores(&compiled) || paths.ignores(&path),
-                is_moved,
-                text: OnceCell::new(),
-                path,
-                copy,
-            };
-            let real = (file.on_disk().canonicalize()).unwrap_or_else(|_| file.path.clone());
+            let (real, file) = File::new(paths, spelling.as_ref());
             by_real_path.entry(real).or_default().push((spelling, file));
         }
 
         let (mut files, mut by_spelling) = (Vec::new(), HashMap::new());
+        let numbered = by_real_path.keys().cloned().zip(0..).collect();
         for (id, spellings) in by_real_path.into_values().enumerate() {
             by_spelling.extend(spellings.iter().map(|&(spelling, _)| (spelling, id)));
             let links = |file: &File| file.path.ancestors().filter(|it| it.is_symlink()).count();
             let most_direct = spellings.into_iter().map(|it| it.1).min_by_key(links);
             files.extend(most_direct.map(|file| File { id, ..file }));
         }
-        Self { files, by_spelling }
+        Self {
+            paths,
+            files,
+            by_real_path: numbered,
+            by_spelling,
+        }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &File> {
+        self.files.iter()
+    }
+
+    /// Any file, with its real path, and with its number if a mapping names it.
+    pub fn locate(&self, spelling: &Path) -> (PathBuf, Option<usize>, File) {
+        let (real, file) = File::new(self.paths, spelling);
+        let id = self.by_real_path.get(&real).copied();
+        let known = id.map(|id| File::new(self.paths, &self.files[id].spelling).1);
+        (real, id, known.unwrap_or(file))
+    }
+
+    pub fn extend(&mut self, located: Vec<File>) {
+        self.files.extend(located);
     }
 
     pub fn file(&self, spelling: &Path) -> &File {
@@ -119,6 +153,7 @@ mod tests {
         let moves = [("/old/k.hip", "/cuda/k.cu"), ("/old/", "/new")];
         let paths = Paths {
             ignored: &[Regex::new("^/old/tests|^/new/third").unwrap()],
+            included: &[],
             equivalences: &moves.map(|(from, to)| (from.into(), to.into())),
             stored: &BTreeMap::new(),
         };

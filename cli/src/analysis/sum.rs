@@ -5,11 +5,28 @@ use std::collections::HashMap;
 use gpupgo_format::coverage::{Condition, Counter, Kind, Span};
 
 use super::function::Function;
-use super::test_vectors;
+use super::{lines, test_vectors};
 use crate::model::Doubt;
 use crate::model::coverage::{File, Site, add_to};
 use crate::profiles::records;
 use crate::side::Side;
+
+/// Adds only what lcov has of a test: the calls and the branches.
+pub fn add_for_test(file: &mut File, side: &Side, symbol: &str, body: Span, function: &Function) {
+    let own = &mut file.functions.entry(body.start).or_default().instantiations;
+    let calls = &mut own.entry(symbol.to_owned()).or_default().calls;
+    calls.add(side, function.calls.unwrap_or(0));
+    let mut sites = Sites::of(function);
+    for (part, region) in function.regions() {
+        if let Kind::Branch(_) = region.kind {
+            let sums = file
+                .branches
+                .entry(sites.next(part, region.span))
+                .or_default();
+            (0..2).for_each(|way| add_to(&mut sums.0[way], region.count(way)));
+        }
+    }
+}
 
 /// `file` is the function's own, and `body` its place there.
 pub fn add(
@@ -21,9 +38,15 @@ pub fn add(
     bitmap: &[u8],
 ) {
     let group = file.functions.entry(body.start).or_default();
-    let instantiation = group.entry(symbol.to_owned()).or_default();
+    group.last_line = group.last_line.max(body.end.line);
+    let instantiation = group.instantiations.entry(symbol.to_owned()).or_default();
     if instantiation.name.is_empty() {
         instantiation.name = records::demangle(symbol);
+        instantiation.short_name = records::demangle_briefly(symbol);
+    }
+    for (number, count) in lines::of(function) {
+        let sum = instantiation.lines.entry(number).or_default();
+        *sum = sum.saturating_add(count);
     }
     instantiation.calls.add(side, function.calls.unwrap_or(0));
     instantiation.calls.has_unknown |= function.calls.is_none();
@@ -46,8 +69,10 @@ pub fn add(
         // A constant has only one way.
         let is_possible = region.counters.map(|counter| counter != Counter::ZERO);
         for way in (0..2).filter(|&way| is_possible[way]) {
-            let sums = &mut file.branches.entry(site.clone()).or_default().0;
-            add_to(&mut sums[way], region.count(way));
+            for branches in [&mut file.branches, &mut instantiation.branches] {
+                let sums = &mut branches.entry(site.clone()).or_default().0;
+                add_to(&mut sums[way], region.count(way));
+            }
         }
         conditions.extend(condition.map(|it| (site, it, is_possible == [true, true])));
     }

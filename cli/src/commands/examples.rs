@@ -35,6 +35,12 @@ Examples:
   gpupgo report profiles --format lcov -o coverage.info --fail-under-lines 80
   gpupgo report profiles --object build --ignore-filename-regex /tests/ --summary-only";
 
+pub const TEST: &str = "\
+Examples:
+  gpupgo test --fail-under-lines 80 -- ctest --test-dir build
+  gpupgo test --diff origin/main --source include --fail-under-lines 100 -- ctest --test-dir build
+  gpupgo test --sim gfx942 --per-test --format html -- ./app";
+
 pub const COMPLETIONS: &str = "\
 Examples:
   source <(gpupgo completions bash)

@@ -1,6 +1,6 @@
-//! `gpupgo report`: from profiles and binaries to text, HTML, lcov or JSON, and the gate.
+//! `gpupgo report`: from profiles and binaries to one of the formats, and the gates.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
@@ -8,19 +8,29 @@ use anyhow::{Result, bail, ensure};
 use clap::ValueHint;
 use regex_lite::Regex;
 
+use super::gates::Gates;
 use super::losses;
-use crate::analysis::{self, Paths};
-use crate::containers::search;
+use crate::analysis::{self, Paths, Request};
+use crate::containers::changes::Changes;
+use crate::containers::{search, source_tree};
 use crate::model::Report;
 use crate::profiles::{self, Profile};
-use crate::render::{html, json, lcov, text};
+use crate::render::text::{self, Listings};
+use crate::render::{cobertura, html, json, lcov, markdown};
 use crate::side::{Architecture, Side};
+use crate::toolchain::git;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Directories of raw or merged profiles
     #[arg(value_name = "DIR", required = true, value_hint = ValueHint::DirPath)]
     directories: Vec<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Args)]
+pub struct Options {
     /// A program, library, bundle or code object, or a directory to search for them
     /// [default: those that ran under `gpupgo run --out DIR`]
     #[arg(long = "object", value_name = "FILE")]
@@ -37,12 +47,29 @@ pub struct Arguments {
     /// Leave out the source files whose paths match
     #[arg(long = "ignore-filename-regex", value_name = "REGEX", value_parser = Regex::new)]
     ignored: Vec<Regex>,
+    /// Report only the source files whose paths match
+    #[arg(long = "include-filename-regex", value_name = "REGEX", value_parser = Regex::new)]
+    included: Vec<Regex>,
+    /// Count the source files in DIR as not run, if no binary holds them
+    #[arg(long = "source", value_name = "DIR", value_hint = ValueHint::DirPath)]
+    source_directories: Vec<PathBuf>,
+    /// Leave out code that was never compiled, such as a template that nothing instantiates
+    #[arg(long, conflicts_with = "source_directories")]
+    compiled_only: bool,
     /// Look in TO for the sources that were compiled in FROM
     #[arg(long = "path-equivalence", value_name = "FROM,TO", value_parser = equivalence)]
     equivalences: Vec<(PathBuf, PathBuf)>,
-    /// Exit with status 1 if less than this share of the lines ran
-    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
-    fail_under_lines: Option<f64>,
+    /// Report only the lines changed since a git revision, or by a unified diff
+    #[arg(long, value_name = "REV|FILE")]
+    diff: Option<PathBuf>,
+    /// Say which tests ran each line, in JSON, HTML and lcov
+    #[arg(long)]
+    per_test: bool,
+    #[command(flatten)]
+    gates: Gates,
+    /// List the source of this file, or of this directory's files, in the text
+    #[arg(long = "show", value_name = "FILE", conflicts_with = "summary_only")]
+    shown: Vec<PathBuf>,
     /// Leave the source out of the text, and each file's details out of JSON
     #[arg(long)]
     summary_only: bool,
@@ -55,7 +82,9 @@ pub struct Arguments {
 enum Format {
     Text,
     Html,
+    Markdown,
     Lcov,
+    Cobertura,
     Json,
 }
 
@@ -84,13 +113,6 @@ impl Choice {
     }
 }
 
-fn percentage(word: &str) -> Result<f64, &'static str> {
-    let number = word.strip_suffix('%').unwrap_or(word).parse().ok();
-    number
-        .filter(|number| (0.0..=100.0).contains(number))
-        .ok_or("expected a number from 0 to 100")
-}
-
 fn equivalence(word: &str) -> Result<(PathBuf, PathBuf), &'static str> {
     let (from, to) = word.split_once(',').ok_or("expected FROM,TO")?;
     let to = std::path::absolute(to).or(Err("expected a path after the comma"))?;
@@ -98,64 +120,150 @@ fn equivalence(word: &str) -> Result<(PathBuf, PathBuf), &'static str> {
 }
 
 pub fn write(arguments: &Arguments) -> Result<()> {
-    let is_dash = arguments.output.as_deref() == Some(Path::new("-"));
-    ensure!(
-        !(is_dash && arguments.format == Format::Html),
-        "an HTML report is a folder, and cannot go to standard output; give -o a path",
-    );
-    let report = losses::note_before(&arguments.directories, || gather(arguments))?;
-    let needs_lines = arguments.format == Format::Lcov || arguments.fail_under_lines.is_some();
-    ensure!(
-        !needs_lines || !report.coverage.files.is_empty(),
-        "lcov and --fail-under-lines need the counts of lines, and there are none; {}",
-        if report.has_dispatches() {
-            "give IREE a program that has source locations"
-        } else {
-            "build with `gpupgo cc --coverage`"
-        },
-    );
-    let output = arguments.output.as_deref().filter(|_| !is_dash);
-    let written = match arguments.format {
-        Format::Html => html::write(&report, output.unwrap_or(Path::new("gpupgo-report"))),
-        Format::Lcov => stream(output, |out| lcov::write(&report, out)),
-        Format::Json => stream(output, |out| {
-            json::write(&report, arguments.summary_only, out)
-        }),
-        Format::Text => {
-            let style = text::Style {
-                colour: output.is_none() && terminal_takes_colour(),
-                listings: !arguments.summary_only,
-                every_branch: arguments.divergence,
-            };
-            stream(output, |out| {
-                out.write_all(text::render(&report, style).as_bytes())
-            })
-        }
-    };
-    // Also when the output's reader has left, which is no failure.
-    if let Some(least) = arguments.fail_under_lines {
-        gate(&report, least)?;
-    }
-    written
+    let inputs = arguments.options.prepare()?;
+    arguments.options.write(&arguments.directories, &inputs)
 }
 
-fn gather(arguments: &Arguments) -> Result<Report> {
-    let sides = profiles::find(&arguments.directories)?;
+/// What is read before any profile, so that a mistake in it wastes no run of the tests.
+pub struct Inputs {
+    directories: Vec<PathBuf>,
+    files: Vec<PathBuf>,
+    changes: Option<Changes>,
+}
+
+impl Options {
+    pub fn prepare(&self) -> Result<Inputs> {
+        ensure!(
+            self.format != Format::Html || self.output.as_deref() != Some(Path::new("-")),
+            "an HTML report is a folder, and cannot go to standard output; give -o a path",
+        );
+        let directories = source_tree::absolute(&self.source_directories)?;
+        let changes = self.diff.as_deref().map(Changes::read).transpose()?;
+        let files = match &changes {
+            // A new file that no test includes must not pass for want of lines.
+            Some(changes) if directories.is_empty() => changes.source_files(),
+            _ => source_tree::files_in(&directories)?,
+        };
+        Ok(Inputs {
+            directories,
+            files,
+            changes,
+        })
+    }
+
+    fn output(&self) -> Option<&Path> {
+        (self.output.as_deref()).filter(|path| *path != Path::new("-"))
+    }
+
+    /// Whether anything else on standard output would spoil the report.
+    pub fn needs_standard_output(&self) -> bool {
+        self.output().is_none() && !matches!(self.format, Format::Text | Format::Html)
+    }
+
+    pub fn write(&self, directories: &[PathBuf], inputs: &Inputs) -> Result<()> {
+        let report = losses::note_before(directories, || gather(self, directories, inputs))?;
+        let needs_lines = matches!(
+            self.format,
+            Format::Lcov | Format::Cobertura | Format::Markdown
+        ) || self.gates.are_set()
+            || self.diff.is_some() && !report.has_wave_data;
+        ensure!(
+            !needs_lines || report.has_lines,
+            "this format, --diff and the gates need the counts of lines, and there are none; {}",
+            if report.has_dispatches() {
+                "give IREE a program that has source locations"
+            } else {
+                "build with `gpupgo cc --coverage`"
+            },
+        );
+        let (output, failures) = (self.output(), self.gates.failures(&report));
+        let written = match self.format {
+            Format::Html => html::write(&report, output.unwrap_or(Path::new("gpupgo-report"))),
+            Format::Markdown => stream(output, |out| markdown::write(&report, &failures, out)),
+            Format::Lcov => stream(output, |out| lcov::write(&report, out)),
+            Format::Cobertura => {
+                let project = git::top_directory().or_else(|_| std::env::current_dir())?;
+                stream(output, |out| cobertura::write(&report, &project, out))
+            }
+            Format::Json => stream(output, |out| json::write(&report, self.summary_only, out)),
+            Format::Text => {
+                let style = text::Style {
+                    colour: output.is_none() && terminal_takes_colour(),
+                    listings: &self.listings(&report)?,
+                    every_branch: self.divergence,
+                };
+                let text = text::render(&report, style);
+                stream(output, |out| out.write_all(text.as_bytes()))
+            }
+        };
+        // Also when the output's reader has left, which is no failure.
+        ensure!(failures.is_empty(), failures.join("\n  "));
+        written
+    }
+
+    fn listings<'a>(&self, report: &'a Report) -> Result<Listings<'a>> {
+        /// A filter that leaves no more files than this is taken to name them.
+        const FEW_FILES: usize = 5;
+        let all = report.coverage.files.keys().map(|path| &**path);
+        let mut named = BTreeSet::new();
+        for shown in &self.shown {
+            let real = shown.canonicalize().ok();
+            let is_inside =
+                |path: &Path| Some(path.canonicalize().ok()?.starts_with(real.as_ref()?));
+            let own = all
+                .clone()
+                .filter(|it| it.ends_with(shown) || is_inside(it) == Some(true));
+            let own = Vec::from_iter(own);
+            ensure!(
+                !own.is_empty(),
+                "--show {} names no file of the report; --summary-only lists them",
+                shown.display(),
+            );
+            named.extend(own);
+        }
+        Ok(match self.summary_only {
+            true => Listings::None,
+            false if !named.is_empty() => Listings::Named(named),
+            false if !self.included.is_empty() && all.len() <= FEW_FILES => {
+                Listings::Named(all.collect())
+            }
+            false => Listings::IfShort,
+        })
+    }
+}
+
+/// Whether the output went to a pipe that was closed early, as by `head`.
+pub fn reader_left(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+fn gather(arguments: &Options, directories: &[PathBuf], inputs: &Inputs) -> Result<Report> {
+    let sides = profiles::find(directories)?;
     profiles::note_doubtful(&sides);
     let mut sides = BTreeMap::from_iter(sides.into_iter().map(|(side, it)| (side, it.profiles)));
-    let mut found = search::find(&arguments.objects, &arguments.directories)?;
+    let mut found = search::find(&arguments.objects, directories)?;
     check_choices(&arguments.sides, &sides)?;
     let choices = &arguments.sides;
     let is_chosen = |side: &Side| choices.is_empty() || choices.iter().any(|c| c.includes(side));
     sides.retain(|side, _| is_chosen(side));
     found.objects.retain(|object| is_chosen(&object.side));
 
-    let paths = Paths {
-        ignored: &arguments.ignored,
-        equivalences: &arguments.equivalences,
-        stored: &found.stored_sources,
+    let request = Request {
+        paths: Paths {
+            ignored: &arguments.ignored,
+            included: &arguments.included,
+            equivalences: &arguments.equivalences,
+            stored: &found.stored_sources,
+        },
+        compiled_only: arguments.compiled_only,
+        files: &inputs.files,
+        directories: &inputs.directories,
+        changes: inputs.changes.as_ref(),
+        per_test: arguments.per_test,
     };
-    let report = analysis::report(&sides, &found, &paths)?;
+    let report = analysis::report(&sides, &found, &request)?;
     if arguments.divergence && !report.has_wave_data {
         ensure!(
             !report.has_dispatches(),
@@ -187,23 +295,6 @@ fn check_choices(choices: &[Choice], sides: &BTreeMap<Side, Vec<Profile>>) -> Re
             ),
         }
     }
-    Ok(())
-}
-
-fn gate(report: &Report, least: f64) -> Result<()> {
-    let lines = report.coverage.summary().lines;
-    ensure!(
-        lines.reaches(least),
-        "{} of the lines ran ({} of {}), and --fail-under-lines asks for {least}%",
-        lines.percent_text(),
-        lines.covered,
-        lines.count,
-    );
-    ensure!(
-        report.incomplete.is_empty(),
-        "--fail-under-lines cannot pass while code may be missing from the total: {}",
-        report.incomplete.join("; "),
-    );
     Ok(())
 }
 

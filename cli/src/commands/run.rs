@@ -17,7 +17,7 @@ use crate::toolchain::compiler_line::CompilerLine;
 use crate::toolchain::{libraries, process};
 
 /// The GPUs that the simulator can be.
-const SIMULATED: [&str; 6] = [
+pub const SIMULATED: [&str; 6] = [
     "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201",
 ];
 

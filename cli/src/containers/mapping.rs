@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use gpupgo_format::coverage::identity::{self, Identity};
+use gpupgo_format::coverage::unit::Unit;
 use gpupgo_format::coverage::{self, Record, Regions};
 use object::{Object, ObjectSection};
 
@@ -17,6 +18,8 @@ pub struct Mapping {
     pub records: Vec<Record>,
     /// By their hash. Code that was built without the plugin has none.
     pub identities: HashMap<u64, Identity>,
+    /// How its modules were preprocessed. Older code does not say.
+    pub units: Vec<Unit>,
     functions: Vec<u8>,
     file_lists: HashMap<u64, Vec<PathBuf>>,
     names: HashMap<u64, Vec<u8>>,
@@ -32,6 +35,7 @@ impl Mapping {
             anyhow::Ok(Self {
                 records: coverage::records(&functions)?,
                 identities: identities.map(|it| (it.hash, it)).collect(),
+                units: names.values().filter_map(|it| Unit::in_note(it)).collect(),
                 file_lists: coverage::file_lists(files)?,
                 functions,
                 names,

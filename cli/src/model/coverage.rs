@@ -1,10 +1,13 @@
 //! What ran of each source file, summed over the sides.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 pub use gpupgo_format::coverage::{Position, Span};
 
+use super::names;
+use crate::message::counted;
 use crate::side::Side;
 
 /// What is the same of a region or a branch on every side and in every instantiation.
@@ -45,8 +48,18 @@ pub struct File {
     pub regions: BTreeMap<Site, u64>,
     pub branches: BTreeMap<Site, Branch>,
     pub decisions: BTreeMap<Site, Decision>,
-    /// By the start of the body, then by symbol.
-    pub functions: BTreeMap<Position, BTreeMap<String, Instantiation>>,
+    /// By the start of the body.
+    pub functions: BTreeMap<Position, Function>,
+    /// The lines with code that a marker took out of all the above.
+    pub excluded: BTreeSet<u32>,
+}
+
+/// A function as it is written in the source. It ran if any of its instantiations did.
+#[derive(Default)]
+pub struct Function {
+    pub last_line: u32,
+    /// By symbol. One that was never compiled has a single one, with a symbol that stands in.
+    pub instantiations: BTreeMap<String, Instantiation>,
 }
 
 /// A side that has no code on the line has no count.
@@ -56,6 +69,8 @@ pub struct Line {
     pub host: Option<u64>,
     /// Some of its code has a count that is not known, and adds nothing.
     pub has_unknown: bool,
+    /// No binary has code for it. Its count is 0 on the sides that it was written for.
+    pub is_never_compiled: bool,
 }
 
 /// How often the condition was true, and false. A way that a constant rules out has no count.
@@ -82,9 +97,14 @@ pub struct TestVector {
 pub struct Instantiation {
     /// Demangled.
     pub name: String,
+    /// Without its return type, its parameters, and the casts in its template arguments.
+    pub short_name: String,
     pub calls: Line,
     /// Whether each region ran.
     pub regions: BTreeMap<Site, bool>,
+    /// Its own counts, in its own file.
+    pub lines: BTreeMap<u32, u64>,
+    pub branches: BTreeMap<Site, Branch>,
 }
 
 pub fn add_to(sum: &mut Option<u64>, count: u64) {
@@ -142,7 +162,65 @@ impl Decision {
     }
 }
 
+impl Function {
+    /// With its namespace and class, and without template arguments.
+    pub fn name(&self) -> String {
+        let first = self.instantiations.values().next();
+        first.map_or(String::new(), |it| names::without_arguments(&it.short_name))
+    }
+
+    /// Each instantiation, with a name that is just long enough to tell it from the others.
+    pub fn labelled(&self) -> impl Iterator<Item = (String, &Instantiation)> {
+        let all = self.instantiations.values();
+        let labels = names::labels(&Vec::from_iter(all.clone().map(|it| &*it.short_name)));
+        labels.into_iter().zip(all)
+    }
+
+    pub fn is_template(&self) -> bool {
+        let mut all = self.instantiations.values();
+        all.len() > 1 || all.any(|it| it.short_name.contains('<') && it.short_name.contains('>'))
+    }
+
+    /// Of all its instantiations.
+    pub fn calls(&self) -> Line {
+        let mut sum = Line {
+            is_never_compiled: true,
+            ..Line::default()
+        };
+        for Instantiation { calls, .. } in self.instantiations.values() {
+            calls.device.inspect(|&it| add_to(&mut sum.device, it));
+            calls.host.inspect(|&it| add_to(&mut sum.host, it));
+            sum.has_unknown |= calls.has_unknown;
+            sum.is_never_compiled &= calls.is_never_compiled;
+        }
+        sum
+    }
+
+    /// "never compiled", or for a template "20 of 21 instantiations ran".
+    pub fn status(&self) -> String {
+        let (calls, Tally { covered, count }) = (self.calls(), self.tally());
+        match covered {
+            _ if calls.is_never_compiled => "never compiled".into(),
+            _ if calls.is_unknown() => "unknown".into(),
+            _ if count > 1 => format!("{covered} of {} ran", counted(count, "instantiation")),
+            0 => "never ran".into(),
+            _ => "ran".into(),
+        }
+    }
+
+    /// How many of its instantiations ran.
+    pub fn tally(&self) -> Tally {
+        let all = self.instantiations.values();
+        all.map(|it| it.calls.count() > 0).collect()
+    }
+}
+
 impl Instantiation {
+    pub fn missed_lines(&self) -> impl Iterator<Item = u32> {
+        let missed = self.lines.iter().filter(|(_, count)| **count == 0);
+        missed.map(|(&number, _)| number)
+    }
+
     pub fn region_tally(&self) -> Tally {
         self.regions.values().copied().collect()
     }
@@ -172,10 +250,17 @@ impl File {
         Summary::of([self].into_iter())
     }
 
+    /// The runs of lines that did not run. A line with no code does not end one.
+    pub fn missed(&self) -> Vec<RangeInclusive<u32>> {
+        let lines = Vec::from_iter(self.lines.iter().map(|(&at, it)| (at, it.count() == 0)));
+        let runs = lines.chunk_by(|a, b| a.1 == b.1).filter(|run| run[0].1);
+        runs.map(|run| run[0].0..=run[run.len() - 1].0).collect()
+    }
+
     /// Each with its line and symbol.
     pub fn instantiations(&self) -> impl Iterator<Item = (u32, &str, &Instantiation)> {
-        self.functions.iter().flat_map(|(position, symbols)| {
-            let symbols = symbols.iter();
+        self.functions.iter().flat_map(|(position, function)| {
+            let symbols = function.instantiations.iter();
             symbols.map(|(symbol, instantiation)| (position.line, &**symbol, instantiation))
         })
     }
@@ -198,6 +283,10 @@ impl FromIterator<bool> for Tally {
 }
 
 impl Tally {
+    pub fn missed(self) -> usize {
+        self.count - self.covered
+    }
+
     pub fn percent(self) -> Option<f64> {
         (self.count > 0).then(|| 100.0 * self.covered as f64 / self.count as f64)
     }
@@ -219,6 +308,8 @@ pub struct Summary {
     pub lines: Tally,
     pub device_lines: Tally,
     pub host_lines: Tally,
+    /// How many of the lines are so.
+    pub never_compiled: usize,
     pub functions: Tally,
     pub instantiations: Tally,
     pub regions: Tally,
@@ -227,7 +318,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    fn of<'a>(files: impl Iterator<Item = &'a File> + Clone) -> Self {
+    pub fn of<'a>(files: impl Iterator<Item = &'a File> + Clone) -> Self {
         let files = || files.clone();
         let lines = || files().flat_map(|file| file.lines.values());
         let functions = || files().flat_map(|file| file.functions.values());
@@ -238,14 +329,30 @@ impl Summary {
             lines: ran(lines().map(|line| line.count())),
             device_lines: ran(lines().filter_map(|line| line.device)),
             host_lines: ran(lines().filter_map(|line| line.host)),
-            functions: functions().map(|all| all.values().any(called)).collect(),
-            instantiations: functions().flat_map(BTreeMap::values).map(called).collect(),
+            never_compiled: lines().filter(|line| line.is_never_compiled).count(),
+            functions: functions().map(|it| it.tally().covered > 0).collect(),
+            instantiations: (functions().flat_map(|it| it.instantiations.values()))
+                .map(called)
+                .collect(),
             regions: ran(files().flat_map(|file| file.regions.values().copied())),
             branches: ran(branches.flat_map(|branch| branch.0).flatten()),
             mcdc: (decisions.flat_map(|decision| &decision.conditions))
                 .filter_map(|&shown| shown)
                 .collect(),
         }
+    }
+
+    /// All that have something to count, with the sides apart if there are both.
+    pub fn figures(&self) -> impl Iterator<Item = (&'static str, Tally)> + use<> {
+        let [lines, others @ ..] = self.columns();
+        let sides = [
+            ("Device lines", self.device_lines),
+            ("Host lines", self.host_lines),
+        ];
+        let has_both = sides.iter().all(|(_, tally)| tally.count > 0);
+        let sides = sides.into_iter().filter(move |_| has_both);
+        let all = [lines].into_iter().chain(sides).chain(others);
+        all.filter(|(_, tally)| tally.count > 0)
     }
 
     /// The figures that tables show, under their headings.

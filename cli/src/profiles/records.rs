@@ -187,6 +187,16 @@ pub fn demangle(symbol: &str) -> String {
         .unwrap_or_else(|| symbol.to_owned())
 }
 
+/// Without the return type, the parameters, and the casts in template arguments.
+pub fn demangle_briefly(symbol: &str) -> String {
+    let options = cpp_demangle::DemangleOptions::new().no_return_type();
+    let options = options.no_params().hide_expression_literal_types();
+    let parsed = cpp_demangle::Symbol::new(symbol).ok();
+    (parsed.filter(|_| symbol.starts_with("_Z")))
+        .and_then(|parsed| parsed.demangle_with_options(&options).ok())
+        .unwrap_or_else(|| symbol.to_owned())
+}
+
 fn readable(name: &str) -> String {
     match file_and_symbol(name) {
         ("", symbol) => demangle(symbol),

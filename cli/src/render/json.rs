@@ -15,7 +15,11 @@ pub fn write(report: &Report, summary_only: bool, out: &mut dyn Write) -> io::Re
     write!(out, "{start},\"totals\":{totals}")?;
 
     let files = report.coverage.files.iter();
-    list(out, "files", files.map(|(p, f)| file(p, f, summary_only)))?;
+    list(
+        out,
+        "files",
+        files.map(|(p, f)| file(report, p, f, summary_only)),
+    )?;
     let branches = report.divergence.iter().map(|branch| {
         json!({
             "file": branch.file.to_string_lossy(), "line": branch.line, "column": branch.column,
@@ -79,21 +83,32 @@ fn summary(summary: &Summary) -> Value {
     })
 }
 
-fn file(path: &Path, file: &File, summary_only: bool) -> Value {
+fn file(report: &Report, path: &Path, file: &File, summary_only: bool) -> Value {
     let mut value = json!({"file": path.to_string_lossy(), "summary": summary(&file.summary())});
     if summary_only {
         return value;
     }
-    let lines = file.lines.iter();
-    value["lines"] = lines
-        .map(|(&number, &line)| counted(number, line))
-        .collect();
-    let functions = file.instantiations().map(|(line, symbol, function)| {
-        let mut value = counted(line, function.calls);
-        value["name"] = json!(function.name);
-        value["symbol"] = json!(symbol);
-        value["regions"] = tally(function.region_tally());
+    let tests = report.tests_by_line(path);
+    let lines = file.lines.iter().map(|(&number, &line)| {
+        let mut value = counted(number, line);
+        if report.tests.is_some() {
+            let own = tests.get(&number).into_iter().flatten();
+            value["tests"] = own.map(|&(_, name)| name).collect();
+        }
         value
+    });
+    value["lines"] = lines.collect();
+    let functions = file.functions.iter().flat_map(|(start, function)| {
+        let all = function.instantiations.keys().zip(function.labelled());
+        all.map(|(symbol, (label, own))| {
+            let mut value = counted(start.line, own.calls);
+            value["name"] = json!(own.name);
+            value["label"] = json!(label);
+            value["symbol"] = json!(symbol);
+            value["regions"] = tally(own.region_tally());
+            value["missed_lines"] = own.missed_lines().collect();
+            value
+        })
     });
     value["functions"] = functions.collect();
     let regions = file.regions.iter();
@@ -119,6 +134,9 @@ fn counted(number: u32, line: Line) -> Value {
         json!({"line": number, "count": line.count(), "device": line.device, "host": line.host});
     if line.is_unknown() {
         value["unknown"] = true.into();
+    }
+    if line.is_never_compiled {
+        value["never_compiled"] = true.into();
     }
     value
 }

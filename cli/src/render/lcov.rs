@@ -1,34 +1,77 @@
 //! The report as an lcov tracefile.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
+use std::path::Path;
 
 use crate::model::Report;
 use crate::model::coverage::{File, Tally};
 
+/// With tests, each has a record for every file that it ran, and the records add up to the whole.
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    for (path, file) in &report.coverage.files {
-        // Its readers open the file.
-        let path = report.copies.get(path).unwrap_or(path);
-        out.write_all(&[b"SF:", path.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
-        write_functions(file, out)?;
-        write_branches(file, out)?;
-        for (number, line) in &file.lines {
-            writeln!(out, "DA:{number},{}", line.count())?;
+    let (mut names, mut written) = (HashSet::new(), HashSet::new());
+    for (test, coverage) in report.tests.iter().flatten() {
+        let name = test_name(test, &mut names);
+        for (path, own) in &coverage.files {
+            if let Some(file) = report.coverage.files.get(path) {
+                writeln!(out, "TN:{name}")?;
+                write_record(report, path, file, own, out)?;
+                written.insert(path);
+            }
         }
-        let Tally { covered, count } = file.summary().lines;
-        writeln!(out, "LF:{count}\nLH:{covered}\nend_of_record")?;
+    }
+    for (path, file) in (report.coverage.files.iter()).filter(|it| !written.contains(it.0)) {
+        if report.tests.is_some() {
+            writeln!(out, "TN:")?;
+        }
+        write_record(report, path, file, file, out)?;
     }
     Ok(())
 }
 
+/// lcov takes only letters, digits and `_`. Names that then look alike get a number.
+fn test_name(test: &str, taken: &mut HashSet<String>) -> String {
+    let plain = test.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+    let (mut name, mut number) = (plain.clone(), 1);
+    while !taken.insert(name.clone()) {
+        number += 1;
+        name = format!("{plain}_{number}");
+    }
+    name
+}
+
+/// Writes all that `file` has, with the counts of `own`.
+fn write_record(
+    report: &Report,
+    path: &Path,
+    file: &File,
+    own: &File,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    // Its readers open the file.
+    let path = report.copies.get(path).map_or(path, |copy| copy);
+    out.write_all(&[b"SF:", path.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
+    write_functions(file, own, out)?;
+    write_branches(file, own, out)?;
+    let count = |number| own.lines.get(number).map_or(0, |line| line.count());
+    for number in file.lines.keys() {
+        writeln!(out, "DA:{number},{}", count(number))?;
+    }
+    let Tally { covered, count } = file.lines.keys().map(|it| count(it) > 0).collect();
+    writeln!(out, "LF:{count}\nLH:{covered}\nend_of_record")
+}
+
 /// Names stay mangled, as readers split a record at a comma. Each may come only once, though
 /// `#if` can give a function one body for each side.
-fn write_functions(file: &File, out: &mut dyn Write) -> io::Result<()> {
+fn write_functions(file: &File, own: &File, out: &mut dyn Write) -> io::Result<()> {
     let mut functions = BTreeMap::new();
-    for (line, symbol, instantiation) in file.instantiations() {
-        let (_, calls) = functions.entry(symbol).or_insert((line, 0u64));
-        *calls = calls.saturating_add(instantiation.calls.count());
+    for (line, symbol, _) in file.instantiations() {
+        functions.entry(symbol).or_insert((line, 0u64));
+    }
+    for (_, symbol, instantiation) in own.instantiations() {
+        if let Some((_, calls)) = functions.get_mut(symbol) {
+            *calls = calls.saturating_add(instantiation.calls.count());
+        }
     }
     for (symbol, (line, _)) in &functions {
         writeln!(out, "FN:{line},{symbol}")?;
@@ -42,18 +85,19 @@ fn write_functions(file: &File, out: &mut dyn Write) -> io::Result<()> {
 
 /// lcov 2 refuses a way that was taken on a line that did not run, as is the way past an unused
 /// `case`. Such a way goes to the last line before it that ran.
-fn write_branches(file: &File, out: &mut dyn Write) -> io::Result<()> {
+fn write_branches(file: &File, own: &File, out: &mut dyn Write) -> io::Result<()> {
     let mut lines = BTreeMap::<u32, Vec<Vec<Option<u64>>>>::new();
     for (site, branch) in &file.branches {
-        let ways = branch.0.iter().flatten();
-        let was_reached = ways.clone().any(|&count| count > 0);
+        let counts = own.branches.get(site).copied().unwrap_or_default().0;
+        let was_reached = counts.iter().any(|&count| count > Some(0));
         let mut blocks = BTreeMap::<_, Vec<_>>::new();
-        for &count in ways {
-            let mut earlier = file.lines.range(..=site.span.start.line);
-            if let Some((&line, _)) = earlier.rfind(|(_, line)| count == 0 || line.count() > 0) {
-                let block = blocks.entry(line).or_default();
-                block.push(was_reached.then_some(count));
-            }
+        for (sum, count) in branch.0.into_iter().zip(counts) {
+            let Some(sum) = sum else { continue };
+            let at = site.span.start.line;
+            let mut earlier = file.lines.range(..=at);
+            let found = earlier.rfind(|(_, line)| sum == 0 || line.count() > 0);
+            let block = blocks.entry(found.map_or(at, |it| *it.0)).or_default();
+            block.push(was_reached.then_some(count.unwrap_or(0)));
         }
         for (line, block) in blocks {
             lines.entry(line).or_default().push(block);
@@ -95,7 +139,7 @@ mod tests {
             file.branches.insert(site, Branch(ways.map(Some)));
         }
         let mut out = Vec::new();
-        write_branches(&file, &mut out).unwrap();
+        write_branches(&file, &file, &mut out).unwrap();
         let expected =
             "1,0,0,9 1,0,1,0 1,1,0,9 2,0,0,0 3,0,0,- 3,0,1,- 4,0,0,4 4,0,1,5 BRF:8 BRH:4 ";
         let written = String::from_utf8(out).unwrap();

@@ -1,12 +1,13 @@
-//! The report for a terminal. The summary comes last, where it stays in sight.
+//! The report for a terminal. It leads with what was missed. The summary comes last, where it stays in sight.
 
 mod layout;
 mod listing;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use self::layout::{Cell, Colour, Page};
-use super::common_directory;
+use super::{common_directory, missed_files, missed_sentence, path_from, ranges};
 use crate::message::counted;
 use crate::model::coverage::{Summary, Tally};
 use crate::model::{Report, Unmapped};
@@ -14,20 +15,47 @@ use crate::model::{Report, Unmapped};
 /// How many rows a ranking or a list has, unless all are asked for.
 const FEW: usize = 10;
 
+/// How many files a table has, unless all are asked for.
+const FEW_FILES: usize = 20;
+
+/// Source is listed unasked if it has no more lines of code than this.
+const SHORT: usize = 500;
+
 #[derive(Clone, Copy)]
-pub struct Style {
+pub struct Style<'a> {
     pub colour: bool,
-    pub listings: bool,
+    pub listings: &'a Listings<'a>,
     pub every_branch: bool,
+}
+
+/// Which files have their source listed.
+#[derive(PartialEq, Eq)]
+pub enum Listings<'a> {
+    /// The summary has every file then.
+    None,
+    IfShort,
+    Named(BTreeSet<&'a Path>),
 }
 
 pub fn render(report: &Report, style: Style) -> String {
     let mut page = Page::new(style.colour);
     let root = common_directory(report.sources.keys());
-    if style.listings {
-        for (path, file) in &report.coverage.files {
-            listing::write(&mut page, path, file, &report.sources[path]);
-        }
+    let total = report.coverage.summary();
+    let is_listed = |path: &Path| match style.listings {
+        Listings::None => false,
+        Listings::IfShort => total.lines.count <= SHORT,
+        Listings::Named(paths) => paths.contains(path),
+    };
+    missed_lines(&mut page, report, &total, root);
+    missed_functions(&mut page, report, root);
+    for (path, file) in report.coverage.files.iter().filter(|it| is_listed(it.0)) {
+        listing::write(
+            &mut page,
+            path,
+            file,
+            &report.sources[path],
+            report.change.is_some(),
+        );
     }
     for side in &report.sides {
         let own = report.unmapped.iter().filter(|f| f.side == *side);
@@ -35,20 +63,16 @@ pub fn render(report: &Report, style: Style) -> String {
         dispatches(&mut page, &with_heat, root);
         counters(&mut page, &functions, root);
     }
-    never_ran(&mut page, report, root, style);
-    unknown(&mut page, report, root, style);
+    unknown(&mut page, report, root);
     divergence(&mut page, report, root, style);
-    summary(&mut page, report, root);
+    summary(&mut page, report, &total, root, style);
+    if *style.listings == Listings::IfShort && total.lines.count > SHORT {
+        page.line("");
+        page.line(
+            "--show FILE lists a file's source, --summary-only every file, and --format html all.",
+        );
+    }
     page.finish()
-}
-
-fn short(path: &Path, root: &Path) -> String {
-    crate::model::source::printable(
-        path.strip_prefix(root)
-            .unwrap_or(path)
-            .as_os_str()
-            .as_encoded_bytes(),
-    )
 }
 
 /// A dispatch's share leaves out the functions that it calls, which have a table of their own.
@@ -69,7 +93,7 @@ fn dispatches(page: &mut Page, functions: &[&Unmapped], root: &Path) {
         let rows = own.iter().map(|(function, heat)| {
             let permille = (heat.instructions as f64 * 1000.0 / total.max(1.0)).floor();
             let place = (function.place.as_ref())
-                .map(|place| format!("{}:{}", short(&place.file, root), place.line));
+                .map(|place| format!("{}:{}", path_from(root, &place.file), place.line));
             vec![
                 Cell::number(format!("{:.1}%", permille / 10.0)),
                 Cell::number(heat.instructions),
@@ -96,7 +120,7 @@ fn counters(page: &mut Page, functions: &[&Unmapped], root: &Path) {
     page.line(&format!("{:>width$} | function: counters", "highest"));
     for Unmapped { record, place, .. } in functions {
         let place = place.as_ref().map_or(String::new(), |place| {
-            format!(" at {}:{}", short(&place.file, root), place.line)
+            format!(" at {}:{}", path_from(root, &place.file), place.line)
         });
         let counters: Vec<_> = record.counters.iter().map(u64::to_string).collect();
         let (highest, name, counters) = (record.highest_count(), &record.name, counters.join(" "));
@@ -104,19 +128,50 @@ fn counters(page: &mut Page, functions: &[&Unmapped], root: &Path) {
     }
 }
 
-fn never_ran(page: &mut Page, report: &Report, root: &Path, style: Style) {
-    let idle = report.never_ran().map(|(path, line, function)| {
-        let place = Cell::path(format!("{}:{line}", short(path, root)));
-        vec![place, Cell::text(&function.name)]
+fn missed_lines(page: &mut Page, report: &Report, total: &Summary, root: &Path) {
+    const WIDTH_OF_RANGES: usize = 36;
+    let files = missed_files(report);
+    if files.is_empty() {
+        return;
+    }
+    page.heading(&missed_sentence(total));
+    let rows = files.iter().take(FEW_FILES).map(|&(path, file, lines)| {
+        vec![
+            Cell::path(path_from(root, path)),
+            Cell::number(lines.missed()),
+            Cell::text(&ranges(file, WIDTH_OF_RANGES)),
+        ]
     });
-    function_list(page, "never ran", idle.collect(), style);
+    page.table(&["File", "Missed", "Lines"], rows.collect());
+    if let Some(more @ 1..) = files.len().checked_sub(FEW_FILES) {
+        page.line(&format!("and {}", counted(more, "more file")));
+    }
 }
 
-fn unknown(page: &mut Page, report: &Report, root: &Path, style: Style) {
+fn missed_functions(page: &mut Page, report: &Report, root: &Path) {
+    let (mut idle, mut partly) = (Vec::new(), Vec::new());
+    for (path, line, function) in report.functions().filter(|it| it.2.tally().missed() > 0) {
+        let rows = match function.tally().covered {
+            0 => &mut idle,
+            _ => &mut partly,
+        };
+        rows.push(vec![
+            Cell::path(format!("{}:{line}", path_from(root, path))),
+            Cell::path(function.name()),
+            Cell::number(function.status()),
+        ]);
+    }
+    function_list(page, "never ran", idle);
+    function_list(page, "ran in some instantiations only", partly);
+}
+
+fn unknown(page: &mut Page, report: &Report, root: &Path) {
     for alike in report.unknown.chunk_by(|a, b| a.doubt == b.doubt) {
+        let mut alike = Vec::from_iter(alike);
+        alike.dedup_by(|a, b| a.is_beside(b));
         let rows = alike.iter().map(|function| {
             let place = (function.place.as_ref())
-                .map(|place| format!("{}:{}", short(&place.file, root), place.line));
+                .map(|place| format!("{}:{}", path_from(root, &place.file), place.line));
             vec![
                 Cell::path(place.unwrap_or_default()),
                 Cell::text(&function.side.to_string()),
@@ -124,17 +179,16 @@ fn unknown(page: &mut Page, report: &Report, root: &Path, style: Style) {
             ]
         });
         let what = format!("with unknown counts: {}", alike[0].doubt);
-        function_list(page, &what, rows.collect(), style);
+        function_list(page, &what, rows.collect());
     }
 }
 
-fn function_list(page: &mut Page, what: &str, mut rows: Vec<Vec<Cell>>, style: Style) {
+fn function_list(page: &mut Page, what: &str, mut rows: Vec<Vec<Cell>>) {
     if rows.is_empty() {
         return;
     }
     page.heading(&format!("{} {what}", counted(rows.len(), "function")));
-    let shown = if style.listings { usize::MAX } else { FEW };
-    let left_out = rows.split_off(rows.len().min(shown));
+    let left_out = rows.split_off(rows.len().min(FEW));
     page.table(&[], rows);
     if !left_out.is_empty() {
         page.line(&format!("and {} more", left_out.len()));
@@ -155,7 +209,7 @@ fn divergence(page: &mut Page, report: &Report, root: &Path, style: Style) {
     let rows = reached.iter().take(shown).map(|branch| {
         let place = format!(
             "{}:{}:{}",
-            short(&branch.file, root),
+            path_from(root, &branch.file),
             branch.line,
             branch.column
         );
@@ -184,11 +238,18 @@ fn divergence(page: &mut Page, report: &Report, root: &Path, style: Style) {
     }
 }
 
-fn summary(page: &mut Page, report: &Report, root: &Path) {
+fn summary(page: &mut Page, report: &Report, total: &Summary, root: &Path, style: Style) {
+    let title = match &report.change {
+        Some(change) => format!("the lines {change}, on {}", report.title()),
+        None => report.title(),
+    };
     if report.coverage.files.is_empty() {
+        if report.has_lines {
+            page.heading(&format!("Coverage of {title}"));
+            page.line("There is no line of code to cover.");
+        }
         return;
     }
-    let total = report.coverage.summary();
     let columns = total.columns();
     let used: Vec<_> = (0..columns.len())
         .filter(|&at| columns[at].1.count > 0)
@@ -212,16 +273,18 @@ fn summary(page: &mut Page, report: &Report, root: &Path) {
     };
 
     let files = report.coverage.files.iter();
+    let has_all = files.len() <= FEW_FILES || *style.listings == Listings::None;
+    let files = files.filter(|_| has_all);
     let mut rows: Vec<_> = files
-        .map(|(path, file)| row(short(path, root), &file.summary()))
+        .map(|(path, file)| row(path_from(root, path), &file.summary()))
         .collect();
-    rows.push(row("Total".into(), &total));
+    rows.push(row("Total".into(), total));
     if total.device_lines.count > 0 && total.host_lines.count > 0 {
         rows.push(lines("  on the device".into(), total.device_lines));
         rows.push(lines("  on the host".into(), total.host_lines));
     }
     let mut headings = vec!["File", "Lines ran"];
     headings.extend(used.iter().map(|&at| columns[at].0));
-    page.heading(&format!("Coverage of {}", report.title()));
+    page.heading(&format!("Coverage of {title}"));
     page.table(&headings, rows);
 }

@@ -1,7 +1,7 @@
 //! Starting other programs: in place of this one, or for their output.
 
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, Stdio};
 use std::{fmt, io};
 
@@ -50,6 +50,13 @@ impl std::error::Error for NotStarted {}
 pub fn replace_with(command: &mut Command) -> Result<()> {
     let cause = command.exec();
     Err(NotStarted::new(command, cause).into())
+}
+
+/// Runs `command` to its end. Returns its status as a shell would give it.
+pub fn status(command: &mut Command) -> Result<u8> {
+    let status = (command.status()).map_err(|cause| NotStarted::new(command, cause))?;
+    let signalled = || 128 + status.signal().unwrap_or(0);
+    Ok(status.code().unwrap_or_else(signalled) as u8)
 }
 
 /// What a program that succeeded printed.

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{env, fs, io};
 
-use gpupgo_format::binaries;
+use gpupgo_format::{binaries, test_names};
 
 use crate::os::log::info;
 use crate::os::objects;
@@ -33,6 +33,13 @@ fn add_to_list(add: impl FnOnce(&Path) -> io::Result<()>) {
 /// Keeps instrumented code that may be in no file, or in none that [`record`] sees.
 pub fn record_module(code: &[u8]) {
     add_to_list(|list| binaries::add_module(list, code));
+}
+
+/// Names the test that this process belongs to. `profile` is the path of one of its run.
+pub fn record_test(profile: &Path, command_line: &str) {
+    let test = env::var_os(test_names::VARIABLE).filter(|name| !name.is_empty());
+    let test = test.unwrap_or_else(|| command_line.into());
+    add_to_list(|list| test_names::add(list, profile, test.as_bytes()));
 }
 
 /// To be called while code that counts is loaded, as it may be gone by the exit.

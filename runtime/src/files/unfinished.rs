@@ -80,6 +80,7 @@ fn create(profile: Expanded) {
         // The write of the profile says what is wrong with the directory.
         let _ = fs::create_dir_all(directory);
         path = unfinished::path(directory, &name);
+        super::binaries::record_test(&absolute, &process.command);
     }
     let record = Record {
         pid: process.pid,

@@ -110,7 +110,7 @@ fn both_sides_are_summed_in_every_format() {
     assert_eq!(calls, expected);
     assert_eq!(file["summary"]["functions"]["count"], 6);
     assert!(records(&lcov, "FNDA").any(|record| record == "107,_Z4bothj"));
-    assert!(text.contains("2 functions never ran"), "{text}");
+    assert!(text.contains("1 function never ran"), "{text}");
 
     // Of 0 to 59, each plus 1 or 3, and of twice that plus 1 for 0 to 39, none is over 90.
     let ways = |mark| on_line(&file["branches"], mark, &["true", "false"]);

@@ -17,7 +17,7 @@ const MANY: usize = 2000;
 
 pub fn summary(site: &Site) -> Option<Markup> {
     let report = site.report;
-    let idle = || report.never_ran();
+    let idle = || all_functions(site).filter(|it| it.2.calls.count() == 0);
     let body = html! {
         (tiles(&report.coverage.summary()))
         @if report.divergence.iter().any(|branch| branch.diverged > 0) {

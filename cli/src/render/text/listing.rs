@@ -6,8 +6,8 @@ use std::path::Path;
 use unicode_width::UnicodeWidthStr;
 
 use super::layout::{COLUMNS, Colour, Page, end_of, plain};
-use crate::message::counted;
-use crate::model::coverage::{File, Position};
+use crate::message::{counted, sample};
+use crate::model::coverage::{File, Line, Position};
 use crate::model::source::{Source, printable};
 
 /// Counts start at a function's brace. This many lines before it may be its signature.
@@ -16,12 +16,16 @@ const LEAD_IN: usize = 4;
 /// A gap of up to this many lines between counted ones is shown rather than cut.
 const SHORT_GAP: u32 = 6;
 
-pub fn write(page: &mut Page, path: &Path, file: &File, source: &Source) {
+/// A template that has more lists only those that missed a line.
+const MOST_INSTANTIATIONS: usize = 8;
+
+/// `is_change` says that the file has only its changed lines.
+pub fn write(page: &mut Page, path: &Path, file: &File, source: &Source, is_change: bool) {
     let lines = file.summary().lines;
     let ran = format!(
         ": {} of {} ran",
         lines.covered,
-        counted(lines.count, "line")
+        counted(lines.count, if is_change { "changed line" } else { "line" })
     );
     let path = printable(path.as_os_str().as_encoded_bytes());
     page.heading(&(end_of(&path, COLUMNS - ran.len()) + &ran));
@@ -41,7 +45,12 @@ pub fn write(page: &mut Page, path: &Path, file: &File, source: &Source) {
         }
         let line = file.lines.get(&number);
         let colour = line.filter(|line| line.count() == 0).map(|_| Colour::Red);
-        let count = line.map_or(String::new(), |line| match line.is_unknown() {
+        let no_count = if file.excluded.contains(&number) {
+            "-"
+        } else {
+            ""
+        };
+        let count = line.map_or(no_count.to_owned(), |line| match line.is_unknown() {
             true => "?".to_owned(),
             false => line.count().to_string(),
         });
@@ -61,25 +70,59 @@ pub fn write(page: &mut Page, path: &Path, file: &File, source: &Source) {
         }
     }
 
-    let templates = file
+    let mut templates = file
         .functions
         .iter()
-        .filter(|(_, all)| all.len() > 1 || all.values().any(|f| f.name.contains('<')));
-    let mut instantiations = templates
-        .flat_map(|(position, all)| all.values().map(|function| (position.line, function)))
+        .filter(|it| it.1.is_template())
         .peekable();
-    if instantiations.peek().is_some() {
-        row("line", "calls", "instantiation", None);
+    if templates.peek().is_some() {
+        row("line", "calls", "template", None);
     }
-    for (line, function) in instantiations {
-        let calls = function.calls.count();
-        let colour = (calls == 0).then_some(Colour::Red);
-        row(
-            &line.to_string(),
-            &calls.to_string(),
-            &function.name,
-            colour,
+    for (start, function) in templates {
+        let (calls, all) = (
+            function.calls().count(),
+            Vec::from_iter(function.labelled()),
         );
+        let (name, status) = (function.name(), function.status());
+        let name = end_of(&name, room.saturating_sub(status.len() + ": ".len()));
+        let text = match &all[..] {
+            [(only, _)] => only.clone(),
+            _ => format!("{name}: {status}"),
+        };
+        row(
+            &start.line.to_string(),
+            &calls.to_string(),
+            &text,
+            (calls == 0).then_some(Colour::Red),
+        );
+        let mut all = Vec::from_iter(all.iter().filter(|_| all.len() > 1));
+        let count = all.len();
+        all.retain(|(_, own)| count <= MOST_INSTANTIATIONS || own.missed_lines().count() > 0);
+        all.sort_by_key(|(_, own)| own.calls.count() > 0);
+        for (label, own) in all.iter().take(MOST_INSTANTIATIONS) {
+            let calls = own.calls.count();
+            let missed = Vec::from_iter(own.missed_lines().filter(|_| calls > 0));
+            let missed = match missed.len() {
+                0 => String::new(),
+                1 => format!(" missed line {}", missed[0]),
+                _ => format!(" missed lines {}", sample(&missed)),
+            };
+            let label = end_of(label, room.saturating_sub(missed.len() + 2));
+            row(
+                "",
+                &calls.to_string(),
+                &format!("  {label}{missed}"),
+                (calls == 0).then_some(Colour::Red),
+            );
+        }
+        if let Some(more @ 1..) = all.len().checked_sub(MOST_INSTANTIATIONS) {
+            row(
+                "",
+                "",
+                &format!("  and {more} more that missed lines"),
+                None,
+            );
+        }
     }
 }
 
@@ -92,6 +135,18 @@ fn remarks(file: &File) -> BTreeMap<u32, BTreeSet<(u32, String)>> {
             .or_default()
             .insert((at.column, remark));
     };
+    let is_never_compiled = |(_, line): (_, &Line)| line.is_never_compiled;
+    for (&number, line) in &file.lines {
+        let previous = file.lines.range(..number).next_back();
+        let starts = file
+            .functions
+            .range(Position::new(number, 0)..Position::new(number + 1, 0));
+        if line.is_never_compiled
+            && (starts.count() > 0 || !previous.is_some_and(is_never_compiled))
+        {
+            add(Position::new(number, 1), "never compiled".to_owned());
+        }
+    }
     for (site, branch) in &file.branches {
         if let Some(way) = branch.missed_way() {
             let inside = if site.in_macros.is_empty() {
@@ -161,6 +216,7 @@ mod tests {
             "a.hip".as_ref(),
             &file,
             &Source(Text::new(text.into())),
+            false,
         );
         assert_eq!(page.finish().lines().collect::<Vec<_>>(), expected);
     }

@@ -47,7 +47,11 @@ pub fn identify<'ctx>(module: &Module<'ctx>, mappings: &Mappings<'ctx>) -> bool 
         }
     }
     if !identities.is_empty() {
-        add_name(module, &identity::note(&identities));
+        add_name(module, "__gpupgo_identities", &identity::note(&identities));
+    }
+    // That list is gone once LLVM has lowered the module.
+    if module.get_global(UNUSED_NAMES).is_some() {
+        add_name(module, "__gpupgo_unit", &mappings.unit(module).note());
     }
     true
 }
@@ -155,7 +159,7 @@ fn keep_entry_count(counting: &Counting) {
 }
 
 /// Adds a name that belongs to no counters to the module's profile.
-fn add_name(module: &Module, name: &[u8]) {
+fn add_name(module: &Module, variable: &str, name: &[u8]) {
     let old = module.get_global(UNUSED_NAMES);
     let names = old.and_then(GlobalValue::get_initializer);
     let names = names.map_or_else(Vec::new, constant_elements).into_iter();
@@ -163,7 +167,7 @@ fn add_name(module: &Module, name: &[u8]) {
 
     let text = module.get_context().const_string(name, false);
     let space = names.first().map(|it| it.get_type().get_address_space());
-    let variable = module.add_global(text.get_type(), space, "__gpupgo_identities");
+    let variable = module.add_global(text.get_type(), space, variable);
     variable.set_initializer(&text);
     variable.set_constant(true);
     variable.set_linkage(Linkage::Private);

@@ -2,14 +2,16 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use gpupgo_format::coverage::unit::Unit;
 use gpupgo_format::coverage::{self, Regions};
 use inkwell::module::Module;
 use inkwell::values::GlobalValue;
 
 use super::sources::Source;
-use crate::llvm::{constant_bytes, constant_elements, constant_u64};
+use crate::llvm::{FunctionExt, constant_bytes, constant_elements, constant_u64};
 
 const FILE_LIST: &str = "__llvm_coverage_mapping";
 pub(super) const RECORD_PREFIX: &str = "__covrec_";
@@ -61,6 +63,25 @@ impl<'ctx> Mappings<'ctx> {
             functions: module.get_globals().filter_map(read).collect(),
             files: (files.into_iter().map(|path| (path, OnceCell::new()))).collect(),
         }
+    }
+
+    /// No module says how it was preprocessed, so that is taken from the compiler's command line.
+    pub(super) fn unit(&self, module: &Module) -> Unit {
+        let arguments = Vec::from_iter(std::env::args_os());
+        let arguments = Vec::from_iter(arguments.iter().map(|it| it.as_bytes()));
+        // For NVPTX clang leaves the directory empty.
+        let directory = match self.files[0].0.as_os_str().is_empty() {
+            true => std::env::current_dir().unwrap_or_default(),
+            false => self.files[0].0.clone(),
+        };
+        let source = module.get_source_file_name().to_bytes();
+        let mut unit = Unit::new(&directory, source, &arguments);
+        for function in module.get_functions().filter(|it| it.has_body()) {
+            if function.has_attribute("noprofile") || function.has_attribute("skipprofile") {
+                unit.add_uncounted(&function.name());
+            }
+        }
+        unit
     }
 
     /// The function's own file, then one for each macro and `#include` that it expands.

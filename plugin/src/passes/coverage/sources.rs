@@ -5,9 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use gpupgo_format::coverage::Text;
-
-/// As the driver and the front end spell it.
-const PREFIX_MAPS: [&str; 2] = ["-fcoverage-prefix-map=", "-ffile-prefix-map="];
+use gpupgo_format::coverage::unit::PREFIX_MAPS;
 
 pub struct Source {
     /// As the coverage report will know it.

@@ -1,0 +1,306 @@
+//! Counts as not run the code that no mapping has: templates that nothing instantiates, arms of
+//! `if constexpr` that none takes, and files that nothing includes.
+//!
+//! The `preprocessor` finds the `words` that each side saw, with `predefined` and other `macros`,
+//! each `#if`'s `condition`, and the mappings' `evidence`. `syntax` finds the functions in the
+//! `parser_input` made from them, and the `code` of each.
+
+mod code;
+mod condition;
+mod evidence;
+mod macros;
+mod parser_input;
+mod predefined;
+mod preprocessor;
+mod syntax;
+mod words;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use gpupgo_format::coverage::unit::Unit;
+use gpupgo_format::coverage::{Position, Span, Text};
+
+use self::code::Code;
+pub use self::evidence::{Evidence, State};
+use self::preprocessor::{Preprocessor, Reached};
+use self::syntax::Function;
+use super::sources::{self, Sources};
+use crate::message::progress;
+use crate::model::Report;
+use crate::model::coverage::{Branch, File, Site};
+use crate::side::Side;
+
+/// What to read.
+pub struct Search<'a> {
+    pub sources: &'a Sources<'a>,
+    /// By the number of the file.
+    pub evidence: &'a HashMap<usize, Evidence<'a>>,
+    /// Each side that has lines, with its units. Code from before there were such notes has none.
+    pub units: &'a BTreeMap<&'a Side, BTreeSet<&'a Unit>>,
+    /// The files that count even if no unit includes them.
+    pub files: &'a [PathBuf],
+    /// Where those may find their headers.
+    pub directories: &'a [PathBuf],
+}
+
+/// Returns the files that were read.
+pub fn add(report: &mut Report, search: &Search) -> Vec<sources::File> {
+    let coverage = &mut report.coverage;
+    let damaged = report.unknown.iter().filter(|it| it.place.is_none());
+    let damaged =
+        damaged.flat_map(|it| it.name.split(|it: char| !it.is_alphanumeric() && it != '_'));
+    let units = || search.units.values().flatten().copied();
+    let reached = read(
+        search,
+        Preprocessor::new(search.sources, search.evidence, units()),
+    );
+    let mut uses = HashMap::<Rc<str>, HashSet<Position>>::new();
+    for word in (reached.iter().flat_map(|it| it.expanded.values())).flatten() {
+        let places = uses.entry(word.text.clone()).or_default();
+        places.extend((places.len() < 2).then_some(word.span.start));
+    }
+    let context = Context {
+        uncounted: units()
+            .flat_map(|it| &it.uncounted)
+            .map(|it| &**it)
+            .chain(damaged)
+            .collect(),
+        is_used: &|name| uses.get(name).is_none_or(|places| places.len() > 1),
+        has_mcdc: coverage.files.values().any(|it| !it.decisions.is_empty()),
+    };
+    let wanted = Vec::from_iter(
+        reached
+            .iter()
+            .filter(|it| it.is_wanted && !it.file.is_ignored),
+    );
+    for own in progress("reading source", wanted.into_iter()) {
+        context.enter(coverage.file(&own.file.path), own);
+    }
+    coverage.files.retain(|_, file| !file.lines.is_empty());
+    reached.into_iter().map(|it| it.file).collect()
+}
+
+/// How many lines of functions a file has, for the fuzzer.
+pub fn lines_in(source: &[u8]) -> usize {
+    let (mut macros, mut code) = (macros::Macros::default(), Vec::new());
+    for piece in words::pieces(&Text::new(source.into())) {
+        match piece.directive() {
+            "define" => macros.define(&piece.words[1..], false),
+            "if" if !condition::holds(&piece.words[1..], &macros) => break,
+            _ => code.extend(macros.expand(&piece.words)),
+        }
+    }
+    let functions = syntax::functions(&code);
+    functions.iter().map(|it| it.code.lines.len()).sum()
+}
+
+fn read<'a>(search: &Search<'a>, mut preprocessor: Preprocessor<'a>) -> Vec<Reached<'a>> {
+    let mut passes = Vec::new();
+    for (&side, units) in search.units {
+        let own = units.iter().map(|unit| preprocessor.read_unit(unit, side));
+        // The last is kept, as a header may count on the macros of another that it does not include.
+        let last = own.reduce(|mut earlier, mut later| {
+            earlier
+                .directories
+                .retain(|it| !later.directories.contains(it));
+            later.directories.extend(earlier.directories);
+            later
+        });
+        let last = last.unwrap_or_else(|| preprocessor.read_unit(&Unit::default(), side));
+        passes.push((side, last, !units.is_empty()));
+    }
+
+    // A unit may reach a file in a way that was not followed, as through a system header.
+    let mapped = search
+        .sources
+        .all()
+        .filter(|it| search.evidence.contains_key(&it.id));
+    let mapped = Vec::from_iter(mapped.filter_map(|it| preprocessor.find(&it.spelling)));
+    for (side, pass, _) in passes.iter().filter(|it| it.2) {
+        for &index in &mapped {
+            let own = &preprocessor.files[index];
+            let is_mapped = own.evidence.is_some_and(|it| it.has_side(side));
+            if is_mapped && own.views.iter().all(|view| view.0 != *side) {
+                preprocessor.read(index, &mut pass.clone(), true);
+            }
+        }
+    }
+
+    let named = Vec::from_iter(search.files.iter().filter_map(|it| preprocessor.find(it)));
+    let is_new = |it: &Reached| !it.is_wanted && it.evidence.is_none() && !it.file.is_ignored;
+    let named = Vec::from_iter(
+        named
+            .into_iter()
+            .filter(|&at| is_new(&preprocessor.files[at])),
+    );
+    for (_, mut pass, _) in passes {
+        pass.wants_includes = false;
+        pass.directories.extend_from_slice(search.directories);
+        for &index in &named {
+            preprocessor.read(index, &mut pass.clone(), true);
+        }
+    }
+    preprocessor.files
+}
+
+struct Context<'a> {
+    /// The words in the names of the functions that clang was told not to count, or whose records
+    /// are damaged. They have no mapping, though they were compiled.
+    uncounted: HashSet<&'a str>,
+    is_used: &'a dyn Fn(&str) -> bool,
+    has_mcdc: bool,
+}
+
+impl Context<'_> {
+    fn enter(&self, file: &mut File, reached: &Reached) {
+        let state = |body| reached.evidence?.state(body, reached.file.is_moved);
+        let (mut parsed, mut code_lines) = (HashMap::new(), HashSet::<u32>::new());
+        let (mut unused, mut compile_time) = (BTreeSet::new(), BTreeSet::new());
+        for (side, pieces) in &reached.views {
+            let is_device = **side != Side::Host;
+            let words = pieces
+                .iter()
+                .flat_map(|&at| &reached.expanded[&(is_device, at)]);
+            let words = Vec::from_iter(words.cloned());
+            // Sides and units mostly see the same.
+            let key = Vec::from_iter(words.iter().map(|it| (it.text.clone(), it.span)));
+            let functions = parsed
+                .entry(key)
+                .or_insert_with(|| syntax::functions(&words));
+            let is_own = |it: &&Function| if is_device { it.on_device } else { it.on_host };
+            for function in functions.iter().filter(is_own) {
+                let outer = function.lambda.as_ref().and_then(|it| it.outer);
+                let is_outer_idle = outer.is_some_and(|it| state(it) != Some(State::Compiled));
+                match state(function.body) {
+                    Some(State::Compiled) => self.add_arms(file, side, function),
+                    Some(State::Unused) if self.runs_at_compile_time(function) => {
+                        compile_time.insert(function.body);
+                    }
+                    Some(State::Unused) => {
+                        unused.insert(function.body);
+                        code_lines.extend(&function.code.lines);
+                        self.add_branches(file, &function.code);
+                    }
+                    None if self.uncounted.contains(&*function.own_name) => {}
+                    None => self.add_function(file, side, function, is_outer_idle),
+                }
+            }
+        }
+        // Clang maps all of an unused function, with its comments and what `#if` skipped.
+        for body in unused.iter().chain(&compile_time) {
+            let idle = file
+                .lines
+                .extract_if(body.start.line..=body.end.line, |number, line| {
+                    line.count() == 0 && !line.has_unknown && !code_lines.contains(number)
+                });
+            idle.for_each(drop);
+        }
+        for body in compile_time {
+            file.functions.remove(&body.start);
+            file.regions.retain(|site, _| !body.contains(site.span));
+        }
+    }
+
+    /// Of an unused function. Clang maps a template only once something has instantiated it.
+    fn runs_at_compile_time(&self, function: &Function) -> bool {
+        function.is_constexpr && (function.is_template || (self.is_used)(&function.own_name))
+    }
+
+    fn add_function(&self, file: &mut File, side: &Side, function: &Function, is_outer_idle: bool) {
+        let Span { start, end } = function.body;
+        let own_lines = file.lines.range(start.line..=end.line);
+        // It was edited since the build, or clang could not map it.
+        let is_unknown = own_lines.clone().any(|(_, line)| line.has_unknown);
+        if let Some(lambda) = &function.lambda {
+            let is_in_idle_code = file
+                .lines
+                .get(&start.line)
+                .is_some_and(|it| it.count() == 0);
+            let is_idle = lambda.is_generic || is_outer_idle || is_in_idle_code;
+            if is_unknown || lambda.is_in_macro || !is_idle {
+                return;
+            }
+            // Clang gives these lines the count of the function around.
+            let inside = start.line + 1..end.line.max(start.line) + 1;
+            let borrowed = file
+                .lines
+                .extract_if(inside, |_, line| !line.is_never_compiled);
+            borrowed.for_each(drop);
+        }
+        self.add_code(file, side, &function.code);
+        if !is_unknown {
+            let own = file.functions.entry(start).or_default();
+            own.last_line = end.line;
+            let symbol = format!("{}:{}:{}", function.name, start.line, start.column);
+            let instantiation = own
+                .instantiations
+                .entry(symbol.replace(',', "_"))
+                .or_default();
+            instantiation.name.clone_from(&function.name);
+            instantiation.short_name.clone_from(&function.name);
+            instantiation.calls.add(side, 0);
+            instantiation.calls.is_never_compiled = true;
+        }
+    }
+
+    fn add_arms(&self, file: &mut File, side: &Side, function: &Function) {
+        for arm in &function.arms {
+            let Span { start, end } = arm.span;
+            let line = Position::new(function.body.start.line, 0);
+            let own = file.functions.range(line..=start).map(|it| it.1);
+            let mut instantiations = own.flat_map(|it| it.instantiations.values());
+            let first = site(Span { start, end: start }, 0);
+            let has_region = |regions: &BTreeMap<Site, bool>| {
+                let next = regions.range(&first..).next();
+                next.is_some_and(|(site, _)| site.span.start < end)
+            };
+            if !instantiations.any(|it| has_region(&it.regions)) {
+                self.add_code(file, side, arm);
+            }
+        }
+    }
+
+    fn add_code(&self, file: &mut File, side: &Side, code: &Code) {
+        for &number in &code.lines {
+            let is_new = !file.lines.contains_key(&number);
+            let line = file.lines.entry(number).or_default();
+            line.is_never_compiled |= is_new;
+            if line.is_never_compiled {
+                line.add(side, 0);
+            }
+        }
+        self.add_branches(file, code);
+    }
+
+    fn add_branches(&self, file: &mut File, code: &Code) {
+        for site in sites(&code.regions) {
+            file.regions.entry(site).or_default();
+        }
+        for site in sites(&code.conditions) {
+            file.branches.entry(site).or_insert(Branch([Some(0); 2]));
+        }
+        for &(span, count) in code.decisions.iter().filter(|_| self.has_mcdc) {
+            let decision = file.decisions.entry(site(span, count as u32)).or_default();
+            decision.conditions.resize(count, Some(false));
+        }
+    }
+}
+
+fn site(span: Span, repeat: u32) -> Site {
+    Site {
+        span,
+        in_macros: Vec::new(),
+        repeat,
+    }
+}
+
+/// All that one use of a macro holds has the same span.
+fn sites(spans: &[Span]) -> impl Iterator<Item = Site> {
+    let mut seen = HashMap::<_, u32>::new();
+    spans.iter().map(move |&span| {
+        let earlier = seen.entry(span).or_default();
+        site(span, std::mem::replace(earlier, *earlier + 1))
+    })
+}
