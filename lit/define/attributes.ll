@@ -1,6 +1,12 @@
 ; What was inferred about a function before it counted is withdrawn, from its callers too.
 ; RUN: %opt %gfx942 -passes=gpupgo-lower,gpupgo-define %s | FileCheck %s
 
+; A later optimiser, such as the linker's, neither drops nor joins the calls.
+; RUN: %opt %gfx942 -passes='gpupgo-lower,gpupgo-define,cgscc(function-attrs),function(early-cse,adce)' %s \
+; RUN:   | FileCheck %s --check-prefix=LATER
+; LATER-LABEL: @caller(
+; LATER-NEXT: call void @f()
+
 @__profn_f = private constant [1 x i8] c"f"
 @__profn_late_alloca = private constant [11 x i8] c"late_alloca"
 
@@ -32,6 +38,6 @@ define void @late_alloca() {
   ret void
 }
 
-; CHECK: attributes #[[CORRECTED]] = { convergent memory(inaccessiblemem: readwrite) "amdgpu-no-heap-ptr" "target-cpu"="gfx942" }
-; CHECK: attributes #[[KEPT]] = { memory(none) "amdgpu-no-heap-ptr" "amdgpu-no-workgroup-id-y"
-attributes #0 = { memory(none) "amdgpu-no-heap-ptr" "amdgpu-no-workgroup-id-y" }
+; CHECK: attributes #[[CORRECTED]] = { convergent nounwind willreturn memory(inaccessiblemem: readwrite) "amdgpu-no-heap-ptr" "target-cpu"="gfx942" }
+; CHECK: attributes #[[KEPT]] = { nounwind willreturn memory(none) "amdgpu-no-heap-ptr" "amdgpu-no-workgroup-id-y"
+attributes #0 = { nounwind willreturn memory(none) "amdgpu-no-heap-ptr" "amdgpu-no-workgroup-id-y" }

@@ -23,7 +23,7 @@ use log::debug;
 
 use crate::error::Error;
 use crate::helper::{self, Helper, Slot};
-use crate::llvm::{Emit, FunctionExt, Functions, ModuleExt, ONLY_INACCESSIBLE_MEMORY};
+use crate::llvm::{Emit, FunctionExt, Functions, ModuleExt, ONLY_INACCESSIBLE_MEMORY, start_of};
 use crate::passes::{modes, stack, upstream};
 use crate::table::ModuleTable;
 use crate::target::{GLOBAL_SPACE, Target, sum_by_bits};
@@ -247,6 +247,16 @@ fn correct_callers<'ctx>(module: &Module<'ctx>, target: &dyn Target, counting: &
         // No access of the program's reaches a cell, so its loads may still pass the calls.
         if let Some(effects) = function.number_attribute("memory") {
             function.set_attribute("memory", effects | ONLY_INACCESSIBLE_MEMORY);
+            // The linker's optimiser keeps only the effects that the body has too, and would then
+            // drop the calls. This has that effect, and becomes no instruction.
+            if let Some(entry) = function.get_first_basic_block()
+                && !target.is_kernel(function)
+            {
+                function.gather_allocas();
+                let emit = Emit::before(module, start_of(entry));
+                emit.perform("llvm.sideeffect", &[]);
+                emit.finish();
+            }
         }
         for call in function.call_sites() {
             call.remove_attribute("memory");
