@@ -52,7 +52,8 @@ impl<'a> Ranking<'a> {
         now: Option<(&File, u32)>,
     ) {
         let name = String::from_utf8_lossy(&function.name);
-        let name = records::demangle(records::file_and_symbol(&name).1);
+        let symbol = records::file_and_symbol(&name).1;
+        let (name, short_name) = (records::demangle(symbol), records::demangle_briefly(symbol));
         let mut seen = BTreeMap::new();
         for (branch, counts) in function.branches.iter().zip(counts) {
             let file = self.sources.file(file_of(branch));
@@ -75,6 +76,7 @@ impl<'a> Ranking<'a> {
                 line,
                 column: branch.column,
                 function: name.clone(),
+                short_name: short_name.clone(),
                 waves: counts.waves,
                 lanes: counts.lanes,
                 diverged: counts.diverged,

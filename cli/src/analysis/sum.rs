@@ -45,8 +45,11 @@ pub fn add(
         instantiation.short_name = records::demangle_briefly(symbol);
     }
     for (number, count) in lines::of(function) {
-        let sum = instantiation.lines.entry(number).or_default();
-        *sum = sum.saturating_add(count);
+        instantiation
+            .lines
+            .entry(number)
+            .or_default()
+            .add(side, count);
     }
     instantiation.calls.add(side, function.calls.unwrap_or(0));
     instantiation.calls.has_unknown |= function.calls.is_none();

@@ -88,7 +88,7 @@ pub fn lines_in(source: &[u8]) -> usize {
     for piece in words::pieces(&Text::new(source.into())) {
         match piece.directive() {
             "define" => macros.define(&piece.words[1..], false),
-            "if" if !condition::holds(&piece.words[1..], &macros) => break,
+            "if" if !condition::holds(&piece.words[1..], &macros, &|_| true) => break,
             _ => code.extend(macros.expand(&piece.words)),
         }
     }
@@ -249,7 +249,7 @@ impl Context<'_> {
         for arm in &function.arms {
             let Span { start, end } = arm.span;
             let line = Position::new(function.body.start.line, 0);
-            let own = file.functions.range(line..=start).map(|it| it.1);
+            let own = file.functions.range(line..=start.max(line)).map(|it| it.1);
             let mut instantiations = own.flat_map(|it| it.instantiations.values());
             let first = site(Span { start, end: start }, 0);
             let has_region = |regions: &BTreeMap<Site, bool>| {
@@ -303,4 +303,26 @@ fn sites(spans: &[Span]) -> impl Iterator<Item = Site> {
         let earlier = seen.entry(span).or_default();
         site(span, std::mem::replace(earlier, *earlier + 1))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SOURCE: &[u8] = b"#define M(a, ...) a##b(#a, __VA_ARGS__)\n#if defined(M) && 1 ? 2 : 0\n\
+        template <int N = (1 > 0)> [[x]] __global__ void f() {\n\
+        if constexpr (N) { M(k, [](auto) {})<<<1, 1>>>('}'); } else if !consteval {}\n}\n#endif";
+
+    #[test]
+    fn no_change_of_a_source_gives_more_lines_than_it_has() {
+        assert!(lines_in(SOURCE) >= 3);
+        for at in 0..SOURCE.len() {
+            for byte in b"{}()<[#\"\\\xff" {
+                let changed = [&SOURCE[..at], &[*byte], &SOURCE[at + 1..]].concat();
+                // Each of the two functions has at most all six.
+                assert!(lines_in(&changed) <= 12);
+            }
+            assert!(lines_in(&SOURCE[..at]) <= 12);
+        }
+    }
 }

@@ -25,6 +25,10 @@ pub fn read(diff: &[u8]) -> Result<BTreeMap<PathBuf, Added<'_>>> {
             !line.starts_with(b"@@@ "),
             "line {at} is of a merge's combined diff"
         );
+        ensure!(
+            at > 1 || !line.contains(&b'\r'),
+            "its lines end in CR alone; save it with LF or CRLF"
+        );
         if let Some(name) = line.strip_prefix(b"+++ ") {
             path = Some(unquoted(name));
         } else if let Some(ranges) = line.strip_prefix(b"@@ -") {
@@ -117,6 +121,14 @@ mod tests {
     #[test]
     fn other_text_and_a_cut_diff_are_refused() {
         assert!(read(b"").unwrap().is_empty());
+        assert!(
+            read(
+                format!("diff --git a b\n{DIFF}")
+                    .replace('\n', "\r")
+                    .as_bytes()
+            )
+            .is_err()
+        );
         assert!(read(b"int main() {}\n").is_err());
         assert!(read(&DIFF.as_bytes()[..DIFF.find("+z").unwrap()]).is_err());
     }

@@ -103,7 +103,7 @@ pub struct Instantiation {
     /// Whether each region ran.
     pub regions: BTreeMap<Site, bool>,
     /// Its own counts, in its own file.
-    pub lines: BTreeMap<u32, u64>,
+    pub lines: BTreeMap<u32, Line>,
     pub branches: BTreeMap<Site, Branch>,
 }
 
@@ -217,7 +217,7 @@ impl Function {
 
 impl Instantiation {
     pub fn missed_lines(&self) -> impl Iterator<Item = u32> {
-        let missed = self.lines.iter().filter(|(_, count)| **count == 0);
+        let missed = self.lines.iter().filter(|(_, line)| line.count() == 0);
         missed.map(|(&number, _)| number)
     }
 

@@ -1,6 +1,10 @@
 //! How waves behaved at a branch, and how much that wastes.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+
+use super::names;
 
 /// One branch of one function, summed over the GPUs.
 #[derive(Clone, Default)]
@@ -12,6 +16,8 @@ pub struct Divergence {
     pub repeat: u32,
     /// Demangled.
     pub function: String,
+    /// As an [instantiation](super::coverage::Instantiation) has.
+    pub short_name: String,
     pub waves: u64,
     pub lanes: u64,
     pub diverged: u64,
@@ -57,5 +63,46 @@ impl Divergence {
             0 => 0,
             _ => self.capacity.saturating_sub(lanes) + diverged * lanes / self.waves.max(1) as u128,
         }
+    }
+}
+
+/// A branch as it is written in the source, over all instantiations.
+pub struct Summed<'a> {
+    pub sum: Divergence,
+    /// The worst first.
+    pub parts: Vec<&'a Divergence>,
+}
+
+/// The worst first, as `ranked` has them.
+pub fn by_branch(ranked: &[Divergence]) -> Vec<Summed<'_>> {
+    let mut places = BTreeMap::<_, Vec<_>>::new();
+    for own in ranked {
+        let place = (&own.file, own.line, own.column, own.repeat);
+        places.entry(place).or_default().push(own);
+    }
+    let mut branches = Vec::from_iter(places.into_values().map(|parts| {
+        let mut sum = parts[0].clone();
+        parts[1..].iter().for_each(|part| sum.add(part));
+        Summed { sum, parts }
+    }));
+    branches.sort_by_cached_key(|branch| (Reverse(branch.wasted()), branch.sum.waves == 0));
+    branches
+}
+
+impl Summed<'_> {
+    /// An instantiation that is uniform adds nothing, as it would not by itself.
+    pub fn wasted(&self) -> u128 {
+        self.parts.iter().map(|part| part.wasted()).sum()
+    }
+
+    /// That of its function, without template arguments.
+    pub fn name(&self) -> String {
+        names::without_arguments(&self.sum.short_name)
+    }
+
+    /// Each part, with a name that is just long enough to tell it from the others.
+    pub fn labelled(&self) -> impl Iterator<Item = (String, &Divergence)> {
+        let labels = names::labels(&Vec::from_iter(self.parts.iter().map(|it| &*it.short_name)));
+        labels.into_iter().zip(self.parts.iter().copied())
     }
 }

@@ -1,8 +1,17 @@
 //! The report as a folder of pages that open from disk. `maud` escapes all that goes into them.
+//!
+//! `index` has the pages about all files, with the `tree` of directories, and `listing` a page for
+//! each file, with `notes` between its lines. They are made of `widgets`. What a row opens to is in
+//! the file's `details`, which the script loads when it is asked for.
 
+mod details;
 mod index;
 mod listing;
+mod notes;
+mod tree;
+mod widgets;
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 
@@ -10,29 +19,34 @@ use anyhow::{Result, ensure};
 use gpupgo_format::names::name_ref;
 use maud::{DOCTYPE, Markup, html};
 
-use super::common_directory;
+use super::{common_directory, path_from};
+use crate::message::progress;
 use crate::model::Report;
-use crate::model::coverage::{Instantiation, Summary, Tally};
-use crate::model::divergence::Divergence;
-use crate::model::source::printable;
+use crate::model::coverage::{File, Summary};
+use crate::model::divergence::{self, Summed};
 
-const ASSETS: [(&str, &str); 2] = [
-    ("gpupgo.css", include_str!("html/gpupgo.css")),
-    ("gpupgo.js", include_str!("html/gpupgo.js")),
-];
+const STYLE: &str = include_str!("html/gpupgo.css");
+const SCRIPT: &str = concat!(
+    include_str!("html/page.js"),
+    include_str!("html/tables.js"),
+    include_str!("html/details.js"),
+    include_str!("html/source.js"),
+);
 
-/// Near the start of every page. Only a file that has it is replaced or removed.
+/// Near the start of every page and file of details. Only a file that has it is replaced or removed.
 const MARK: &str = r#"<meta name="generator" content="gpupgo">"#;
 
 /// What every page draws on.
 struct Site<'a> {
     report: &'a Report,
     root: &'a Path,
+    total: Summary,
+    /// The worst first.
+    branches: Vec<Summed<'a>>,
 }
 
 pub fn write(report: &Report, folder: &Path) -> Result<()> {
-    let root = common_directory(report.sources.keys());
-    let site = Site { report, root };
+    let site = Site::new(report);
     let pages = [
         ("index.html", index::summary(&site)),
         ("functions.html", index::functions(&site)),
@@ -53,21 +67,42 @@ pub fn write(report: &Report, folder: &Path) -> Result<()> {
     fs_err::create_dir_all(folder)?;
     for entry in fs_err::read_dir(folder)? {
         let path = entry?.path();
-        if path.extension().is_some_and(|ending| ending == "html") && is_ours(&path) {
+        if path
+            .extension()
+            .is_some_and(|it| it == "html" || it == "js")
+            && is_ours(&path)
+        {
             fs_err::remove_file(path)?;
         }
     }
 
-    for (name, text) in ASSETS {
-        fs_err::write(folder.join(name), text)?;
-    }
+    fs_err::write(folder.join("gpupgo.css"), STYLE)?;
+    fs_err::write(folder.join("gpupgo.js"), SCRIPT)?;
     for (name, page) in pages {
         if let Some(page) = page {
             fs_err::write(folder.join(name), page.0)?;
         }
     }
-    for (path, page) in listing::pages(&site) {
-        fs_err::write(folder.join(page_name(path)), page.0)?;
+    let mut by_file = BTreeMap::<_, Vec<_>>::new();
+    for branch in &site.branches {
+        by_file.entry(&branch.sum.file).or_default().push(branch);
+    }
+    let (uncounted, highest) = (File::default(), listing::highest_count(&site));
+    for (path, source) in progress("writing pages", report.sources.iter()) {
+        let listing = listing::Listing {
+            path,
+            source,
+            file: report.coverage.files.get(path).unwrap_or(&uncounted),
+            waves: by_file.remove(path).unwrap_or_default(),
+            tests: report.tests_by_line(path),
+            highest,
+        };
+        let name = page_name(path);
+        fs_err::write(folder.join(format!("{name}.html")), listing.page(&site).0)?;
+        fs_err::write(
+            folder.join(format!("{name}.js")),
+            details::script(&name, &listing)?,
+        )?;
     }
     eprintln!("gpupgo: wrote {}", folder.join("index.html").display());
     Ok(())
@@ -79,26 +114,31 @@ fn is_ours(path: &Path) -> bool {
     read.is_ok() && memchr::memmem::find(&start, MARK.as_bytes()).is_some()
 }
 
-/// Safe in a link and on any file system, whatever the source file is called.
+/// Without an ending. Safe in a link and on any file system, whatever the source file is called.
 fn page_name(source: &Path) -> String {
     let name = source.file_name().unwrap_or_default().to_string_lossy();
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     let hash = name_ref(source.as_os_str().as_encoded_bytes());
-    format!("{name:.60}-{hash:016x}.html")
+    format!("{name:.60}-{hash:016x}")
 }
 
-impl Site<'_> {
-    fn short(&self, path: &Path) -> String {
-        let short = path.strip_prefix(self.root).unwrap_or(path);
-        printable(short.as_os_str().as_encoded_bytes())
+impl<'a> Site<'a> {
+    fn new(report: &'a Report) -> Self {
+        Self {
+            report,
+            root: common_directory(report.sources.keys()),
+            total: report.coverage.summary(),
+            branches: divergence::by_branch(&report.divergence),
+        }
     }
 
     fn link(&self, path: &Path, line: u32) -> Markup {
+        let short = path_from(self.root, path);
         html! {
             @if self.report.sources.contains_key(path) {
-                a href={ (page_name(path)) "#L" (line) } { (self.short(path)) ":" (line) }
+                a href={ (page_name(path)) ".html#L" (line) } { (short) ":" (line) }
             } @else {
-                (self.short(path)) ":" (line)
+                (short) ":" (line)
             }
         }
     }
@@ -124,7 +164,7 @@ impl Site<'_> {
                             @if !self.report.coverage.files.is_empty() {
                                 a href="functions.html" { "Functions" }
                             }
-                            @if !self.report.divergence.is_empty() {
+                            @if !self.branches.is_empty() {
                                 a href="branches.html" { "Divergence" }
                             }
                         }
@@ -133,141 +173,13 @@ impl Site<'_> {
                     }
                     main {
                         h1 { (title) " " small { (subtitle) } }
+                        @if let Some(change) = &self.report.change {
+                            p.banner { "Every figure is over the lines " (change) ". Other lines have no count." }
+                        }
                         (body)
                     }
                 }
             }
         }
-    }
-
-    fn function_table<'a>(
-        &self,
-        functions: impl Iterator<Item = (&'a Path, u32, &'a Instantiation)>,
-    ) -> Markup {
-        let headings = [
-            "Function",
-            "Place",
-            "#Device calls",
-            "#Host calls",
-            "#Regions",
-        ];
-        table(
-            &headings,
-            html! {
-                @for (path, line, function) in functions {
-                    tr.missed[function.calls.count() == 0] {
-                        (code(&function.name))
-                        td { (self.link(path, line)) }
-                        (number(function.calls.device))
-                        (number(function.calls.host))
-                        (share(function.region_tally()))
-                    }
-                }
-            },
-        )
-    }
-}
-
-/// A heading that starts with `#` is of a column of numbers.
-fn table(headings: &[&str], rows: Markup) -> Markup {
-    html! {
-        div.scroll {
-            table.sortable {
-                thead { tr {
-                    @for heading in headings {
-                        th.number[heading.starts_with('#')] scope="col" {
-                            button type="button" { (heading.trim_start_matches('#')) }
-                        }
-                    }
-                } }
-                tbody { (rows) }
-            }
-        }
-    }
-}
-
-fn tiles(summary: &Summary) -> Markup {
-    let [lines, others @ ..] = summary.columns();
-    let sides = [
-        ("Device lines", summary.device_lines),
-        ("Host lines", summary.host_lines),
-    ];
-    let has_both = sides.iter().all(|(_, tally)| tally.count > 0);
-    let sides = sides.into_iter().filter(|_| has_both);
-    let figures = [lines].into_iter().chain(sides).chain(others);
-    html! {
-        div.tiles {
-            @for (name, tally) in figures.filter(|(_, tally)| tally.count > 0) {
-                div.tile {
-                    span { (name) }
-                    strong { (tally.percent_text()) }
-                    small { (grouped(tally.covered)) " of " (grouped(tally.count)) }
-                    (tally_bar(tally))
-                }
-            }
-        }
-    }
-}
-
-fn bar(share: f64, kind: &str) -> Markup {
-    html! { span class={ "bar " (kind) } { i style=(format!("width:{:.1}%", 100.0 * share)) {} } }
-}
-
-fn tally_bar(tally: Tally) -> Markup {
-    match tally.percent().unwrap_or(0.0) {
-        percent @ 90.0.. => bar(percent / 100.0, "good"),
-        percent @ 60.0.. => bar(percent / 100.0, "fair"),
-        percent => bar(percent / 100.0, "poor"),
-    }
-}
-
-fn lanes_bar(branch: &Divergence) -> Markup {
-    let kind = if branch.diverged > 0 { "fair" } else { "lanes" };
-    html! { (branch.active_text()) (bar(branch.active_share(), kind)) }
-}
-
-fn share(tally: Tally) -> Markup {
-    html! {
-        td.number data-value=(tally.percent().unwrap_or(-1.0)) {
-            @if tally.count > 0 {
-                small { (tally.covered) "/" (tally.count) }
-                span.percent { (tally.percent_text()) }
-                (tally_bar(tally))
-            }
-        }
-    }
-}
-
-fn number(count: Option<impl std::fmt::Display>) -> Markup {
-    html! {
-        @match count {
-            Some(count) => td.number data-value=(count) { (grouped(count)) },
-            None => td.number data-value="-1" {},
-        }
-    }
-}
-
-fn code(text: &str) -> Markup {
-    let text = printable(text.trim());
-    html! { td.code title=(text) { (text) } }
-}
-
-/// "1,234,567".
-fn grouped(count: impl std::fmt::Display) -> String {
-    let mut digits = count.to_string();
-    for at in (1..digits.len()).rev().skip(2).step_by(3) {
-        digits.insert(at, ',');
-    }
-    digits
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn digits_come_in_threes() {
-        let numbers = [0, 999, 1000, 123_456, 1_234_567].map(grouped);
-        assert_eq!(numbers, ["0", "999", "1,000", "123,456", "1,234,567"]);
     }
 }

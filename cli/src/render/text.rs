@@ -3,13 +3,14 @@
 mod layout;
 mod listing;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use self::layout::{Cell, Colour, Page};
 use super::{common_directory, missed_files, missed_sentence, path_from, ranges};
 use crate::message::counted;
 use crate::model::coverage::{Summary, Tally};
+use crate::model::divergence::{Summed, by_branch};
 use crate::model::{Report, Unmapped};
 
 /// How many rows a ranking or a list has, unless all are asked for.
@@ -206,6 +207,10 @@ fn divergence(page: &mut Page, report: &Report, root: &Path, style: Style) {
         reached.len()
     ));
     let shown = if style.every_branch { usize::MAX } else { FEW };
+    let summed = by_branch(&report.divergence);
+    let labels = summed.iter().flat_map(Summed::labelled);
+    let labels =
+        HashMap::<_, _>::from_iter(labels.map(|(label, own)| (std::ptr::from_ref(own), label)));
     let rows = reached.iter().take(shown).map(|branch| {
         let place = format!(
             "{}:{}:{}",
@@ -220,7 +225,7 @@ fn divergence(page: &mut Page, report: &Report, root: &Path, style: Style) {
             Cell::number(branch.waves),
             Cell::number(branch.active_text()),
             Cell::number(branch.diverged_text()).coloured(colour),
-            Cell::text(&branch.function),
+            Cell::path(labels[&std::ptr::from_ref(*branch)].clone()),
         ]
     });
     let headings = [

@@ -15,6 +15,13 @@ const ENTRY: u8 = 2;
 /// As the driver and the front end spell it.
 pub const PREFIX_MAPS: [&str; 2] = ["-fcoverage-prefix-map=", "-ffile-prefix-map="];
 
+const SYSTEM_FLAGS: [&str; 4] = [
+    "-isystem",
+    "-idirafter",
+    "-internal-isystem",
+    "-internal-externc-isystem",
+];
+
 /// Stands for a macro's value that is not a number. That may be a secret, and so is not stored.
 pub const SOME_VALUE: &str = "?";
 
@@ -27,6 +34,8 @@ pub struct Unit {
     pub standard: String,
     /// Those of `-I` and `-iquote`. What is in a system directory is not counted.
     pub directories: Vec<PathBuf>,
+    /// All the others that are searched, if the command line shows the compiler's own.
+    pub system_directories: Vec<PathBuf>,
     /// The files of `-include`.
     pub forced: Vec<PathBuf>,
     /// `NAME=VALUE` for `-D`, and `NAME` for `-U`.
@@ -54,8 +63,9 @@ impl Unit {
         let mut rest = arguments.iter().copied();
         while let Some(argument) = rest.next() {
             let flags = ["-D", "-U", "-I", "-iquote", "-include", "-x", "-std="];
+            let flags = flags.into_iter().chain(SYSTEM_FLAGS);
             let split = |flag: &'static str| Some((flag, argument.strip_prefix(flag.as_bytes())?));
-            let (flag, value) = match flags.into_iter().find_map(split) {
+            let (flag, value) = match flags.clone().find_map(split) {
                 Some((flag, b"")) => (flag, rest.next().unwrap_or_default()),
                 Some(joined) => joined,
                 None => continue,
@@ -66,8 +76,12 @@ impl Unit {
                 "-x" => unit.language = text(value),
                 "-std=" => unit.standard = text(value),
                 "-include" => unit.forced.push(path(value)),
-                _ => unit.directories.push(path(value)),
+                "-I" | "-iquote" => unit.directories.push(path(value)),
+                _ => unit.system_directories.push(path(value)),
             }
+        }
+        if !arguments.contains(&&b"-cc1"[..]) {
+            unit.system_directories.clear();
         }
         unit
     }
@@ -99,6 +113,7 @@ impl Unit {
         ];
         let entries = (single.into_iter())
             .chain(self.directories.iter().map(|it| (b'I', bytes(it))))
+            .chain(self.system_directories.iter().map(|it| (b'Y', bytes(it))))
             .chain(self.forced.iter().map(|it| (b'F', bytes(it))))
             .chain(self.macros.iter().map(|it| (b'D', it.as_bytes())))
             .chain(self.uncounted.iter().map(|it| (b'N', it.as_bytes())));
@@ -121,6 +136,7 @@ impl Unit {
                 b'X' => unit.language = text(value),
                 b'V' => unit.standard = text(value),
                 b'I' => unit.directories.push(path()),
+                b'Y' => unit.system_directories.push(path()),
                 b'F' => unit.forced.push(path()),
                 b'D' => unit.macros.push(text(value)),
                 b'N' => unit.uncounted.extend([text(value)]),
@@ -137,7 +153,12 @@ fn text(bytes: &[u8]) -> String {
 
 fn definition(typed: &str) -> String {
     let (name, value) = typed.split_once('=').unwrap_or((typed, "1"));
-    let is_plain = matches!(value, "" | "true" | "false") || value.parse::<i32>().is_ok();
+    let digits = value.trim_end_matches(['u', 'U', 'l', 'L']);
+    let number = match digits.strip_prefix("0x") {
+        Some(digits) => i32::from_str_radix(digits, 16),
+        None => digits.parse(),
+    };
+    let is_plain = matches!(value, "" | "true" | "false") || number.is_ok();
     format!("{name}={}", if is_plain { value } else { SOME_VALUE })
 }
 
@@ -147,7 +168,7 @@ mod tests {
 
     #[test]
     fn a_note_keeps_what_steers_the_preprocessor_and_no_other_value() {
-        let line = "clang -cc1 -D A -DB=-7 -DKEY=s3cret -U A -I inc -I/old/lib -isystem /sys -x hip \
+        let line = "clang -cc1 -D A -DB=-7L -DC=0x1fu -DKEY=s3cret -U A -I inc -I/old/lib -isystem /sys -x hip \
             -include /old/all.h -std=c++20 -fcoverage-prefix-map=/old=/new";
         let arguments = Vec::from_iter(line.split(' ').map(str::as_bytes));
         let mut unit = Unit::new("/here".as_ref(), b"a.hip", &arguments);
@@ -157,8 +178,11 @@ mod tests {
             language: "hip".into(),
             standard: "c++20".into(),
             directories: vec!["/here/inc".into(), "/new/lib".into()],
+            system_directories: vec!["/sys".into()],
             forced: vec!["/new/all.h".into()],
-            macros: ["A=1", "B=-7", "KEY=?", "A"].map(String::from).into(),
+            macros: ["A=1", "B=-7L", "C=0x1fu", "KEY=?", "A"]
+                .map(String::from)
+                .into(),
             uncounted: ["lib", "scale"].map(String::from).into(),
         };
         assert_eq!(Unit::in_note(&unit.note()), Some(expected));

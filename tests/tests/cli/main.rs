@@ -17,6 +17,7 @@ mod report_change;
 mod report_formats;
 mod report_gate;
 mod report_identity;
+mod report_library;
 mod report_mappings;
 mod report_pages;
 mod report_uncompiled;

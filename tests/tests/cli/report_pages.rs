@@ -46,9 +46,10 @@ fn build_and_run(name: &str, mode: &str) -> Scratch {
     scratch
 }
 
-fn inspect(scratch: &Scratch) -> Value {
+/// Opens a page of `programs/report` in the report's folder, and returns what it prints.
+pub fn inspect(scratch: &Scratch, driver: &str) -> Value {
     let page = scratch.path("html/inspect.html");
-    fs::copy(tools::program("report/inspect.html"), &page).unwrap();
+    fs::copy(tools::program("report").join(driver), &page).unwrap();
     let is_root = fs::metadata(&page).unwrap().uid() == 0;
     let output = Invocation::new(tools::setting("CHROMIUM"))
         .args([
@@ -86,17 +87,22 @@ fn a_browser_shows_any_source_as_text_and_sorts_and_ranks() {
     let command = gpupgo(&scratch, "report raw --format html -o html")
         .args(["--ignore-filename-regex", "bare_hip"]);
     command.succeed();
-    let seen = inspect(&scratch);
+    let seen = inspect(&scratch, "inspect.html");
     assert_eq!(seen["error"], Value::Null);
     assert_eq!(seen["foreign"], json!([]));
     assert_eq!(seen["links"], json!(["data:", "file:"]));
-    assert_eq!(seen["sections"], json!(["worst", "hottest", "files"]));
+    assert_eq!(seen["sections"], json!(["files", "worst", "hottest"]));
 
     // Two waves test the loop 4 times each, with 32, 24, 16 and 8 lanes, and split in the first 3.
-    let ragged = ["216", "8", "75.0%", "20.0 of 32"];
+    // The other instantiation adds one wave with one lane, once to each branch.
+    let ragged = ["216", "9", "66.7%", "17.9 of 32"];
     assert_eq!(
         seen["worst"],
-        json!([ragged, ["64", "2", "100.0%", "32.0 of 32"]])
+        json!([ragged, ["64", "3", "66.7%", "21.7 of 32"]])
+    );
+    assert_eq!(
+        seen["parts"],
+        json!([["ragged<b>", "216", "8"], ["ragged<int>", "0", "1"]])
     );
     assert_eq!(seen["hottest"][1], SOURCE[6].trim());
     assert_eq!(seen["hottest"][2], (160 + 1).to_string());
@@ -105,17 +111,9 @@ fn a_browser_shows_any_source_as_text_and_sorts_and_ranks() {
     let own = |line: &str| hot.iter().any(|it| it.as_str().unwrap().ends_with(line));
     assert!(own(".hip:3") && !own(".hip:4"), "{seen}");
 
-    let names = |order: usize| seen["sorted"][order].as_array().unwrap().clone();
-    let own = |order| {
-        names(order)
-            .iter()
-            .position(|it| it.as_str().unwrap().ends_with(NAME))
-    };
-    let last = names(0).len() - 1;
-    assert!(last >= 2, "{seen}");
-    assert_eq!(own(0).unwrap(), last - own(1).unwrap(), "{seen}");
-    assert_ne!(names(0), names(1));
-    assert!(names(2).is_sorted_by_key(|name| name.as_str()), "{seen}");
+    let sorted = Vec::from_iter((0..2).map(|order| seen["sorted"][order].as_array().unwrap()));
+    assert!(sorted[0].len() >= 2, "{seen}");
+    assert!(sorted[0].iter().eq(sorted[1].iter().rev()), "{seen}");
     assert_eq!(
         seen["themes"],
         json!(["rgb(16, 19, 24)", "rgb(245, 246, 248)"])
@@ -136,13 +134,9 @@ fn a_browser_shows_any_source_as_text_and_sorts_and_ranks() {
     assert_ne!(seen["shades"][0], seen["shades"][1]);
     let bar = seen["bars"][2].as_f64().unwrap();
     assert!((bar - 161.0 / (9.0 * 32.0)).abs() < 0.03, "{seen}");
-    let busiest = [
-        "thread_index()",
-        "void ragged<b>(unsigned int*)",
-        "void ragged<int>(unsigned int*)",
-    ];
-    let functions = seen["functions"].as_array().unwrap().iter();
-    assert!(functions.take(3).eq(&busiest), "{seen}");
+    let mut busiest = Vec::from_iter(seen["functions"].as_array().unwrap()[..2].iter());
+    busiest.sort_by_key(|name| name.as_str());
+    assert_eq!(busiest, ["ragged", "thread_index"], "{seen}");
 
     // Its own pages are replaced, and no other.
     command

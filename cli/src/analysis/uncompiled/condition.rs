@@ -30,7 +30,7 @@ pub fn is_defined(name: &str, macros: &Macros) -> bool {
 }
 
 /// One that cannot be read holds, so that its code is counted.
-pub fn holds(mut rest: &[Word], macros: &Macros) -> bool {
+pub fn holds(mut rest: &[Word], macros: &Macros, has_include: &dyn Fn(&str) -> bool) -> bool {
     let mut settled = Vec::new();
     while let Some((word, after)) = rest.split_first() {
         rest = after;
@@ -39,6 +39,11 @@ pub fn holds(mut rest: &[Word], macros: &Macros) -> bool {
             (operand, rest) = rest.split_at(words::parenthesis(rest).unwrap_or(rest.len().min(1)));
             let is_defined = operand.iter().any(|name| is_defined(&name.text, macros));
             settled.extend(words::of(if is_defined { "1" } else { "0" }));
+        } else if let Some(length) = words::parenthesis(rest).filter(|_| word.is("__has_include")) {
+            let name = words::spelt(&rest[1..length - 1]);
+            let is_there = !name.starts_with(['"', '<']) || has_include(&name);
+            settled.extend(words::of(if is_there { "1" } else { "0" }));
+            rest = &rest[length..];
         } else {
             settled.push(word.clone());
         }
@@ -158,9 +163,10 @@ mod tests {
                 "__has_builtin(__builtin_x) && __cpp_lambdas >= 200907L",
                 true,
             ),
+            ("__has_include(<a/b.h>) && !__has_include(\"c.h\")", true),
             ("0 0", true),
         ] {
-            let value = holds(&words::of(condition), &macros);
+            let value = holds(&words::of(condition), &macros, &|name| name == "<a/b.h>");
             assert_eq!(value, expected, "{condition}");
         }
     }

@@ -36,6 +36,7 @@ pub struct Pass<'a> {
     side: &'a Side,
     macros: Macros,
     pub directories: Vec<PathBuf>,
+    system_directories: Rc<[PathBuf]>,
     /// The files that have said `#pragma once`.
     closed: HashSet<usize>,
     open: Vec<usize>,
@@ -75,6 +76,7 @@ impl<'a> Preprocessor<'a> {
             side,
             macros: predefined::macros(unit, side),
             directories: unit.directories.clone(),
+            system_directories: unit.system_directories[..].into(),
             closed: HashSet::new(),
             open: Vec::new(),
             wants_includes: true,
@@ -157,10 +159,9 @@ impl<'a> Preprocessor<'a> {
     }
 
     fn include(&mut self, index: usize, operands: &[Word], pass: &mut Pass<'a>) {
-        let spelt = |words: &[Word]| String::from_iter(words.iter().map(|word| &*word.text));
         let name = match operands.first().is_some_and(Word::is_name) {
-            true => spelt(&pass.macros.expand(operands)),
-            false => spelt(operands),
+            true => words::spelt(&pass.macros.expand(operands)),
+            false => words::spelt(operands),
         };
         let own = &self.files[index];
         let is_wanted = pass.wants_includes && !own.is_system_header;
@@ -171,6 +172,19 @@ impl<'a> Preprocessor<'a> {
         if let Some(found) = directories.find_map(|it| self.find(&it.join(name))) {
             self.read(found, pass, is_wanted);
         }
+    }
+
+    /// Where the system's headers are not known, or not on this machine, any is taken to exist.
+    fn has_include(&self, index: usize, name: &str, pass: &Pass) -> bool {
+        let beside = self.files[index].file.spelling.parent();
+        let beside = beside.filter(|_| name.starts_with('"')).map(Path::to_owned);
+        let mut all = beside
+            .iter()
+            .chain(&pass.directories)
+            .chain(&*pass.system_directories);
+        let name = name.trim_matches(['"', '<', '>']);
+        !pass.system_directories.iter().any(|it| it.is_dir())
+            || all.any(|it| self.sources.locate(&it.join(name)).2.on_disk().is_file())
     }
 
     /// The index of the directive that starts the arm which is taken, or else of the `#endif`.
@@ -194,7 +208,9 @@ impl<'a> Preprocessor<'a> {
                 "else" => return true,
                 "ifdef" | "elifdef" => is_defined(),
                 "ifndef" | "elifndef" => !is_defined(),
-                _ => condition::holds(operands, macros),
+                _ => condition::holds(operands, macros, &|name| {
+                    self.has_include(index, name, pass)
+                }),
             };
             if operands.iter().filter(|it| it.is_name()).all(is_sure) {
                 return value;

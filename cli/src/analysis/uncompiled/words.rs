@@ -86,6 +86,11 @@ pub fn of(code: &str) -> Vec<Word> {
     pieces.into_iter().flat_map(|piece| piece.words).collect()
 }
 
+/// Without spaces.
+pub fn spelt(words: &[Word]) -> String {
+    words.iter().map(|word| &*word.text).collect()
+}
+
 /// How many words the parenthesis at the start of `words` takes, with the one that closes it.
 pub fn parenthesis(words: &[Word]) -> Option<usize> {
     words.first().filter(|word| word.is("("))?;

@@ -5,83 +5,156 @@ use std::path::Path;
 
 use maud::{Markup, html};
 
-use super::{Site, bar, code, lanes_bar, number, page_name, share, table, tiles};
-use crate::model::coverage::{Instantiation, Line};
-use crate::model::source::printable;
+use super::details::{function_key, waves_key};
+use super::widgets::{PAGE, bar, code, grouped, lanes_bar, number, opener, share, table, tiles};
+use super::{Site, page_name, tree};
+use crate::message::counted;
+use crate::model::coverage::{File, Function, Line, Position, Tally};
+use crate::render::{missed_sentence, path_from};
 
 /// How many rows the summary's rankings have.
 const FEW: usize = 8;
 
-/// How many branches their own page has. A browser needs many seconds for a far longer table.
+/// How many branches their own page has. A browser needs long to read a far longer table.
 const MANY: usize = 2000;
+
+const WASTE: &str = "A wave is the lanes, or threads, that a GPU runs together. It diverges at a \
+    branch if its lanes go different ways. A branch wastes the lanes that arrive idle, and those of \
+    each wave that diverges. The bar of active lanes is green if no wave diverged, and else amber.";
 
 pub fn summary(site: &Site) -> Option<Markup> {
     let report = site.report;
-    let idle = || all_functions(site).filter(|it| it.2.calls.count() == 0);
+    let idle = site.total.functions.missed();
     let body = html! {
-        (tiles(&report.coverage.summary()))
+        (tiles(&site.total))
+        @for cause in &report.incomplete { p.banner { "Code may be missing from the total: " (cause) } }
+        @if !report.coverage.files.is_empty() {
+            section #files {
+                h2 { "Files" }
+                p {
+                    (missed_sentence(&site.total)) ". The least covered come first. "
+                    "A bar is green from 90%, amber from 60%, and red below that."
+                }
+                (tree::files(site))
+            }
+        } @else if report.has_lines {
+            p { "There is no line of code to cover." }
+        }
+        @if idle > 0 {
+            section #idle {
+                h2 { "Functions that never ran " a href="functions.html" { "all " (grouped(idle)) } }
+                @if idle > FEW { p { "These are the longest." } }
+                (function_table(site, FEW.min(idle)))
+            }
+        }
         @if report.divergence.iter().any(|branch| branch.diverged > 0) {
             section #worst {
-                h2 { "Worst branches " a href="branches.html" { "of " (report.divergence.len()) } }
+                h2 { "Worst branches " a href="branches.html" { "of " (grouped(site.branches.len())) } }
+                p { (WASTE) }
                 (branch_table(site, true))
             }
         } @else if !report.divergence.is_empty() {
             section #worst { h2 { "Every branch is uniform" } }
         }
-        @if !report.coverage.files.is_empty() {
+        @if site.total.lines.covered > 0 {
             section #hottest { h2 { "Hottest lines" } (hottest_lines(site)) }
-            section #files { h2 { "Files" } (files(site)) }
-        }
-        @if idle().next().is_some() {
-            section #idle {
-                h2 { "Functions that never ran " a href="functions.html" { "all " (idle().count()) } }
-                (site.function_table(idle().take(FEW)))
-            }
         }
         @if !report.unknown.is_empty() {
-            section #unknown { h2 { "Functions with unknown counts" } (unknown(site)) }
+            section #unknown {
+                h2 { "Functions with unknown counts" }
+                p { "A count that cannot be told is taken as not run." }
+                (unknown(site))
+            }
         }
         @if !report.unmapped.is_empty() {
             section #counters { h2 { "Hottest functions" } (counters(site)) }
         }
     };
-    let root = printable(site.root.as_os_str().as_encoded_bytes());
-    Some(site.page("Summary", &root, body))
+    Some(site.page("Summary", &path_from("".as_ref(), site.root), body))
 }
 
 pub fn functions(site: &Site) -> Option<Markup> {
-    let mut functions: Vec<_> = all_functions(site).collect();
-    functions.sort_by_key(|(.., function)| function.calls.count() > 0);
-    let table = site.function_table(functions.into_iter());
-    let page = site.page("Functions", "with each template's instantiations", table);
-    (!site.report.coverage.files.is_empty()).then_some(page)
+    let Tally { covered, count } = site.total.functions;
+    let body = html! {
+        p {
+            (grouped(covered)) " of " (grouped(count)) " functions ran. A template is one function, "
+            "which ran if any of its instantiations did. It was never compiled if nothing "
+            "instantiates it. Names in red never ran. A call on the device is that of one lane. "
+            "A bar is green from 90%, amber from 60%, and red below that."
+        }
+        (function_table(site, usize::MAX))
+    };
+    (!site.report.coverage.files.is_empty()).then(|| site.page("Functions", "", body))
 }
 
 pub fn branches(site: &Site) -> Option<Markup> {
     let body = html! {
-        p {
-            "A branch wastes the lanes that arrive idle, and those of each wave that splits at it. "
-            "A uniform branch wastes none."
-        }
-        @if site.report.divergence.len() > MANY {
-            p { "These are the " (super::grouped(MANY)) " worst. Each file's page has all of its own." }
+        p { (WASTE) " A template's instantiations are summed." }
+        @if site.branches.len() > MANY {
+            p { "These are the " (grouped(MANY)) " worst. Each file's page has all of its own." }
         }
         (branch_table(site, false))
     };
-    (!site.report.divergence.is_empty()).then(|| site.page("Divergence", "", body))
+    (!site.branches.is_empty()).then(|| site.page("Divergence", "", body))
 }
 
-fn all_functions<'a>(site: &Site<'a>) -> impl Iterator<Item = (&'a Path, u32, &'a Instantiation)> {
-    site.report.coverage.files.iter().flat_map(|(path, file)| {
-        let functions = file.instantiations();
-        functions.map(|(line, _, function)| (path.as_path(), line, function))
-    })
+/// Those that never ran come first, and of those the longest.
+fn function_table(site: &Site, most: usize) -> Markup {
+    let own_lines = |file: &File, start: &Position, function: &Function| {
+        let lines = file
+            .lines
+            .range(start.line..=function.last_line.max(start.line));
+        Tally::from_iter(lines.map(|(_, line)| line.count() > 0))
+    };
+    let mut rows = Vec::new();
+    for (path, file) in &site.report.coverage.files {
+        let own = file.functions.iter();
+        rows.extend(own.map(|(start, it)| (path, start, it, own_lines(file, start, it))));
+    }
+    rows.sort_by_cached_key(|(.., function, lines)| {
+        let own = function.tally();
+        (
+            own.covered > 0,
+            Reverse(lines.missed()),
+            Reverse(own.missed()),
+        )
+    });
+    table(
+        "functions",
+        &[
+            "Function",
+            "Place",
+            "State",
+            "#Device calls",
+            "#Host calls",
+            "#Lines",
+        ],
+        html! {
+            @for (index, &(path, start, function, lines)) in rows.iter().take(most).enumerate() {
+                @let calls = function.calls();
+                tr.missed[calls.count() == 0] hidden[index >= PAGE] {
+                    (code(&function.name()))
+                    td { (site.link(path, start.line)) }
+                    td.state {
+                        @if calls.is_never_compiled {
+                            (function.status())
+                        } @else {
+                            (opener(Some(&page_name(path)), &function_key(*start), function.status()))
+                        }
+                    }
+                    (number(calls.device))
+                    (number(calls.host))
+                    (share(lines))
+                }
+            }
+        },
+    )
 }
 
 fn branch_table(site: &Site, only_worst: bool) -> Markup {
-    let branches = site.report.divergence.iter().enumerate();
+    let branches = site.branches.iter().enumerate();
     let shown = branches.filter(|&(rank, branch)| match only_worst {
-        true => rank < FEW && branch.diverged > 0,
+        true => rank < FEW && branch.sum.diverged > 0,
         false => rank < MANY,
     });
     let headings = [
@@ -94,23 +167,31 @@ fn branch_table(site: &Site, only_worst: bool) -> Markup {
         "#Lanes active",
     ];
     table(
+        "branches",
         &headings,
         html! {
-            @for (_, branch) in shown {
-                tr {
-                    td { (site.link(&branch.file, branch.line)) small { ":" (branch.column) } }
-                    (code(&site.report.sources[&branch.file].line(branch.line)))
-                    (code(&branch.function))
+            @for (rank, branch) in shown {
+                @let sum = &branch.sum;
+                tr hidden[rank >= PAGE] {
+                    td { (site.link(&sum.file, sum.line)) small { ":" (sum.column) } }
+                    (excerpt(site, &sum.file, sum.line))
+                    td.code {
+                        @let name = match branch.parts.len() {
+                            1 => branch.name(),
+                            count => format!("{}, {}", branch.name(), counted(count, "instantiation")),
+                        };
+                        (opener(Some(&page_name(&sum.file)), &waves_key(sum), name))
+                    }
                     (number(Some(branch.wasted())))
-                    (number(Some(branch.waves)))
-                    @if branch.waves == 0 {
-                        td.number data-value="-1" { "not reached" }
-                        td.number data-value="-1" {}
+                    (number(Some(sum.waves)))
+                    @if sum.waves == 0 {
+                        td.number { "not reached" }
+                        td {}
                     } @else {
-                        td.number data-value=(branch.diverged as f64 / branch.waves as f64) {
-                            (branch.diverged_text())
+                        td.number data-value=(sum.diverged as f64 / sum.waves as f64) {
+                            (sum.diverged_text())
                         }
-                        td.number data-value=(branch.active_share()) { (lanes_bar(branch)) }
+                        td.number data-value=(sum.active_share()) { (lanes_bar(sum)) }
                     }
                 }
             }
@@ -118,11 +199,21 @@ fn branch_table(site: &Site, only_worst: bool) -> Markup {
     )
 }
 
+/// The start of a line. Its file's page has all of it.
+fn excerpt(site: &Site, path: &Path, line: u32) -> Markup {
+    const LONGEST: usize = 120;
+    let text = site.report.sources[path].line(line);
+    match text.trim().char_indices().nth(LONGEST) {
+        Some((end, _)) => code(&format!("{}…", &text.trim()[..end])),
+        None => code(&text),
+    }
+}
+
 /// Of the device, if it is in the report. A lone brace or a directive says nothing, and is passed
 /// over, as are the other lines of a run that all have one count.
 fn hottest_lines(site: &Site) -> Markup {
     let report = site.report;
-    let has_device = report.coverage.summary().device_lines.count > 0;
+    let has_device = site.total.device_lines.covered > 0;
     let heat = |line: &Line| if has_device { line.device } else { line.host };
     let mut lines = Vec::new();
     for (path, file) in &report.coverage.files {
@@ -140,40 +231,20 @@ fn hottest_lines(site: &Site) -> Markup {
     }
     lines.sort_by_key(|&(count, ..)| Reverse(count));
     let highest = lines.first().map_or(1, |&(count, ..)| count);
-    let unit = if has_device { "#Lanes" } else { "#Count" };
+    let unit = if has_device {
+        "#Times a lane ran it"
+    } else {
+        "#Times it ran"
+    };
     table(
+        "hottest",
         &["Line", "Source", unit],
         html! {
             @for (count, path, line) in lines.into_iter().take(FEW) {
                 tr {
                     td { (site.link(path, line)) }
-                    (code(&report.sources[path].line(line)))
-                    td.number data-value=(count) {
-                        (super::grouped(count)) (bar(count as f64 / highest as f64, "heat"))
-                    }
-                }
-            }
-        },
-    )
-}
-
-fn files(site: &Site) -> Markup {
-    let coverage = &site.report.coverage;
-    let columns = coverage.summary().columns();
-    let used = || (0..columns.len()).filter(|&at| columns[at].1.count > 0);
-    let headings: Vec<_> = used().map(|at| format!("#{}", columns[at].0)).collect();
-    let headings: Vec<_> = ["File"]
-        .into_iter()
-        .chain(headings.iter().map(|h| &**h))
-        .collect();
-    table(
-        &headings,
-        html! {
-            @for (path, file) in &coverage.files {
-                @let own = file.summary().columns();
-                tr {
-                    td.wide { a href=(page_name(path)) { (site.short(path)) } }
-                    @for at in used() { (share(own[at].1)) }
+                    (excerpt(site, path, line))
+                    td.number { (grouped(count)) (bar(count as f64 / highest as f64, "heat")) }
                 }
             }
         },
@@ -181,14 +252,17 @@ fn files(site: &Site) -> Markup {
 }
 
 fn unknown(site: &Site) -> Markup {
+    let mut functions = Vec::from_iter(&site.report.unknown);
+    functions.dedup_by(|a, b| a.doubt == b.doubt && a.is_beside(b));
     table(
+        "unknown",
         &["Function", "Place", "Side", "Cause"],
         html! {
-            @for function in site.report.unknown.iter().take(MANY) {
-                tr {
+            @for (index, function) in functions.iter().take(MANY).enumerate() {
+                tr hidden[index >= PAGE] {
                     (code(&function.name))
                     td { @if let Some(place) = &function.place { (site.link(&place.file, place.line)) } }
-                    td { (function.side) }
+                    td.state { (function.side) }
                     td { (function.doubt) }
                 }
             }
@@ -197,11 +271,8 @@ fn unknown(site: &Site) -> Markup {
 }
 
 fn counters(site: &Site) -> Markup {
-    let has_heat = site
-        .report
-        .unmapped
-        .iter()
-        .any(|function| function.heat.is_some());
+    let unmapped = &site.report.unmapped;
+    let has_heat = unmapped.iter().any(|function| function.heat.is_some());
     let headings = [
         "Function",
         "Place",
@@ -211,13 +282,14 @@ fn counters(site: &Site) -> Markup {
         "#Instructions",
     ];
     table(
+        "counters",
         &headings[..if has_heat { 6 } else { 4 }],
         html! {
-            @for function in &site.report.unmapped {
-                tr {
+            @for (index, function) in unmapped.iter().enumerate() {
+                tr hidden[index >= PAGE] {
                     (code(&function.record.name))
                     td { @if let Some(place) = &function.place { (site.link(&place.file, place.line)) } }
-                    td { (function.side) }
+                    td.state { (function.side) }
                     (number(Some(function.record.highest_count())))
                     @if has_heat {
                         (number(function.heat.map(|heat| heat.lanes)))
@@ -239,10 +311,14 @@ mod tests {
     fn the_page_of_branches_says_where_it_ends() {
         for (count, rows) in [(MANY, MANY), (MANY + 1, MANY)] {
             let mut report = Report::default();
-            report.divergence.resize(count, Divergence::default());
+            report
+                .divergence
+                .extend((0..count as u32).map(|line| Divergence {
+                    line,
+                    ..Divergence::default()
+                }));
             report.sources.insert("".into(), Default::default());
-            let (report, root) = (&report, Path::new(""));
-            let page = branches(&Site { report, root }).unwrap().0;
+            let page = branches(&Site::new(&report)).unwrap().0;
             assert_eq!(page.matches("not reached").count(), rows);
             assert_eq!(page.contains("the 2,000 worst"), count > rows);
         }

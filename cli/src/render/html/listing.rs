@@ -1,225 +1,200 @@
 //! A page for each source file, with a heat map and the lanes that were active.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use maud::{Markup, html};
 
-use super::{Site, grouped, lanes_bar, tiles};
-use crate::model::coverage::{File, Line};
-use crate::model::divergence::Divergence;
-use crate::model::source::{Source, printable};
+use super::details::tests_key;
+use super::notes::Notes;
+use super::widgets::{grouped, lanes_bar, opener, tiles};
+use super::{Site, page_name};
+use crate::model::coverage::{File, Line, Summary};
+use crate::model::divergence::Summed;
+use crate::model::source::Source;
+use crate::render::path_from;
 
 /// The style sheet has this many shades.
 const SHADES: f64 = 8.0;
 
-pub fn pages<'a>(site: &'a Site) -> impl Iterator<Item = (&'a Path, Markup)> {
-    let report = site.report;
-    let mut branches = BTreeMap::<_, Vec<_>>::new();
-    for branch in report.divergence.iter().filter(|branch| branch.waves > 0) {
-        branches.entry(&branch.file).or_default().push(branch);
-    }
-    let lines = report
-        .coverage
-        .files
-        .values()
-        .flat_map(|f| f.lines.values());
-    let highest = lines.map(|line| line.count()).max().unwrap_or(0);
-    report.sources.iter().map(move |(path, source)| {
-        let uncounted = File::default();
-        let listing = Listing {
-            file: report.coverage.files.get(path).unwrap_or(&uncounted),
-            source,
-            waves: by_line(&branches.remove(path).unwrap_or_default()),
-            highest,
-        };
-        (path.as_path(), page(site, path, &listing))
-    })
-}
+/// The lines come in groups of this many, and a browser lays out only the groups in view.
+const GROUP: usize = 100;
 
-struct Listing<'a> {
-    file: &'a File,
-    source: &'a Source,
-    waves: BTreeMap<u32, Vec<Divergence>>,
+pub struct Listing<'a> {
+    pub path: &'a Path,
+    pub file: &'a File,
+    pub source: &'a Source,
+    /// The worst first.
+    pub waves: Vec<&'a Summed<'a>>,
+    pub tests: BTreeMap<u32, Vec<(usize, &'a str)>>,
     /// Of all files, so that a shade means the same in each.
-    highest: u64,
+    pub highest: u64,
 }
 
-/// Each line's branches, the worst first. Instantiations are summed.
-fn by_line(branches: &[&Divergence]) -> BTreeMap<u32, Vec<Divergence>> {
-    let mut lines = BTreeMap::<_, Vec<Divergence>>::new();
-    for &branch in branches {
-        let line = lines.entry(branch.line).or_default();
-        match line
-            .iter_mut()
-            .find(|other| (other.column, other.repeat) == (branch.column, branch.repeat))
-        {
-            Some(same) => same.add(branch),
-            None => line.push(branch.clone()),
+#[derive(Clone, Copy, PartialEq)]
+enum Column {
+    Device,
+    Host,
+    Lanes,
+    Tests,
+}
+
+pub fn highest_count(site: &Site) -> u64 {
+    let files = site.report.coverage.files.values();
+    let counts = files.flat_map(|file| file.lines.values().map(|line| line.count()));
+    counts.max().unwrap_or(0)
+}
+
+impl Listing<'_> {
+    pub fn page(&self, site: &Site) -> Markup {
+        let (summary, notes) = (self.file.summary(), Notes::of(self));
+        let mut worst = BTreeMap::new();
+        for branch in self.waves.iter().filter(|it| it.sum.waves > 0) {
+            worst.entry(branch.sum.line).or_insert(&branch.sum);
         }
-    }
-    lines
-}
+        let columns = self.columns(&summary, !worst.is_empty());
+        let known = self.file.lines.keys().chain(worst.keys()).copied();
+        let numbers = BTreeSet::from_iter((1..=self.source.line_count()).chain(known));
+        let numbers = Vec::from_iter(numbers);
+        let widths = String::from_iter(columns.iter().map(|it| format!(" {}ch", it.2 + 1)));
+        let digits = numbers
+            .last()
+            .unwrap_or(&0)
+            .to_string()
+            .len()
+            .max("Line".len());
 
-fn page(site: &Site, path: &Path, listing: &Listing) -> Markup {
-    let Listing { file, source, .. } = listing;
-    let summary = file.summary();
-    let (has_device, has_host) = (summary.device_lines.count > 0, summary.host_lines.count > 0);
-    let has_waves = !listing.waves.is_empty();
-    let known = file.lines.keys().chain(listing.waves.keys()).copied();
-    let numbers: std::collections::BTreeSet<_> = (1..=source.line_count()).chain(known).collect();
-    let (missed, remarks) = (missed_bytes(file), remarks(file));
-    let count = |line: Option<Line>, of_side: fn(Line) -> Option<u64>| {
-        let is_unknown = line.is_some_and(Line::is_unknown);
-        let text = |count| {
-            if is_unknown {
-                "?".into()
-            } else {
-                grouped(count)
+        let note = |notes: Option<&Vec<Markup>>| {
+            html! {
+                @if let Some(notes) = notes {
+                    tr.note { td colspan=(columns.len() + 2) { @for note in notes { (note) } } }
+                }
             }
         };
-        html! { td.number { (line.and_then(of_side).map(text).unwrap_or_default()) } }
-    };
-
-    let body = html! {
-        (tiles(&summary))
-        @if summary.instantiations.count > 0 {
-            details {
-                summary { "Functions and instantiations: " (summary.instantiations.covered) " of " (summary.instantiations.count) " ran" }
-                (site.function_table(file.instantiations().map(|(line, _, f)| (path, line, f))))
-            }
-        }
-        @if source.line_count() == 0 { p { "The source could not be read." } }
-        div.scroll { table.source {
-            thead { tr {
-                th.number { "Line" }
-                @if has_device { th.number { "Device" } }
-                @if has_host { th.number { "Host" } }
-                @if has_waves { th.number { "Lanes active" } }
-                th.wide {
-                    "Source"
-                    span.legend { span.missed { "never ran" } "cold" span.ramp {} "hot" }
-                }
-            } }
-            tbody {
-                @for number in numbers {
-                    @let line = file.lines.get(&number).copied();
-                    @let waves = listing.waves.get(&number).map_or(&[][..], |waves| waves);
-                    tr id={ "L" (number) } class=[line.map(|line| shade(line, listing.highest))] {
-                        th { a href={ "#L" (number) } { (number) } }
-                        @if has_device { (count(line, |line| line.device)) }
-                        @if has_host { (count(line, |line| line.host)) }
-                        @if has_waves {
-                            td.number.active title=[details(waves)] {
-                                @if let Some(worst) = waves.first() { (lanes_bar(worst)) }
-                            }
-                        }
-                        td.text {
-                            @let ran = line.is_some_and(|line| line.count() > 0);
-                            code { (marked(source.bytes(number), missed.get(&number).filter(|_| ran))) }
-                            @for remark in remarks.get(&number).into_iter().flatten() { (remark) }
-                            (diverged_chip(waves))
+        let cell = |column, number: u32| {
+            let line = self.file.lines.get(&number);
+            let count = line.and_then(|line| match column {
+                Column::Device => line.device,
+                Column::Host => line.host,
+                _ => None,
+            });
+            html! {
+                td class=[(count == Some(0)).then_some("zero")];
+                @match (column, count) {
+                    (Column::Lanes, _) => { @if let Some(it) = worst.get(&number) { (lanes_bar(it)) } }
+                    (Column::Tests, _) => {
+                        @if let Some(tests) = line.and(self.tests.get(&number)) {
+                            (opener(None, &tests_key(number), tests.len()))
                         }
                     }
+                    (_, None) => { @if self.file.excluded.contains(&number) { "-" } }
+                    (_, Some(_)) if line.is_some_and(|it| it.is_unknown()) => "?",
+                    (_, Some(count)) => (grouped(count)),
                 }
             }
-        } }
-    };
-    let whole = printable(path.as_os_str().as_encoded_bytes());
-    site.page(&site.short(path), &whole, body)
-}
-
-/// On a logarithmic scale.
-fn shade(line: Line, highest: u64) -> String {
-    let share = (line.count() as f64).ln() / (highest.max(2) as f64).ln();
-    match line.count() {
-        0 => "missed".to_owned(),
-        _ => format!("heat{}", (share * (SHADES - 1.0)).round()),
-    }
-}
-
-/// One for the line, however many branches it has.
-fn diverged_chip(waves: &[Divergence]) -> Markup {
-    let mut diverged = waves.iter().filter(|branch| branch.diverged > 0);
-    html! {
-        @if let Some(worst) = diverged.next() {
-            span.chip.diverged title=[details(waves)] {
-                (worst.diverged_text()) " of waves diverge"
-                @let others = diverged.count();
-                @if others > 0 { ", and at " (others) " more" }
+        };
+        let short = path_from(site.root, self.path);
+        let body = html! {
+            (tiles(&summary))
+            (self.key(&summary, !worst.is_empty()))
+            @if self.source.line_count() == 0 {
+                p.banner { "The source could not be read. If it has moved, give --path-equivalence." }
             }
-        }
+            div #bar {
+                strong { (short) }
+                output #position {}
+                button #previous { "Previous missed " kbd { "p" } }
+                button #next { "Next missed " kbd { "n" } }
+                button #partial { "Next partly run " kbd { "b" } }
+                a href="#key" { "Key" }
+                p #chosen hidden {}
+            }
+            table.source.long[numbers.len() > 5 * GROUP] data-page=(page_name(self.path))
+                style={ "--columns:" (digits + 1) "ch" (widths) }
+            {
+                thead { tr {
+                    th { "Line" }
+                    @for (_, heading, _) in &columns { th { (heading) } }
+                    th { "Source" }
+                } }
+                @for group in numbers.chunks(GROUP) { tbody {
+                    @for &number in group {
+                        @let line = self.file.lines.get(&number);
+                        @let has_run = line.is_some_and(|line| line.count() > 0);
+                        (note(notes.above.get(&number)))
+                        // The end tags of rows and cells are optional, and a fifth of a report.
+                        tr id={ "L" (number) } class=[line.map(|line| self.shade(site, line))];
+                        th; (number)
+                        @for &(column, ..) in &columns { (cell(column, number)) }
+                        td; (notes.marked(number, self.source.bytes(number), has_run))
+                        (note(notes.below.get(&number)))
+                    }
+                } }
+            }
+        };
+        site.page(&short, &path_from("".as_ref(), self.path), body)
     }
-}
 
-fn details(waves: &[Divergence]) -> Option<String> {
-    let lines = waves.iter().map(|branch| {
-        let [waves, lanes, diverged] = [branch.waves, branch.lanes, branch.diverged].map(grouped);
-        let column = branch.column;
-        format!("column {column}: {waves} waves, {lanes} lanes, {diverged} diverged")
-    });
-    lines.reduce(|all, line| all + "\n" + &line)
-}
-
-/// By line, the parts that never ran. Only the ends of a region can share a line with code that did.
-fn missed_bytes(file: &File) -> BTreeMap<u32, Vec<Range<usize>>> {
-    let mut lines = BTreeMap::<_, Vec<_>>::new();
-    let regions = file.regions.iter();
-    for (site, _) in regions.filter(|&(site, &count)| count == 0 && site.in_macros.is_empty()) {
-        let (start, end) = (site.span.start, site.span.end);
-        let [from, to] = [start, end].map(|at| at.column.saturating_sub(1) as usize);
-        if start.line == end.line {
-            lines.entry(start.line).or_default().push(from..to);
-        } else {
-            lines.entry(start.line).or_default().push(from..usize::MAX);
-            lines.entry(end.line).or_default().push(0..to);
-        }
+    /// Each with its heading and its width.
+    fn columns(&self, summary: &Summary, has_waves: bool) -> Vec<(Column, &'static str, usize)> {
+        let width = |of_side: fn(&Line) -> Option<u64>| {
+            let highest = self.file.lines.values().filter_map(of_side).max();
+            grouped(highest.unwrap_or(0)).len()
+        };
+        let all = [
+            (
+                summary.device_lines.count > 0,
+                Column::Device,
+                "Device",
+                width(|it| it.device),
+            ),
+            (
+                summary.host_lines.count > 0,
+                Column::Host,
+                "Host",
+                width(|it| it.host),
+            ),
+            (has_waves, Column::Lanes, "Lanes", "64.0 of 64".len()),
+            (!self.tests.is_empty(), Column::Tests, "Tests", 0),
+        ];
+        let used = all.into_iter().filter(|it| it.0);
+        used.map(|(_, column, name, width)| (column, name, width.max(name.len())))
+            .collect()
     }
-    lines
-}
 
-fn marked(line: &[u8], missed: Option<&Vec<Range<usize>>>) -> Markup {
-    let Some(missed) = missed else {
-        return html! { (printable(line)) };
-    };
-    let is_missed = |at| missed.iter().any(|range| range.contains(&at));
-    let bytes: Vec<_> = (0..)
-        .zip(line)
-        .map(|(at, &byte)| (is_missed(at), byte))
-        .collect();
-    html! {
-        @for run in bytes.chunk_by(|a, b| a.0 == b.0) {
-            @let text = printable(Vec::from_iter(run.iter().map(|&(_, byte)| byte)));
-            @if run[0].0 { mark { (text) } } @else { (text) }
-        }
+    /// Blue, on a logarithmic scale, is only for what ran on the device, if the report has one.
+    fn shade(&self, site: &Site, line: &Line) -> String {
+        let count = match (line.device, line.count()) {
+            _ if line.is_never_compiled => return "missed uncompiled".into(),
+            (_, 0) => return "missed".into(),
+            (Some(0), _) => return "not-on-device".into(),
+            (None, _) if site.total.device_lines.count > 0 => return "host".into(),
+            (device, sum) => device.unwrap_or(sum),
+        };
+        let share = (count as f64).ln() / (self.highest.max(2) as f64).ln();
+        format!("heat{}", (share * (SHADES - 1.0)).round())
     }
-}
 
-fn remarks(file: &File) -> BTreeMap<u32, Vec<Markup>> {
-    let mut lines = BTreeMap::<_, Vec<_>>::new();
-    for (site, branch) in &file.branches {
-        if let Some(way) = branch.missed_way() {
-            let start = site.span.start;
-            let [yes, no] = branch.0.map(|count| grouped(count.unwrap_or(0)));
-            lines.entry(start.line).or_default().push(html! {
-                span.chip.gap title={ "column " (start.column) ": true " (yes) ", false " (no) } {
-                    "never " (way)
+    fn key(&self, summary: &Summary, has_waves: bool) -> Markup {
+        html! {
+            ul #key {
+                li { span.ramp {} " ran: the darker, the more often" }
+                li { span.missed { "never ran" } }
+                li { span.missed.uncompiled { "never compiled" } " as nothing instantiates or includes it" }
+                @if summary.host_lines.count > 0 {
+                    li { span.host { "host code that ran" } }
+                    li { span.not-on-device { "ran on the host, and never on the device" } }
                 }
-            });
+                li { mark { "part of a line that never ran" } }
+                li { u { "a condition that went one way only" } }
+                li { "Device counts each lane that ran a line, and Host each thread." }
+                li { "? is an unknown count, and - a line that LCOV_EXCL excludes." }
+                li { "A total's bar is green from 90%, amber from 60%, and red below that." }
+                @if has_waves {
+                    li { "Lanes are those active at a line's worst branch. The bar is amber if a wave diverged there, and else green." }
+                }
+                @if !self.tests.is_empty() { li { "Tests opens to those that ran the line." } }
+            }
         }
     }
-    for (site, decision) in &file.decisions {
-        let tally = decision.tally();
-        let conditions = (1..).zip(&decision.conditions);
-        let unshown = conditions.filter(|(_, shown)| **shown == Some(false));
-        let title =
-            unshown.map(|(number, _)| format!("condition {number} never decided the result"));
-        lines.entry(site.span.start.line).or_default().push(html! {
-            span.chip.gap[tally.covered < tally.count] title=[title.reduce(|a, b| a + "\n" + &b)] {
-                "MC/DC " (tally.covered) " of " (tally.count)
-            }
-        });
-    }
-    lines
 }

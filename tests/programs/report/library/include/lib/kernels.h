@@ -78,6 +78,12 @@ template <class T> __host__ __device__ T sided(T value) { return value; } // dev
 template <class T> __host__ __device__ T sided(T value) { return -value; } // host
 #endif
 
+#if __has_include(<no_such_library.h>)
+template <class T> __device__ T with_library(T value) { return value; } // none
+#elif __has_include(<stdio.h>)
+template <class T> __device__ T without_library(T value) { return value; } // device
+#endif
+
 #ifdef SET_BY_A_SYSTEM_HEADER
 __device__ inline int chosen() { return 1; } // 0
 template <class T> __device__ T beside_it(T value) { return value; } // device
