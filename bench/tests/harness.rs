@@ -119,6 +119,15 @@ fn amdgpu_images_are_checked_then_measured() {
 }
 
 #[test]
+fn coverage_is_checked_against_stock_clang() {
+    let dir = tempdir().unwrap();
+    let words = "build --arch gfx942 --modes coverage --variants default --kernels roulette";
+    succeeds(dir.path(), words);
+    let text = succeeds(dir.path(), "simulate --arch gfx942");
+    assert_has(&text, "| roulette | ");
+}
+
+#[test]
 fn nvptx_images_come_with_their_resources_and_the_program() {
     let dir = tempdir().unwrap();
     let words = "build --arch sm_90 --modes coverage --kernels matmul --variants plain";

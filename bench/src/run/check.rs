@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::Build;
 use super::counters::{Counters, Counts};
 use super::launch::{Launch, POISON};
-use crate::selection::PLAIN;
+use crate::selection::{Mode, PLAIN};
 
 pub enum Verdict {
     /// With how long the launch took, roughly.
@@ -68,7 +68,10 @@ impl Judge {
         }
 
         launch.result.download(&mut self.result)?;
-        let counts = build.counters.read(gpu)?.since(&before);
+        let mut counts = build.counters.read(gpu)?.since(&before);
+        if build.row.mode == Mode::Coverage {
+            counts = counts.by_name_alone();
+        }
         let is_oracle = build.row.mode.has_oracle(&build.row.variant);
         let miscount = match (build.counters, &self.expected_counts) {
             // Stock clang has counted in the device library, and so has other counters.

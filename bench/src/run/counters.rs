@@ -42,6 +42,14 @@ impl Counts {
         self
     }
 
+    /// Under coverage our hash is an identity, which stock clang does not have.
+    pub fn by_name_alone(mut self) -> Self {
+        for ((name_ref, _, index), count) in std::mem::take(&mut self.counts) {
+            *self.counts.entry((name_ref, 0, index)).or_default() += count;
+        }
+        self
+    }
+
     /// Whether the same functions ran in both, and have the same shapes.
     pub fn has_functions_of(&self, other: &Self) -> bool {
         let functions =
