@@ -107,7 +107,7 @@ fn advice(version: Version, file: &Path) -> String {
     let is_conda = file.ancestors().any(|it| it.join("conda-meta").is_dir());
     if is_conda {
         format!("install conda's llvmdev={major}")
-    } else if version.is_snapshot() || file.to_string_lossy().contains("rocm") {
+    } else if version.is_snapshot() {
         format!(
             "install ROCm's rocm-llvm-dev (rocm-llvm-devel as an RPM, rocm[devel] with pip), or \
              for another vendor's compiler llvm-{major}-dev"
