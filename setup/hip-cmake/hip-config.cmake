@@ -27,7 +27,10 @@ foreach(_hip IN LISTS GPU_TARGETS)
   list(APPEND _hip_flags "--offload-arch=${_hip}")
 endforeach()
 
-set_target_properties(hip::host PROPERTIES INTERFACE_COMPILE_DEFINITIONS __HIP_PLATFORM_AMD__=1)
+# HIP needs the C++ library that lies beside it, which may be newer than the compiler's.
+set_target_properties(hip::host PROPERTIES
+  INTERFACE_COMPILE_DEFINITIONS __HIP_PLATFORM_AMD__=1
+  INTERFACE_LINK_DIRECTORIES "${HIP_PACKAGE_PREFIX_DIR}/lib")
 set_target_properties(hip::device PROPERTIES
   INTERFACE_COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:CXX>:-xhip;${_hip_flags}>"
   INTERFACE_LINK_OPTIONS "$<$<LINK_LANGUAGE:CXX>:--hip-link;${_hip_flags}>")

@@ -26,7 +26,10 @@ fn the_user_can_keep_counters_off_either_half() {
     let scratch = Scratch::new("cli-half-off");
     let counted_halves = |flags: &str| {
         ["host", "device"].map(|half| {
-            let to_ir = format!("{flags} --offload-{half}-only -S -emit-llvm -o -");
+            let to_ir = format!(
+                "--start-no-unused-arguments {flags} --end-no-unused-arguments \
+                 --offload-{half}-only -S -emit-llvm -o -"
+            );
             let to_ir = cover(&scratch).args(to_ir.split_whitespace());
             let ir = quietly(to_ir.arg(tools::program("cli/other.hip"))).stdout;
             ir.contains("__llvm_prf_cnts") || ir.contains("__llvm_offload_prf_")

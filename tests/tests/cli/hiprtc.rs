@@ -34,7 +34,9 @@ fn they_are_reported_by_the_names_and_with_the_text_that_the_program_gave() {
     build(&scratch, Invocation::new(tools::llvm("clang++")));
     let ran = quietly(run(&scratch, "--out raw --hiprtc divergence "));
     assert_eq!(ran.stdout, RESULTS);
-    gpupgo(&scratch, "merge raw -o merged").succeed();
+    // The profile's format is that of comgr's LLVM, not of the one under test.
+    let merge = gpupgo(&scratch, "merge raw -o merged");
+    merge.env("LLVM_PROFDATA", "").succeed();
     fs::remove_dir_all(scratch.path("raw")).unwrap();
 
     let report = quietly(gpupgo(&scratch, "report merged")).stdout;
