@@ -51,7 +51,8 @@ cases! {
     language_front_end_o1: FrontEnd, language(1, NEW_DRIVER).rdc();
     language_front_end_o2: FrontEnd, language(2, OLD_DRIVER).arch("gfx942");
     language_front_end_o3: FrontEnd, language(3, NEW_DRIVER).flag(WAVE64);
-    language_generate_with_hip_headers: Generate, with_headers(&["language", "language_other"]);
+    language_generate_with_hip_headers: Generate, with_headers(&["language", "language_other"])
+        .options("count-library");
 
     library_calls_generate: Generate, with_headers(&["library_calls"]).opt(3).arch("gfx942").options("count-library");
     library_calls_coverage: Coverage, with_headers(&["library_calls"]);
