@@ -5,7 +5,7 @@
 
 ; CHECK-LABEL: @f(
 ; CHECK-NOT: br i1 %small
-; CHECK: %result = select i1
+; CHECK: = select i1 %small
 ; CHECK: @llvm.amdgcn.ballot
 define amdgpu_kernel void @f(ptr %out, float %x) {
 entry:

@@ -67,6 +67,9 @@ fn a_recursion_that_fitted_the_stack_still_does() {
                 .assert_matches_comments(recipe.sources());
         }
     }
+    // The linker then optimises the counted code again.
+    let linked = (recipe.rdc().ours(Mode::Generate)).link(&scratch.path("rdc"));
+    linked.run().succeed().assert_prints_as(&plain);
 }
 
 /// docs/overhead.md says why some are left.

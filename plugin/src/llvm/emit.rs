@@ -312,9 +312,10 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
 
     /// Gives the function a frame of so many bytes.
     pub fn occupy_stack(&self, bytes: u32) {
-        let byte = self.context.i8_type();
-        let frame = built(self.builder.build_alloca(byte.array_type(bytes), ""));
-        let store = built(self.builder.build_store(frame, byte.const_zero()));
+        let words = self.context.i64_type().array_type(bytes.div_ceil(8));
+        let frame = built(self.builder.build_alloca(words, ""));
+        // Its address escapes, or the linker's optimiser would keep only the part that is written.
+        let store = built(self.builder.build_store(frame, frame));
         store.set_volatile(true).expect("a store can be volatile");
     }
 
