@@ -1,6 +1,7 @@
 ; LLVM's own lowering gives the helper a second counter, for what full waves add.
 ; RUN: %opt %gfx942 -passes=gpupgo-define %s | FileCheck %s -DSIZE=64
 ; RUN: %opt %gfx1100 -passes=gpupgo-define %s | FileCheck %s -DSIZE=32
+; RUN: %if llvm24 %{ %opt -mtriple=amdgpu11.00-amd-amdhsa -passes=gpupgo-define %s | FileCheck %s -DSIZE=32 %}
 
 @all = addrspace(1) global i64 0
 @full = addrspace(1) global i64 0

@@ -56,7 +56,11 @@ impl Amdgpu {
                 .and_then(|f| f.string_attribute(name))
                 .unwrap_or_default()
         };
-        let family = match attribute("target-cpu") {
+        let processor = match attribute("target-cpu") {
+            named if named.is_empty() => super::processor(module).unwrap_or_default(),
+            named => named,
+        };
+        let family = match &processor {
             processor if processor.starts_with("gfx9") => Family::Gcn,
             processor if processor.starts_with("gfx1") => Family::Rdna,
             _ => Family::Unknown,
@@ -65,7 +69,7 @@ impl Amdgpu {
         let has = |feature| features.split(',').any(|given| given == feature);
         let narrow = has("+wavefrontsize32") || family == Family::Rdna && !has("+wavefrontsize64");
         let wave_size = if narrow { 32 } else { 64 };
-        let file = register_file(&attribute("target-cpu"), family, wave_size);
+        let file = register_file(&processor, family, wave_size);
         Self {
             family,
             wave_size,

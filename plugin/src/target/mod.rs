@@ -229,5 +229,22 @@ fn representative<'ctx>(
             .filter(|function| function.has_body())
     };
     let kernel = defined().find(|function| function.get_call_conventions() == kernel_convention);
-    kernel.or_else(|| defined().find(|function| function.string_attribute("target-cpu").is_some()))
+    let names_wave = |function: &FunctionValue| {
+        (function.string_attribute("target-features"))
+            .is_some_and(|it| it.contains("wavefrontsize"))
+    };
+    kernel
+        .or_else(|| defined().find(|function| function.string_attribute("target-cpu").is_some()))
+        .or_else(|| defined().find(names_wave))
+}
+
+/// What the module is compiled for. LLVM 24 names most of AMD's only in the triple, as `amdgpu9.42`.
+pub fn processor(module: &Module) -> Option<String> {
+    let mut defined = module.get_functions().filter(|it| it.has_body());
+    (defined.find_map(|it| it.string_attribute("target-cpu"))).or_else(|| {
+        let triple = module.triple();
+        let number = triple.strip_prefix("amdgpu")?.split('-').next()?;
+        let (major, rest) = number.split_once('.')?;
+        Some(format!("gfx{major}{rest}"))
+    })
 }

@@ -19,7 +19,7 @@ use inkwell::module::Module;
 
 use crate::error::Error;
 use crate::llvm::{FunctionExt, has_profile, has_summary, names_in};
-use crate::target::Target;
+use crate::target::{self, Target};
 
 /// The attribute in which the command line names the folder of merged profiles.
 const FOLDER: &str = "gpupgo-use";
@@ -38,9 +38,8 @@ pub fn folder(module: &Module) -> Option<PathBuf> {
 
 /// This side's file in that folder. The host has no `target`.
 fn profile(module: &Module, target: Option<&dyn Target>) -> Option<PathBuf> {
-    let mut defined = module.get_functions().filter(|&it| it.has_body());
     let side = match target {
-        Some(_) => defined.find_map(|it| it.string_attribute("target-cpu"))?,
+        Some(_) => target::processor(module)?,
         None => "host".into(),
     };
     Some(folder(module)?.join(format!("{side}.profdata")))
