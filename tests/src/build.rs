@@ -268,6 +268,7 @@ impl Build {
     /// Compiles the one source, for one processor, to an ELF code object for `hipModuleLoad`.
     pub fn code_object(&self, output: &Path) -> PathBuf {
         self.compiler()
+            .args((tools::llvm_major() >= 24).then_some("-noprofilelib"))
             .args(["--offload-device-only", "--no-gpu-bundle-output", "-o"])
             .arg(output)
             .succeed();

@@ -148,6 +148,11 @@ impl Mode {
         if self.divergence {
             flags.extend(DIVERGENCE.map(OsString::from));
         }
+        // From 24 on, a link of the GPU's code alone asks for LLVM's own library, which we replace.
+        if compiler.is_some_and(|it| it.version.major >= 24) {
+            let without = ["-Xarch_device", "-noprofilelib"];
+            flags.extend(never_unused(without.map(OsString::from).into()));
+        }
         Ok(flags)
     }
 
