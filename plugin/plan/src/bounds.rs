@@ -48,7 +48,8 @@ impl<P: Proofs> Bounds<'_, P> {
     /// Guards between any two of which the count grows by at most `headroom`.
     ///
     /// A path with no guard on it makes each small addition for at most one trip of its guarded
-    /// loop, and passes at most one large growth.
+    /// loop. Of the large growths it has only that of the guard where it starts, and those of the
+    /// loops around that guard.
     pub fn guards(&self, cell: &Cell, headroom: u64) -> Option<Guards> {
         // One check in an outer loop serves all of its cells.
         let outer = self.guards_with(cell, headroom, headroom);
@@ -61,24 +62,30 @@ impl<P: Proofs> Bounds<'_, P> {
             all_small / cell.additions.len() as u64,
             headroom - all_small,
         );
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        let (mut groups, mut growths) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for addition in &cell.additions {
             let Growth { amount, nest, .. } = self.growth(addition, large);
             let before = nest.map_or(Some(addition.block), |id| self.graph.loops[id.0].preheader);
             let before = before.filter(|_| amount > small);
-            groups.entry(before).or_default().push((addition, amount));
+            groups.entry(before).or_default().push(addition);
+            growths.extend(before.map(|before| (before, nest, amount)));
         }
+        let growth_after = |guard: BlockId| {
+            let goes_on = |&&(before, nest, _): &&(_, Option<LoopId>, _)| {
+                before == guard || nest.is_some_and(|id| self.graph.holds(id, guard))
+            };
+            (growths.iter().filter(goes_on)).fold(0u64, |total, it| total.saturating_add(it.2))
+        };
         let mut guards = Guards::default();
         for (before, group) in groups {
-            let total = (group.iter()).fold(0u64, |total, it| total.saturating_add(it.1));
-            if let Some(block) = before.filter(|_| total <= large) {
+            if let Some(block) = before.filter(|&block| growth_after(block) <= large) {
                 // A register starts empty.
                 guards
                     .before
                     .extend((block != self.region.start()).then_some(block));
                 continue;
             }
-            for (addition, _) in group {
+            for addition in group {
                 let growth = self.growth(addition, small);
                 guards
                     .trips

@@ -8,7 +8,9 @@
 
 #include "carriers.h"
 
+#include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/LoopIterator.h"
 #include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Analysis/ValueTracking.h"
@@ -50,11 +52,17 @@ bool isCount(Instruction &I) {
   return Callee && Callee->getFnAttribute(Carried).getValueAsString() == "step";
 }
 
+// Scalar evolution takes a carrier for its value, so an expansion may have come to use it.
+void erase(Instruction &Carrier) {
+  Carrier.replaceAllUsesWith(Carrier.getOperand(ValueSlot));
+  Carrier.eraseFromParent();
+}
+
 bool eraseIfNothing(Instruction &I) {
   auto *Step = isCount(I) ? dyn_cast<Constant>(I.getOperand(ValueSlot)) : nullptr;
   if (!Step || !Step->isNullValue())
     return false;
-  I.eraseFromParent();
+  erase(I);
   return true;
 }
 
@@ -156,7 +164,7 @@ bool hoistCounts(BasicBlock &Arm, const LoopInfo &Loops) {
                  ? Taken
                  : B.CreateSelect(Taken, Old, Constant::getNullValue(Old->getType()));
     emitCarrier(B, Step, Count->getOperand(CellSlot), carriedCallee(*Count), B.getInt32(0));
-    Count->eraseFromParent();
+    erase(*Count);
   }
   return true;
 }
@@ -181,7 +189,13 @@ SmallVector<Instruction *> countsOfIdle(Loop &L, FunctionAnalysisManager &AM) {
     return Evolution.isSCEVable(Result->getType()) &&
            Evolution.isLoopInvariant(Evolution.getSCEVAtScope(Result, L.getParentLoop()), &L);
   };
-  return Counts.empty() || !all_of(Results, HasClosedForm) ? SmallVector<Instruction *>() : Counts;
+  if (Counts.empty() || !all_of(Results, HasClosedForm))
+    return {};
+  // A cycle with several entries is no inner loop, and still repeats its counts within a trip.
+  LoopInfo &Loops = AM.getResult<LoopAnalysis>(F);
+  LoopBlocksRPO Order(&L);
+  Order.perform(&Loops);
+  return containsIrreducibleCFG<const BasicBlock *>(Order, Loops) ? SmallVector<Instruction *>() : Counts;
 }
 
 bool countTripsBefore(Loop &L, FunctionAnalysisManager &AM) {
@@ -210,7 +224,7 @@ bool countTripsBefore(Loop &L, FunctionAnalysisManager &AM) {
     Value *Step = B.CreateZExt(Count->getOperand(ValueSlot), B.getInt64Ty());
     emitCarrier(B, Step == B.getInt64(1) ? Runs : B.CreateMul(Runs, Step), Count->getOperand(CellSlot),
                 carriedCallee(*Count), B.getInt32(0));
-    Count->eraseFromParent();
+    erase(*Count);
   }
   return true;
 }
@@ -307,7 +321,7 @@ bool unloadCarriers(Module &M) {
         Arguments.push_back(Place ? B.CreateZExt(Call->getArgOperand(*Place), Parameter.getType())
                                   : Constant::getNullValue(Parameter.getType()));
       B.CreateCall(Callee, Arguments);
-      Call->eraseFromParent();
+      erase(*Call);
     }
   return Changed;
 }

@@ -72,6 +72,31 @@ extern "C" __global__ void inlined_twice(unsigned *out, unsigned first, unsigned
   out[INDEX] = x;
 }
 
+// Each long run fits half of a word, but one lies within the other.
+__device__ __attribute__((always_inline)) inline void poll(volatile unsigned *flags, int trips) {
+#pragma nounroll
+  for (int i = 0; i < trips; i++) {
+    if (flags[0]) {
+      flags[1] = 1; // runs 2 * 200 * 120 + 24000
+    }
+    if (flags[2]) {
+      flags[3] = 1; // runs 2 * 200 * 120 + 24000
+    }
+  }
+}
+
+extern "C" __global__ void one_within_another(unsigned *out, int rounds, int when) {
+  out[0] = out[2] = 1;
+#pragma nounroll
+  for (int round = 0; round < rounds; round++) {
+#pragma nounroll
+    for (int step = 0; step < 200; step++) {
+      if (round * 200 + step == when) poll(out, 24000);
+      poll(out, 120);
+    }
+  }
+}
+
 // With few registers these take two bits each.
 #define TRY(bit) if (x >> (bit) % 6 & 1) y = y * 3 + bit;
 #define TRY6(bit) TRY(bit) TRY(bit + 1) TRY(bit + 2) TRY(bit + 3) TRY(bit + 4) TRY(bit + 5)
@@ -90,5 +115,6 @@ int main() {
   LAUNCH(selects, 1, 64, 1);
   LAUNCH(folded, 1, 64, 1);
   LAUNCH(inlined_twice, 1, 4, 70000, 30000, 3);
+  LAUNCH(one_within_another, 1, 1, 2, 200);
   LAUNCH(many_bits, 1, 64);
 }
