@@ -120,6 +120,16 @@ fn the_device_library_is_not_counted_and_the_profile_still_fits() {
     assert_eq!(counts(&trained), counts(&without));
     assert!(counts(&trained).contains(&(64 * 8 / 4)));
     assert_fits(&trained);
+    let report = Invocation::new(tools::product("gpupgo")).arg("report");
+    let report = report.arg(&trained.merged).succeed().stdout;
+    assert!(
+        report.contains("powers") && !report.contains("__gpupgo"),
+        "{report}"
+    );
+    assert_fits(&train(
+        "as-plain-dead-library",
+        &recipe.clone().flag("-DNEVER"),
+    ));
 
     // Profiles of earlier releases, and of stock clang, are of this kind.
     let whole = train(
@@ -146,41 +156,27 @@ fn largest_block(registers: u32) -> u32 {
     (16384 / (32 * registers.next_multiple_of(8)) * 4 * 32).min(1024)
 }
 
-#[test]
-fn a_cuda_kernel_can_be_launched_as_before_and_spills_nothing() {
-    let scratch = Scratch::new("as-plain-cuda");
-    let resources = |launcher: &[&str], words: u32| {
-        let clang = match launcher {
-            [] => Invocation::new(tools::llvm("clang++")),
-            _ => Invocation::new(tools::product("gpupgo"))
-                .args(launcher)
-                .arg(tools::llvm("clang++")),
-        };
-        let log = (clang.args(nvidia::flags("sm_90")))
-            .args([
-                "-O2",
-                "-nocudainc",
-                "-nocudalib",
-                "--cuda-device-only",
-                "-c",
-            ])
-            .args(["-Xcuda-ptxas", "-v", &format!("-DWORDS={words}"), "-o"])
+/// The registers and the bytes spilled of a kernel of `heavy.cu`, built plainly and with counters.
+fn resources(scratch: &Scratch, kernel: &str, flags: &[&str]) -> [(u32, u32); 2] {
+    let counting = Invocation::new(tools::product("gpupgo")).args(["cc", "--coverage", "--"]);
+    let clang = tools::llvm("clang++");
+    [Invocation::new(&clang), counting.arg(&clang)].map(|clang| {
+        let log = (clang.args(nvidia::flags("sm_90")).args(flags))
+            .args("-O2 -nocudainc -nocudalib --cuda-device-only -c -Xcuda-ptxas -v -o".split(' '))
             .args([scratch.path("heavy.o"), tools::program("cuda/heavy.cu")])
             .succeed()
             .stderr;
-        let before = |text| {
-            log.split(text)
-                .next()?
-                .rsplit(' ')
-                .next()?
-                .parse::<u32>()
-                .ok()
-        };
-        (
-            before(" registers").unwrap(),
-            before(" bytes spill stores").unwrap(),
-        )
-    };
+        let (_, log) = log.split_once(&format!("function '{kernel}'")).unwrap();
+        let before = |text| log.split(text).next()?.rsplit(' ').next()?.parse().ok();
+        let [registers, spilled] = [" registers", " bytes spill stores"].map(before);
+        (registers.unwrap(), spilled.unwrap())
+    })
+}
+
+#[test]
+fn a_cuda_kernel_can_be_launched_as_before_and_spills_nothing() {
+    let scratch = Scratch::new("as-plain-cuda");
+    let commands = scratch.path("commands.json");
     // The second and third fill their class, so that counting must not take what it would like.
     for (words, has_room) in [
         (20, true),
@@ -189,10 +185,20 @@ fn a_cuda_kernel_can_be_launched_as_before_and_spills_nothing() {
         (100, true),
         (180, true),
     ] {
-        let (plain, _) = resources(&[], words);
-        let (counted, spilled) = resources(&["cc", "--coverage", "--"], words);
+        let size = format!("-DWORDS={words}");
+        let flags = [&size, "-MJ", commands.to_str().unwrap(), "-I", ""];
+        let [(plain, _), (counted, spilled)] = resources(&scratch, "heavy", &flags);
         let figures = format!("{words} words: {plain} registers became {counted}");
         assert!(largest_block(counted) >= largest_block(plain), "{figures}");
         assert!(!has_room || spilled == 0, "{figures}");
+        assert!(fs::read_to_string(&commands).unwrap().contains("heavy.cu"));
     }
+}
+
+#[test]
+fn a_relocatable_cuda_kernel_that_takes_no_bound_still_fits_the_largest_block() {
+    let scratch = Scratch::new("as-plain-cuda-rdc");
+    let flags = ["-DWORDS=4", "-DCALLS", "-fgpu-rdc"];
+    let blocks = resources(&scratch, "calling", &flags).map(|it| largest_block(it.0));
+    assert_eq!(blocks, [1024; 2]);
 }

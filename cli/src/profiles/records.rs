@@ -66,9 +66,12 @@ const UNREADABLE: &str = "llvm-profdata printed a profile that cannot be read";
 
 /// The sum of one side's profiles.
 pub fn read(side: &Side, profiles: &[Profile]) -> Result<Vec<Record>> {
-    if let Some(sum) = raw::sum(profiles) {
-        return Ok(sum);
-    }
+    let mut sum = raw::sum(profiles).map_or_else(|| merge(side, profiles), Ok)?;
+    sum.retain(|record| record.name != names::UNCOUNTED_LIBRARY);
+    Ok(sum)
+}
+
+fn merge(side: &Side, profiles: &[Profile]) -> Result<Vec<Record>> {
     let scratch = tempfile::tempdir()?;
     let merged = scratch.path().join(side.merged_name());
     merging::sum(side, &Vec::from_iter(profiles), &merged)?;
@@ -153,10 +156,7 @@ fn records<'a>(lines: &'a [&'a [u8]]) -> impl Iterator<Item = &'a [&'a [u8]]> {
 }
 
 fn parse(text: &[u8]) -> Option<Vec<Record>> {
-    let is_function = |lines: &&[&[u8]]| lines[0] != names::UNCOUNTED_LIBRARY.as_bytes();
-    let lines = lines(text);
-    let functions = records(&lines).filter(is_function);
-    functions.map(parse_record).collect()
+    records(&lines(text)).map(parse_record).collect()
 }
 
 /// A name, then comments and numbers: the hash, the number of counters, and these. The bytes

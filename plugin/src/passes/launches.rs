@@ -22,7 +22,7 @@ pub fn keep_possible(module: &Module, target: &dyn Target, options: Options) -> 
     }
     let counting = helper::reaching(module, &helpers);
     kernels.retain(|kernel| counting.contains(kernel));
-    let mut pressure = Pressure::new(target);
+    let mut pressure = Pressure::new(module, target);
     let kernels = Vec::from_iter(kernels.into_iter().map(|function| Kernel {
         function,
         live_words: pressure.of(function),

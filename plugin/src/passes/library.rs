@@ -93,15 +93,13 @@ fn charge_for_bodies(module: &Module) {
 
 /// Belongs just before LLVM places counters.
 pub fn leave_out(module: &Module) {
-    let mut has_waited = false;
     for function in module.get_functions().filter(|&it| is_library(it)) {
-        has_waited |= function.string_attribute(CHARGED).is_some();
         if !function.has_attribute("skipprofile") {
             function.set_attribute("skipprofile", 0);
             function.set_string_attribute(SKIPPED, "");
         }
     }
-    if has_waited {
+    if (module.get_functions()).any(|it| it.string_attribute(CHARGED).is_some()) {
         // LLVM gives it a record, and then drops it as unused.
         let ty = module.get_context().void_type().fn_type(&[], false);
         let note = module.add_function(UNCOUNTED_LIBRARY, ty, Some(Linkage::LinkOnceODR));

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 
 use crate::llvm::{Callee, FunctionExt};
@@ -9,13 +10,17 @@ use crate::target::Target;
 
 pub struct Pressure<'ctx> {
     divergent_only: bool,
+    /// What a call through a pointer may reach.
+    pointed_to: Vec<FunctionValue<'ctx>>,
     known: HashMap<FunctionValue<'ctx>, u32>,
     known_with_callers: HashMap<FunctionValue<'ctx>, u32>,
 }
 
 impl<'ctx> Pressure<'ctx> {
-    pub fn new(target: &dyn Target) -> Self {
+    pub fn new(module: &Module<'ctx>, target: &dyn Target) -> Self {
+        let is_pointed_to = |it: &FunctionValue| it.has_address_taken() && !target.is_kernel(*it);
         Self {
+            pointed_to: module.get_functions().filter(is_pointed_to).collect(),
             divergent_only: target.has_scalar_registers(),
             known: HashMap::new(),
             known_with_callers: HashMap::new(),
@@ -45,11 +50,14 @@ impl<'ctx> Pressure<'ctx> {
         let callees = function
             .calls()
             .into_iter()
-            .filter_map(|call| match call.callee() {
-                Callee::Function(callee) if callee.has_body() => Some(self.of(callee)),
-                _ => None,
+            .flat_map(|it| match it.callee() {
+                Callee::Function(callee) => vec![callee],
+                Callee::Unknown => self.pointed_to.clone(),
+                Callee::Assembly(_) => Vec::new(),
             });
-        let words = callees.max().unwrap_or(0) + function.live_words(self.divergent_only);
+        let callees = Vec::from_iter(callees.filter(|it| it.has_body()));
+        let deepest = callees.into_iter().map(|it| self.of(it)).max();
+        let words = deepest.unwrap_or(0) + function.live_words(self.divergent_only);
         self.known.insert(function, words);
         words
     }

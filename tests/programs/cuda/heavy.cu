@@ -13,3 +13,19 @@ extern "C" __attribute__((global)) void heavy(float *data, int rounds) {
   }
   EACH data[i * 128 + lane] = held[i];
 }
+
+#ifdef CALLS
+__attribute__((device, noinline)) float halve(float x) { return x / 2; }
+
+#define TEST(i) if (data[lane + 32 * (i)] > i) data[round + i] = i;
+#define TEST4(i) TEST(i) TEST(i + 1) TEST(i + 2) TEST(i + 3)
+#define TEST20(i) TEST4(i) TEST4(i + 4) TEST4(i + 8) TEST4(i + 12) TEST4(i + 16)
+#define SCAN for (int round = 0; round < data[round]; round++) { TEST20(0) TEST20(20) TEST20(40) TEST20(60) }
+
+// Light, with far more counts than registers.
+extern "C" __attribute__((global)) void calling(volatile float *data) {
+  int lane = __nvvm_read_ptx_sreg_tid_x();
+  SCAN
+  data[lane] = halve(data[lane]);
+}
+#endif

@@ -62,7 +62,7 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
             barriers: Barriers::find(module, &graph, target),
             waiting: (target.lanes_stay_apart()).then(|| barriers::waiting(module, &graph, target)),
             cold: graph.cold(),
-            pressure: Pressure::new(target),
+            pressure: Pressure::new(module, target),
             handed: HashMap::new(),
             counters: table.cells().expect("checked above"),
             counter_count: table.counter_count(),

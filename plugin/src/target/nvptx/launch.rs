@@ -6,7 +6,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use gpupgo_plan::occupancy::{Budget, RegisterFile};
+use gpupgo_plan::occupancy::RegisterFile;
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 use log::debug;
@@ -42,6 +42,9 @@ const LIGHT: u32 = 48;
 /// `ptxas` takes all the registers that a bound on them allows, and fewer under a bound on threads.
 /// But under that it drops to 32 for a kernel that needs more than 64.
 const FEW_REGISTERS: u32 = 48;
+
+/// `ptxas` moves the coldest values to local memory, which costs far less than atomics in a loop.
+const WORTH_A_SPILL: u32 = 32;
 
 pub fn keep_launchable(module: &Module, kernels: &[Kernel], threads: Option<u32>) {
     let heavy = kernels
@@ -95,14 +98,20 @@ pub fn needs_bound(kernel: FunctionValue, is_ours: impl Fn(FunctionValue) -> boo
         && !(is_relocatable() && kernel.calls().iter().any(calls_out))
 }
 
-pub fn budget(function: FunctionValue, is_kernel: bool, live_words: u32) -> Budget {
+/// The registers that are spare, affordable, and better than memory, as in the plan's `Limits`.
+pub fn budget(function: FunctionValue, is_kernel: bool, live_words: u32) -> [u32; 3] {
     let needed = number(function, PLAIN_REGISTERS).unwrap_or(live_words + OVERHEAD);
     let threads = number(function, MAX_THREADS).or(number(function, EXACT_THREADS));
     let by_threads = threads.map(|it| waves_of(it * number(function, MIN_BLOCKS).unwrap_or(1)));
     let by_registers = number(function, MAX_REGISTERS).map(|it| FILE.waves(it));
-    // Any kernel may call a function.
-    let unbounded = if is_kernel { 1 } else { waves_of(MOST_THREADS) };
-    FILE.budget(needed, by_threads.max(by_registers).unwrap_or(unbounded))
+    let bound = by_threads.max(by_registers);
+    let budget = FILE.budget(needed, bound.unwrap_or(waves_of(MOST_THREADS)));
+    if bound.is_none() && (is_kernel || is_relocatable()) {
+        // Nothing makes `ptxas` keep within the launch, and a count can take it two registers.
+        let most = budget.most.div_ceil(2);
+        return [budget.spare.min(most), most, most];
+    }
+    [budget.spare, budget.most, budget.most.max(WORTH_A_SPILL)]
 }
 
 /// On the fullest partition.

@@ -24,9 +24,6 @@ const FIRST_WITH_REDUX: u32 = 80;
 /// What the driver supplies. None of it ends a thread without a trap.
 const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 
-/// `ptxas` moves the coldest values to local memory, which costs far less than atomics in a loop.
-const WORTH_A_SPILL: u32 = 32;
-
 /// Parts of the instructions that wait for other threads, and of those that leave for unseen code.
 const WAITING: [&str; 5] = ["bar", "sync", "aligned", "wait", "call"];
 
@@ -87,13 +84,14 @@ impl Target for Nvptx {
     }
 
     fn limits(&self, function: FunctionValue, live_words: u32) -> Limits {
-        let budget = launch::budget(function, self.is_kernel(function), live_words);
+        let [spare, affordable, registers] =
+            launch::budget(function, self.is_kernel(function), live_words);
         Limits {
             wave_size: WARP_SIZE,
-            spare: budget.spare,
-            affordable: budget.most,
+            spare,
+            affordable,
             with_copies: None,
-            registers: budget.most.max(WORTH_A_SPILL),
+            registers,
             // One `redux.sync` sums five packed counts.
             flags: if self.has_redux { 1 } else { 16 },
             results: 12,

@@ -40,7 +40,8 @@ pub fn registers(
     if !Path::new(source).is_file() {
         return Err(io::Error::other("the source cannot be read twice"));
     }
-    let jobs = jobs()?;
+    let scratch = tempfile::tempdir()?;
+    let jobs = jobs(scratch.path())?;
     let is_for = |job: &Job, flag: &str| job.windows(2).any(|it| it == [flag, processor]);
     let compiles =
         |job: &&Job| is_for(job, "-target-cpu") && job.last().is_some_and(|it| it == source);
@@ -51,7 +52,6 @@ pub fn registers(
     let assemble = jobs.iter().find(|job| is_for(job, "--gpu-name"));
     let assemble = assemble.ok_or_else(|| missing("ptxas"))?;
 
-    let scratch = tempfile::tempdir()?;
     let (ptx, cubin) = (
         scratch.path().join("plain.s"),
         scratch.path().join("plain.o"),
@@ -77,7 +77,7 @@ pub fn registers(
 }
 
 /// What the driver that this compile belongs to would run to make an object file.
-fn jobs() -> io::Result<Vec<Job>> {
+fn jobs(scratch: &Path) -> io::Result<Vec<Job>> {
     let is_own_process = env::args_os().nth(1).is_some_and(|it| it == "-cc1");
     let process = match is_own_process {
         true => format!("/proc/{}", parent_id()),
@@ -89,18 +89,21 @@ fn jobs() -> io::Result<Vec<Job>> {
         return Err(io::Error::other(format!("{name} is not clang's driver")));
     }
     let line = fs::read(format!("{process}/cmdline"))?;
+    let line = line.strip_suffix(&[0]).unwrap_or(&line);
     let mut words = line.split(|&byte| byte == 0).map(OsStr::from_bytes);
     let mut driver = Command::new(&program);
     driver.arg0(words.next().unwrap_or_default()).arg("-###");
     let is_kept = |word: &&OsStr| {
         let word = word.to_string_lossy();
-        !word.is_empty() && !word.trim_start_matches('-').starts_with("save-temps")
+        !word.trim_start_matches('-').starts_with("save-temps")
     };
-    driver.args(
-        words
-            .filter(is_kept)
-            .map(|it| if it == "-S" { "-c".as_ref() } else { it }),
-    );
+    let words = Vec::from_iter(words.filter(is_kept));
+    let to_object = |&word| if word == "-S" { "-c".as_ref() } else { word };
+    let flags = words.iter().take_while(|&&word| word != "--").count();
+    driver.args(words[..flags].iter().map(to_object));
+    // Even a listing deletes the last file named so, which must not be the user's.
+    driver.arg("-MJ").arg(scratch.join("commands.json"));
+    driver.args(&words[flags..]);
     let listing = said_by(&mut driver)?;
     let lines = listing.split(|&byte| byte == b'\n');
     let jobs = lines
