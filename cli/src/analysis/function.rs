@@ -96,6 +96,7 @@ impl<'a> Function<'a> {
             calls: counters.map_or(Some(0), |counters| counters.first().copied()),
             doubt: (!is_whole).then_some(Doubt::Damaged),
         };
+        repair::count_only_selected_arms(&mut function, counters.unwrap_or_default());
         repair::end_skips_at_elif(&mut function);
         repair::drop_discarded_arms(&mut function);
         repair::widen_macros(&mut function);

@@ -7,6 +7,7 @@ mod includes;
 mod macro_arguments;
 mod macro_arms;
 mod macros;
+mod selects;
 mod statements;
 mod surplus;
 
@@ -16,4 +17,5 @@ pub use includes::lists_by_file;
 pub use macro_arguments::forget_macro_arguments;
 pub use macro_arms::{drop_discarded_arms, forget_doubtful_arms};
 pub use macros::{forget_uncounted_branches, widen_macros};
+pub use selects::count_only_selected_arms;
 pub use surplus::take_off_surplus;

@@ -104,6 +104,18 @@ __global__ void variants(unsigned *out) {
 #endif
 }
 
+template <int Size> __global__ void selects(unsigned *out) {
+  *out = thread_index() < 5
+      ? (Size > 0
+          ? Size // runs 5
+          : 1)
+      : 2;
+  *out = thread_index() < 99
+      ? 3
+      : (Size > 0
+         && Size < 9); // runs 0
+}
+
 void work_in_children() {
   for (int i = 0; i < 3; ++i) {
     if (fork() == 0) // runs 3
@@ -121,6 +133,7 @@ void work_in_children() {
 int main() {
   work_in_children();
   LAUNCH(variants, 1, 16);
+  LAUNCH(selects<7>, 1, 16);
   LAUNCH(initializers, 1, 16);
   LAUNCH(returns<true>, 1, 16);
   LAUNCH(returns<false>, 1, 16);

@@ -1,0 +1,58 @@
+//! Where both arms of a `?:` are constants, clang evaluates both and selects one. A `?:`, `&&` or
+//! `||` inside an arm then counts every pass of the outer `?:`, whichever arm it chose.
+
+use gpupgo_format::coverage::{Counter, Kind, Position, Span, Tokens};
+
+use crate::analysis::function::{Function, Part, Region};
+
+/// A constant condition goes its one way as often as it is reached.
+pub fn count_only_selected_arms(function: &mut Function, counters: &[u64]) {
+    let mut repaired = None;
+    for part in 0..function.parts.len() {
+        for index in 0..function.parts[part].regions.len() {
+            let Some((counter, reached)) = overcounted(function, part, index) else {
+                continue;
+            };
+            let counters = repaired.get_or_insert_with(|| counters.to_vec());
+            counters[counter] = reached;
+            let value = function.expressions.evaluate(counters);
+            for region in function.parts.iter_mut().flat_map(|it| &mut it.regions) {
+                region.counts = region.counters.map(|it| value(it).unwrap_or(-1));
+            }
+        }
+    }
+}
+
+/// If the region is such a condition: the index of its counter, and the count that it should have.
+fn overcounted(function: &Function, part: usize, index: usize) -> Option<(usize, u64)> {
+    let part = &function.parts[part];
+    let branch = &part.regions[index];
+    let way = match (branch.kind, branch.counters) {
+        (Kind::Branch(_), [_, Counter::ZERO]) => 0,
+        (Kind::Branch(_), [Counter::ZERO, _]) => 1,
+        _ => return None,
+    };
+    let (counter, count) = (branch.counters[way], branch.counts[way]);
+    let reached = part.regions[part.code_at(branch.span.start)?].counts[0];
+    let reached = u64::try_from(reached).ok().filter(|_| reached < count)?;
+    // A call that returns twice also leaves a counter above the count of the code around it.
+    let is_outer = |it: &Region| it.counts[0] == count && it.counters[0] != counter;
+    let has_outer = function.regions().any(|it| is_outer(it.1));
+    match Vec::from_iter(function.expressions.terms(counter))[..] {
+        [(own, 1)] if has_outer && is_operand(part, branch.span) => Some((own, reached)),
+        _ => None,
+    }
+}
+
+/// Otherwise it is the test of a statement.
+fn is_operand(part: &Part, condition: Span) -> bool {
+    part.file.text().is_some_and(|text| {
+        let sign = |start: Position, end| {
+            let tokens = Tokens::new(text, Span { start, end }).map(|it| it.text);
+            tokens.filter(|it| !matches!(*it, b"(" | b")" | b"!"))
+        };
+        let before = sign(part.extent.start, condition.start).last();
+        let after = sign(condition.end, part.extent.end).next();
+        matches!(before, Some(b"&" | b"|")) || matches!(after, Some(b"?" | b"&" | b"|"))
+    })
+}
