@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use gpupgo_format::coverage::Text;
 
 use super::source_tree::{is_build_directory, is_source};
 use super::unified_diff::{self, Added};
@@ -21,9 +20,10 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// `given` is a file if there is one of that name, and otherwise a revision.
+    /// A name of both a revision and a file, as `main` often is, means the revision.
     pub fn read(given: &Path) -> Result<Self> {
-        let changes = match given.exists() && !given.is_dir() {
+        let is_revision = || git::base(".".as_ref(), given.as_os_str()).is_some();
+        let changes = match given.exists() && !given.is_dir() && !is_revision() {
             true => Self::in_diff(given),
             false => Self::since(given),
         };
@@ -43,6 +43,18 @@ impl Changes {
         let real = file.canonicalize().unwrap_or_else(|_| file.to_owned());
         let (is_new, lines) = (self.untracked.contains(&real), self.lines.get(&real));
         move |number| is_new || lines.is_some_and(|it| it.contains(&number))
+    }
+
+    /// For a diff only LF ends a line, and for the compiler a CR by itself does too.
+    fn add(&mut self, file: PathBuf, added: &Added) {
+        let (bytes, mut first) = (fs_err::read(&file).unwrap_or_default(), 1);
+        let own = self.lines.entry(file).or_default();
+        for (number, line) in (1..).zip(bytes.split(|&byte| byte == b'\n')) {
+            let line = line.strip_suffix(b"\r").unwrap_or(line);
+            let next = first + 1 + memchr::memchr_iter(b'\r', line).count() as u32;
+            own.extend((first..next).filter(|_| added.contains_key(&number)));
+            first = next;
+        }
     }
 
     fn since(revision: &Path) -> Result<Self> {
@@ -68,7 +80,7 @@ impl Changes {
             // A link's line is its target's name.
             let file = top.join(path.strip_prefix("b")?);
             if !file.is_symlink() {
-                changes.lines.insert(file, added.into_keys().collect());
+                changes.add(file, &added);
             }
         }
         Ok(changes)
@@ -90,10 +102,7 @@ impl Changes {
                 .filter(|it| it.is_file())
                 .find(|it| holds(it, &added))
             {
-                Some(file) => {
-                    let own = changes.lines.entry(file.canonicalize()?).or_default();
-                    own.extend(added.keys());
-                }
+                Some(file) => changes.add(file.canonicalize()?, &added),
                 None => ensure!(
                     !is_source(&path),
                     "no file here has the lines that it adds to {}; run in the project's \
@@ -107,8 +116,10 @@ impl Changes {
 }
 
 fn holds(file: &Path, added: &Added) -> bool {
-    let text = Text::new(fs_err::read(file).unwrap_or_default());
-    let is_there =
-        |(&number, line): (&u32, &&[u8])| text.line(number).trim_ascii() == line.trim_ascii();
+    let bytes = fs_err::read(file).unwrap_or_default();
+    let lines = BTreeMap::from_iter((1..).zip(bytes.split(|&byte| byte == b'\n')));
+    let is_there = |(number, line): (&u32, &&[u8])| {
+        (lines.get(number)).is_some_and(|it| it.trim_ascii() == line.trim_ascii())
+    };
     added.iter().all(is_there)
 }

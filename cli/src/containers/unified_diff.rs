@@ -119,6 +119,19 @@ mod tests {
     }
 
     #[test]
+    fn no_change_of_a_diff_adds_more_lines_than_it_has() {
+        let diff = DIFF.as_bytes();
+        for at in 0..diff.len() {
+            for byte in b"+-@ ,09\"\\\n\r\t\xff" {
+                let changed = [&diff[..at], &[*byte], &diff[at + 1..]].concat();
+                let files = read(&changed).unwrap_or_default();
+                assert!(files.values().flatten().count() <= DIFF.lines().count());
+            }
+            assert!(read(&diff[..at]).unwrap_or_default().len() <= 2);
+        }
+    }
+
+    #[test]
     fn other_text_and_a_cut_diff_are_refused() {
         assert!(read(b"").unwrap().is_empty());
         assert!(

@@ -233,6 +233,9 @@ fn a_diff_has_renames_new_files_and_uncommitted_work_right() {
     let status = git(&scratch, "status --short");
     assert_eq!(changed("main"), json!([{"3": 3, "12": 0}]));
     assert_eq!(changed("HEAD"), json!([{"12": 0}]));
+    scratch.write("main", "");
+    assert_eq!(changed("main"), json!([{"3": 3, "12": 0}]));
+    fs::remove_file(scratch.path("main")).unwrap();
     assert_eq!(git(&scratch, "status --short"), status);
     quietly(report(
         &scratch,
@@ -243,7 +246,8 @@ fn a_diff_has_renames_new_files_and_uncommitted_work_right() {
 
     scratch.write(
         "lib/new.h",
-        "template <class T> __global__ void added(T *out) {\n  *out = 1;\n}\n",
+        // Git takes this for two lines, and clang for three.
+        "template <class T> __global__ void added(T *out) {\r  *out = 1;\r\n}\n",
     );
     let expected = json!([{"3": 3, "12": 0}, {"1": 0, "2": 0, "3": 0}]);
     assert_eq!(changed("main"), expected);
