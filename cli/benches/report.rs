@@ -4,15 +4,14 @@
 use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
 
 const FILES: usize = 50;
 const FUNCTIONS_IN_A_FILE: usize = 200;
 
-/// `$gpupgo` is the command.
-fn shell(directory: &Path, line: &str) {
+/// `$gpupgo` is the command. Returns the processor time that the line took, in seconds.
+fn shell(directory: &Path, line: &str) -> f64 {
     let output = Command::new("sh")
-        .args(["-ec", line])
+        .args(["-ec", &format!("{line}\ntimes >&2")])
         .env("gpupgo", env!("CARGO_BIN_EXE_gpupgo"))
         .env(
             "INCLUDE",
@@ -22,6 +21,13 @@ fn shell(directory: &Path, line: &str) {
         .output()
         .unwrap();
     assert!(output.status.success(), "{line}\n{output:?}");
+    // The last two words are the children's user and system time, as in `0m1.25s`.
+    let printed = String::from_utf8_lossy(&output.stderr);
+    let seconds = |word: &str| {
+        let (minutes, seconds) = word.trim_end_matches('s').split_once('m').unwrap();
+        60.0 * minutes.parse::<f64>().unwrap() + seconds.parse::<f64>().unwrap()
+    };
+    printed.split_whitespace().rev().take(2).map(seconds).sum()
 }
 
 fn write_sources(directory: &Path) {
@@ -67,8 +73,6 @@ fn main() {
         )
     });
     for line in ours.iter().chain(&theirs) {
-        let start = Instant::now();
-        shell(directory, line);
-        println!("{:6.2} s  {line}", start.elapsed().as_secs_f64());
+        println!("{:6.2} s  {line}", shell(directory, line));
     }
 }

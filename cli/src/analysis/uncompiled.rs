@@ -3,10 +3,12 @@
 //!
 //! The `preprocessor` finds the `words` that each side saw, with `predefined` and other `macros`,
 //! each `#if`'s `condition`, and the mappings' `evidence`. `syntax` finds the functions in the
-//! `parser_input` made from them, and the `code` of each.
+//! `parser_input` made from them, and the `code` of each. `constants` tells which of them ran at
+//! compile time.
 
 mod code;
 mod condition;
+mod constants;
 mod evidence;
 mod macros;
 mod parser_input;
@@ -23,9 +25,11 @@ use gpupgo_format::coverage::unit::Unit;
 use gpupgo_format::coverage::{Position, Span, Text};
 
 use self::code::Code;
+use self::constants::{Constants, Parsed};
 pub use self::evidence::{Evidence, State};
 use self::preprocessor::{Preprocessor, Reached};
 use self::syntax::Function;
+use self::words::{Origin, Word};
 use super::sources::{self, Sources};
 use crate::message::progress;
 use crate::model::Report;
@@ -56,27 +60,25 @@ pub fn add(report: &mut Report, search: &Search) -> Vec<sources::File> {
         search,
         Preprocessor::new(search.sources, search.evidence, units()),
     );
-    let mut uses = HashMap::<Rc<str>, HashSet<Position>>::new();
-    for word in (reached.iter().flat_map(|it| it.expanded.values())).flatten() {
-        let places = uses.entry(word.text.clone()).or_default();
-        places.extend((places.len() < 2).then_some(word.span.start));
-    }
+    let views = Vec::from_iter(progress("reading source", reached.iter()).map(parse));
+    let files = || reached.iter().zip(&views);
+    let parsed = files().map(|(own, views)| Parsed {
+        pieces: own.words(),
+        functions: (views.iter().flat_map(|it| &*it.1))
+            .map(|it| (it, own.state(it.body)))
+            .collect(),
+    });
     let context = Context {
         uncounted: units()
             .flat_map(|it| &it.uncounted)
             .map(|it| &**it)
             .chain(damaged)
             .collect(),
-        is_used: &|name| uses.get(name).is_none_or(|places| places.len() > 1),
+        constants: Constants::find(&Vec::from_iter(parsed)),
         has_mcdc: coverage.files.values().any(|it| !it.decisions.is_empty()),
     };
-    let wanted = Vec::from_iter(
-        reached
-            .iter()
-            .filter(|it| it.is_wanted && !it.file.is_ignored),
-    );
-    for own in progress("reading source", wanted.into_iter()) {
-        context.enter(coverage.file(&own.file.path), own);
+    for (own, views) in files().filter(|it| !it.1.is_empty()) {
+        context.enter(coverage.file(&own.file.path), own, views);
     }
     coverage.files.retain(|_, file| !file.lines.is_empty());
     reached.into_iter().map(|it| it.file).collect()
@@ -123,7 +125,7 @@ fn read<'a>(search: &Search<'a>, mut preprocessor: Preprocessor<'a>) -> Vec<Reac
             let own = &preprocessor.files[index];
             let is_mapped = own.evidence.is_some_and(|it| it.has_side(side));
             if is_mapped && own.views.iter().all(|view| view.0 != *side) {
-                preprocessor.read(index, &mut pass.clone(), true);
+                preprocessor.read_alone(index, pass.clone());
             }
         }
     }
@@ -139,43 +141,91 @@ fn read<'a>(search: &Search<'a>, mut preprocessor: Preprocessor<'a>) -> Vec<Reac
         pass.wants_includes = false;
         pass.directories.extend_from_slice(search.directories);
         for &index in &named {
-            preprocessor.read(index, &mut pass.clone(), true);
+            preprocessor.read_alone(index, pass.clone());
         }
     }
     preprocessor.files
+}
+
+/// The functions that a side saw in a file.
+type View<'a> = (&'a Side, Rc<[Function]>);
+
+/// A file that does not count has none.
+fn parse<'a>(reached: &Reached<'a>) -> Vec<View<'a>> {
+    let mut parsed = HashMap::<_, Rc<[Function]>>::new();
+    let counts = reached.is_wanted && !reached.file.is_ignored;
+    let views = reached.views.iter().filter(|_| counts);
+    let view = |(side, pieces): &(&'a Side, Vec<usize>)| {
+        let is_device = **side != Side::Host;
+        let words = (pieces.iter()).flat_map(|&at| &reached.expanded[&(is_device, at)]);
+        let words = without_mapped_bodies(words, reached);
+        // Sides and units mostly see the same.
+        let key = Vec::from_iter(words.iter().map(|it| (it.text.clone(), it.span)));
+        let functions = parsed.entry(key);
+        let functions = functions.or_insert_with(|| syntax::functions(&words).into());
+        (*side, functions.clone())
+    };
+    views.map(view).collect()
+}
+
+/// Parsing is slow, so a body that clang is sure to have mapped whole is left empty.
+fn without_mapped_bodies<'a>(all: impl Iterator<Item = &'a Word>, file: &Reached) -> Vec<Word> {
+    let (mut words, mut open) = (Vec::<&Word>::new(), Vec::new());
+    // Where the last `if constexpr`, local class or lambda may be.
+    let mut last_doubt = 0;
+    for word in all {
+        let follows_bracket = || words.last().is_some_and(|it| it.is("]"));
+        match &*word.text {
+            "constexpr" | "consteval" | "class" | "struct" | "union" => last_doubt = words.len(),
+            "(" | "{" | "<" | "mutable" if follows_bracket() => last_doubt = words.len(),
+            name if parser_input::is_gpu_keyword(name) && follows_bracket() => {
+                last_doubt = words.len();
+            }
+            _ => {}
+        }
+        if word.is("{") {
+            open.push(words.len());
+        } else if let Some(first) = open.pop_if(|_| word.is("}")) {
+            let body = words[first].span.joined(word.span);
+            let is_whole = file.evidence.is_some_and(|it| it.has_whole(body));
+            if is_whole && last_doubt <= first && word.origin == Origin::Plain {
+                words.truncate(first + 1);
+            }
+        }
+        words.push(word);
+    }
+    words.into_iter().cloned().collect()
 }
 
 struct Context<'a> {
     /// The words in the names of the functions that clang was told not to count, or whose records
     /// are damaged. They have no mapping, though they were compiled.
     uncounted: HashSet<&'a str>,
-    is_used: &'a dyn Fn(&str) -> bool,
+    constants: Constants<'a>,
     has_mcdc: bool,
 }
 
 impl Context<'_> {
-    fn enter(&self, file: &mut File, reached: &Reached) {
-        let state = |body| reached.evidence?.state(body, reached.file.is_moved);
-        let (mut parsed, mut code_lines) = (HashMap::new(), HashSet::<u32>::new());
+    fn enter(&self, file: &mut File, reached: &Reached, views: &[View]) {
+        let state = |body| reached.state(body);
+        let mut code_lines = HashSet::<u32>::new();
         let (mut unused, mut compile_time) = (BTreeSet::new(), BTreeSet::new());
-        for (side, pieces) in &reached.views {
+        for (side, functions) in views {
             let is_device = **side != Side::Host;
-            let words = pieces
-                .iter()
-                .flat_map(|&at| &reached.expanded[&(is_device, at)]);
-            let words = Vec::from_iter(words.cloned());
-            // Sides and units mostly see the same.
-            let key = Vec::from_iter(words.iter().map(|it| (it.text.clone(), it.span)));
-            let functions = parsed
-                .entry(key)
-                .or_insert_with(|| syntax::functions(&words));
             let is_own = |it: &&Function| if is_device { it.on_device } else { it.on_host };
             for function in functions.iter().filter(is_own) {
                 let outer = function.lambda.as_ref().and_then(|it| it.outer);
                 let is_outer_idle = outer.is_some_and(|it| state(it) != Some(State::Compiled));
                 match state(function.body) {
-                    Some(State::Compiled) => self.add_arms(file, side, function),
-                    Some(State::Unused) if self.runs_at_compile_time(function) => {
+                    Some(State::Compiled) => {
+                        self.add_arms(file, side, function);
+                        let evidence = reached.evidence.into_iter();
+                        let skipped = evidence.flat_map(|it| it.skipped_for(side, function.body));
+                        for lines in skipped {
+                            self.add_code(file, side, &function.code.within(lines));
+                        }
+                    }
+                    Some(State::Unused) if self.constants.has_run(function) => {
                         compile_time.insert(function.body);
                     }
                     Some(State::Unused) => {
@@ -201,11 +251,6 @@ impl Context<'_> {
             file.functions.remove(&body.start);
             file.regions.retain(|site, _| !body.contains(site.span));
         }
-    }
-
-    /// Of an unused function. Clang maps a template only once something has instantiated it.
-    fn runs_at_compile_time(&self, function: &Function) -> bool {
-        function.is_constexpr && (function.is_template || (self.is_used)(&function.own_name))
     }
 
     fn add_function(&self, file: &mut File, side: &Side, function: &Function, is_outer_idle: bool) {

@@ -83,6 +83,7 @@ fn both_sides_are_summed_in_every_format() {
         ("decided", Some(5), None),
         ("never launched", Some(0), None),
         ("never on the host", None, Some(0)),
+        ("never compiled", None, Some(0)),
     ] {
         let sum = device.unwrap_or(0) + host.unwrap_or(0);
         let found = on_line(&file["lines"], mark, &["count", "device", "host"]);
@@ -91,9 +92,12 @@ fn both_sides_are_summed_in_every_format() {
         let row = format!("{:>6} | {sum:>5} |", line_of(mark));
         assert!(text.contains(&row), "{mark}\n{text}");
     }
-    for mark in ["no code", "never compiled"] {
-        assert!(!lcov_lines.contains_key(&line_of(mark)), "{mark}");
-    }
+    assert!(!lcov_lines.contains_key(&line_of("no code")));
+    let compiled = self::file(report(&scratch, "--format json --compiled-only"));
+    assert_eq!(
+        on_line(&compiled["lines"], "never compiled", &[]),
+        json!([])
+    );
 
     let functions = file["functions"].as_array().unwrap().iter();
     let calls: Value = functions.map(|f| json!([f["name"], f["count"]])).collect();
@@ -134,8 +138,8 @@ fn both_sides_are_summed_in_every_format() {
     assert_eq!(shown, json!([[[true, true, false]]]));
     assert!(text.contains("^ MC/DC: 2 of 3 conditions"), "{text}");
 
-    // Four lines never run: the three of one kernel, and one of main.
-    let (all, ran) = (lcov_lines.len(), lcov_lines.len() - 4);
+    // Five lines never run: the three of one kernel, one of main, and the one never compiled.
+    let (all, ran) = (lcov_lines.len(), lcov_lines.len() - 5);
     assert!(lcov.ends_with(&format!("LF:{all}\nLH:{ran}\nend_of_record\n")));
     let percent = 100 * ran / all;
     quietly(report(&scratch, &format!("--fail-under-lines {percent}")));

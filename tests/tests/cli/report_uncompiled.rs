@@ -50,6 +50,7 @@ fn assert_as_marked(report: &Value, name: &str, has_host: bool) {
         let expected = match (mark, mark.parse::<u64>()) {
             (_, Ok(count)) => json!([count, null, null]),
             ("both", _) if has_host => json!([0, 0, true]),
+            ("device, where the host ran", _) => json!([0, null, has_host.then_some(true)]),
             ("device" | "both", _) => json!([0, null, true]),
             ("host", _) if has_host => json!([null, 0, true]),
             ("host" | "none", _) => Value::Null,
@@ -80,6 +81,8 @@ fn templates_arms_and_files_that_were_never_compiled_did_not_run() {
             .or(file(&both, "settings.h"))
             .is_none()
     );
+    let alone = report(&scratch, "raw --ignore-filename-regex test.hip");
+    assert_eq!(file(&alone, "kernels.h"), file(&both, "kernels.h"));
     let binary = fs::read(scratch.path("raw.app")).unwrap();
     assert!(!binary.windows(6).any(|it| it == b"s3cret"));
 
@@ -87,6 +90,8 @@ fn templates_arms_and_files_that_were_never_compiled_did_not_run() {
     let whole = report(&scratch, &format!("raw --source {}", include.display()));
     assert_as_marked(&whole, "orphan.h", true);
     assert_eq!(file(&whole, "kernels.h"), file(&both, "kernels.h"));
+    // It has the include guard of a header that the test includes.
+    assert_as_marked(&whole, "copy.h", true);
     let refused = gpupgo(&scratch, "report raw --source raw").fail();
     assert_says(&refused, &["holds no C, C++, HIP or CUDA file"]);
 

@@ -1,6 +1,7 @@
 //! The lines, regions and branches that clang would map in a piece of syntax.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use gpupgo_format::coverage::Span;
 use tree_sitter::Node;
@@ -16,6 +17,31 @@ pub struct Code {
     pub conditions: Vec<Span>,
     /// Each with the number of its conditions.
     pub decisions: Vec<(Span, usize)>,
+}
+
+impl Code {
+    /// What of it starts on these lines.
+    pub fn within(&self, lines: RangeInclusive<u32>) -> Self {
+        let is_inside = |span: &Span| lines.contains(&span.start.line);
+        let inside = |spans: &[Span]| spans.iter().copied().filter(is_inside).collect();
+        Self {
+            span: self.span,
+            lines: self
+                .lines
+                .iter()
+                .copied()
+                .filter(|it| lines.contains(it))
+                .collect(),
+            regions: inside(&self.regions),
+            conditions: inside(&self.conditions),
+            decisions: self
+                .decisions
+                .iter()
+                .copied()
+                .filter(|it| is_inside(&it.0))
+                .collect(),
+        }
+    }
 }
 
 impl Source<'_> {

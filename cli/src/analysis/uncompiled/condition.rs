@@ -1,6 +1,7 @@
 //! Evaluates the condition of an `#if`.
 
 use super::macros::Macros;
+use super::predefined;
 use super::words::{self, Word};
 
 const MOST_DEPTH: usize = 200;
@@ -20,9 +21,9 @@ const OPERATORS: [&[&str]; 11] = [
     &["*", "/", "%"],
 ];
 
-/// The compiler's own tests of its features. It is taken to have them all.
+/// The compiler's own tests of its features. It is taken to have all that `predefined` has no date for.
 fn is_feature(name: &str) -> bool {
-    name.starts_with("__has_") || name.starts_with("__cpp_")
+    name.starts_with("__has_") || name.starts_with("__cpp_") && !predefined::is_dated(name)
 }
 
 pub fn is_defined(name: &str, macros: &Macros) -> bool {
@@ -48,7 +49,12 @@ pub fn holds(mut rest: &[Word], macros: &Macros, has_include: &dyn Fn(&str) -> b
             settled.push(word.clone());
         }
     }
-    let words = macros.expand(&settled);
+    // No feature is newer than the standard in use.
+    let dated = |word: Word| match word.text.starts_with("__cpp_") && is_feature(&word.text) {
+        true => macros.expand(&words::of("__cplusplus")),
+        false => vec![word],
+    };
+    let words = Vec::from_iter(macros.expand(&settled).into_iter().flat_map(dated));
     let mut reader = Reader {
         rest: &words,
         depth: 0,
@@ -120,9 +126,15 @@ impl Reader<'_> {
             "+" => self.expression(tightest)?,
             "true" => 1,
             name if word.is_name() => {
-                self.rest = &self.rest[words::parenthesis(self.rest).unwrap_or(0)..];
-                // Such a test asks for a sanitizer, as a rule.
-                let is_there = is_feature(name) && name != "__has_feature";
+                let asked;
+                (asked, self.rest) = self
+                    .rest
+                    .split_at(words::parenthesis(self.rest).unwrap_or(0));
+                // What is no feature of the language is a sanitizer, as a rule.
+                let is_there = match name {
+                    "__has_feature" => asked.iter().any(|it| it.text.starts_with("cxx_")),
+                    _ => is_feature(name),
+                };
                 i64::from(is_there) * i64::from(i32::MAX)
             }
             number => {
@@ -148,7 +160,12 @@ mod tests {
     #[test]
     fn conditions_have_the_preprocessors_values() {
         let mut macros = Macros::default();
-        for definition in ["LEVEL 3", "EMPTY", "AT_LEAST(n) (LEVEL >= n)"] {
+        for definition in [
+            "LEVEL 3",
+            "__cplusplus 201703",
+            "EMPTY",
+            "AT_LEAST(n) (LEVEL >= n)",
+        ] {
             macros.define(&words::of(definition), false);
         }
         for (condition, expected) in [
@@ -160,10 +177,12 @@ mod tests {
             ("8 - 4 - 4", false),
             ("LEVEL > 2 ? 0 : 1", false),
             (
-                "__has_builtin(__builtin_x) && __cpp_lambdas >= 200907L",
+                "__has_builtin(__x) && __has_feature(cxx_rtti) && !__has_feature(memory_sanitizer)",
                 true,
             ),
             ("__has_include(<a/b.h>) && !__has_include(\"c.h\")", true),
+            ("__cpp_lambdas >= 200907L && !defined(__cpp_concepts)", true),
+            ("__cpp_lib_chrono >= 201907", false),
             ("0 0", true),
         ] {
             let value = holds(&words::of(condition), &macros, &|name| name == "<a/b.h>");

@@ -5,9 +5,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use gpupgo_format::coverage::Span;
 use gpupgo_format::coverage::unit::Unit;
 
-use super::evidence::Evidence;
+use super::evidence::{Evidence, State};
 use super::macros::Macros;
 use super::words::{self, Piece, Word};
 use super::{condition, parser_input, predefined};
@@ -28,6 +29,20 @@ pub struct Reached<'a> {
     pub expanded: HashMap<(bool, usize), Vec<Word>>,
     pieces: Rc<[Piece]>,
     is_system_header: bool,
+}
+
+impl Reached<'_> {
+    pub fn state(&self, body: Span) -> Option<State> {
+        self.evidence?.state(body, self.file.is_moved)
+    }
+
+    /// Piece by piece. The macros of a file that is left out of the report are not expanded.
+    pub fn words(&self) -> Vec<&[Word]> {
+        match self.file.is_ignored {
+            true => self.pieces.iter().map(|it| &it.words[..]).collect(),
+            false => self.expanded.values().map(|it| &it[..]).collect(),
+        }
+    }
 }
 
 /// Where one unit's preprocessing has got to.
@@ -115,7 +130,22 @@ impl<'a> Preprocessor<'a> {
         index
     }
 
-    pub fn read(&mut self, index: usize, pass: &mut Pass<'a>, is_wanted: bool) {
+    /// Reads a file that the pass did not reach. A copy of it may have defined its include guard.
+    pub fn read_alone(&mut self, index: usize, mut pass: Pass<'a>) {
+        let pieces = self.files[index].pieces.iter();
+        let mut pieces = pieces.filter(|it| it.directive() != "pragma");
+        if let Some((test, definition)) = pieces.next().zip(pieces.next())
+            && test.directive().starts_with("if")
+            && definition.directive() == "define"
+            && let Some(guard) = definition.words.get(1)
+            && test.words.iter().any(|it| it.text == guard.text)
+        {
+            pass.macros.undefine(&guard.text);
+        }
+        self.read(index, &mut pass, true);
+    }
+
+    fn read(&mut self, index: usize, pass: &mut Pass<'a>, is_wanted: bool) {
         let is_endless = pass.open.len() >= MOST_DEPTH || pass.open.contains(&index);
         if is_endless || pass.closed.contains(&index) {
             return;

@@ -1,6 +1,6 @@
 //! Finds the functions in preprocessed code, with tree-sitter's grammar of C++.
 
-use gpupgo_format::coverage::Span;
+use gpupgo_format::coverage::{Position, Span};
 use tree_sitter::{Node, Parser};
 
 use super::code::Code;
@@ -12,6 +12,8 @@ pub struct Function {
     pub name: String,
     /// The last part of that.
     pub own_name: String,
+    /// That of its head.
+    pub start: Position,
     pub code: Code,
     /// From brace to brace. The code starts earlier if it has a constructor's initialisers.
     pub body: Span,
@@ -177,6 +179,7 @@ impl Source<'_> {
         Some(Function {
             name: format!("{}{own_name}", scope.prefix),
             own_name: own_name.rsplit("::").next().unwrap_or_default().to_owned(),
+            start: self.span(node).start,
             body: self.span(body),
             code,
             on_device,

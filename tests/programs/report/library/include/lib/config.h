@@ -1,4 +1,5 @@
-#pragma once
+#ifndef LIB_CONFIG_H
+#define LIB_CONFIG_H
 
 #define LIB_BEGIN namespace lib {
 #define LIB_END }
@@ -7,3 +8,5 @@
 #define LIB_UNROLL _Pragma("unroll")
 #define LIB_CONSTEXPR constexpr
 #define LIB_LEVEL 2
+
+#endif

@@ -91,4 +91,35 @@ template <class T> __device__ T beside_it(T value) { return value; } // device
 template <class T> __device__ T chosen() { return 2; } // none
 #endif
 
+template <class T> __host__ __device__ T used_by_the_host(T value) {
+#ifdef __HIP_DEVICE_COMPILE__
+  return value + 1; // device, where the host ran
+#else
+  return value;
+#endif
+}
+
+#if defined(__cpp_lib_expected) || __cpp_lib_chrono >= 202306L
+template <class T> __device__ T of_a_later_standard(T value) { return value; } // none
+#elif __cpp_nontype_template_args >= 201911L
+template <class T> __device__ T of_this_standard(T value) { return value; } // device
+#endif
+
+struct day {
+  __device__ constexpr day(int number) : number(number) {} // 0
+  __device__ constexpr bool operator==(day other) const { return number == other.number; } // 0
+  __device__ constexpr int next() const { return number + 1; } // 0
+  int number;
+};
+template <class T> __device__ constexpr T twice(T value) { return 2 * value; } // 0
+__device__ inline int later(const day &first) { return twice(first.next()); } // 0
+
+struct width {
+  constexpr width(int bits) : bits(bits) {} // none
+  constexpr operator int() const { return bits; } // none
+  int bits;
+};
+constexpr int eight() { return width(8); } // none
+constexpr int checked_by_the_test() { return eight(); } // none
+
 LIB_END
