@@ -37,6 +37,9 @@ REPORT_READERS = ["pycobertura==4.1.0"]
 # Ubuntu 24.04 has this ccache, which drops every -Xarch flag.
 COMPILER_CACHES = ["ccache==4.9.1", "sccache==0.11.0"]
 
+# This one reads a configuration file of clang's, and ignores its name.
+NEWER_CCACHE = ["ccache==4.14"]
+
 # The last release with --iree-hip-pass-plugin-path, and the newest.
 IREE_TESTED = ["3.5.0", "3.14.0"]
 IREE_ALL = ["2.9.0", *(f"3.{minor}.{int(minor == 7)}" for minor in range(15))]
@@ -116,6 +119,7 @@ def build_tools(cache: Cache) -> dict[str, Path]:
         "GENHTML": programs / "genhtml",
         "PYCOBERTURA": readers / "pycobertura",
         "CCACHE": caches / "ccache",
+        "NEWER_CCACHE": _conda_entry(cache, "ccache", NEWER_CCACHE) / "bin/ccache",
         "SCCACHE": caches / "sccache",
     }
 

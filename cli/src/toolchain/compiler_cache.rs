@@ -1,7 +1,7 @@
 //! Getting our flags past ccache and sccache.
 //!
 //! Those refuse to cache some, drop others, and do not see the files that the flags name. So the
-//! flags go into a configuration file of clang's, whose name changes with all that they depend on.
+//! flags go into a configuration file of clang's, which changes with all that they depend on.
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -57,6 +57,9 @@ pub fn hide(flags: &[OsString], inputs: &[PathBuf], directory: &Path) -> Result<
         is_value = flag == "-Xclang";
     }
     let key = digest(&text, &[&libraries::plugin_files()?, inputs].concat())?;
+    // Some caches go by the file's name, and others by its contents.
+    text.extend(format!("# {key:016x}\n").bytes());
+    let key = name_ref(&text);
     let file = std::path::absolute(directory)?.join(format!("gpupgo-{key:016x}.cfg"));
     if !file.exists() {
         // A parallel build starts many of us at once.

@@ -70,7 +70,7 @@ impl Project {
     fn hits(&self) -> u64 {
         let cache = self.start(tools::setting(self.cache));
         let (option, labels) = match self.cache {
-            "CCACHE" => (
+            "CCACHE" | "NEWER_CCACHE" => (
                 "--print-stats",
                 &["direct_cache_hit", "preprocessed_cache_hit"][..],
             ),
@@ -138,6 +138,11 @@ fn every_change_misses_once(project: &Project) {
 #[test]
 fn behind_ccache() {
     every_change_misses_once(&Project::new("cli-ccache", "CCACHE"));
+}
+
+#[test]
+fn behind_a_newer_ccache() {
+    every_change_misses_once(&Project::new("cli-newer-ccache", "NEWER_CCACHE"));
 }
 
 #[test]
