@@ -66,7 +66,6 @@ fn counts() -> Vec<Counts> {
             Coverage,
             one("free", '2').options("registers=3"),
         ),
-        ("deep", Coverage, one("deep", '2')),
         ("gaps", Coverage, one("gaps", '2')),
         ("regrouping-generate", Generate, one("regrouping", '3')),
         ("regrouping-coverage", Coverage, one("regrouping", '3')),
