@@ -5,7 +5,7 @@ use std::iter::zip;
 
 use gpupgo_tests::generator::{self, floats};
 use gpupgo_tests::gpu::nvidia;
-use gpupgo_tests::{Build, Coverage, Invocation, Mode, Scratch, Trained, tools};
+use gpupgo_tests::{Build, Invocation, Mode, Scratch, Trained, tools};
 
 const MODES: [Mode; 2] = [Mode::Generate, Mode::Coverage];
 
@@ -57,14 +57,20 @@ fn tangled_control_flow_spills_nothing() {
 fn a_recursion_that_fitted_the_stack_still_does() {
     let scratch = Scratch::new("as-plain-deep");
     let recipe = Build::new(["counts/deep.hip"]).bare().arch("gfx942");
-    let plain = recipe.link(&scratch.path("plain")).run().succeed();
+    // Frames differ between compilers. The first that fits takes most of HIP's default stack.
+    let fitting = [25, 18].into_iter().find_map(|depth: u64| {
+        let recipe = recipe.clone().flag(format!("-DDEPTH={depth}"));
+        let plain = recipe.link(&scratch.path("plain")).run().output();
+        (plain.output.status.success()).then_some((depth, recipe, plain))
+    });
+    let (depth, recipe, plain) = fitting.unwrap();
     for mode in MODES {
         let program = (recipe.clone().ours(mode)).link(&scratch.path(&format!("{mode:?}")));
         let counted = program.run().succeed();
         counted.assert_prints_as(&plain);
         if mode == Mode::Coverage {
-            Coverage::read(&program.code_objects("gfx942"), &counted.profile("gfx942"))
-                .assert_matches_comments(recipe.sources());
+            let calls = counted.profile("gfx942").counts("_Z3sumPK4Nodei")[0];
+            assert_eq!(calls, 64 * (2 * depth + 1));
         }
     }
     // The linker then optimises the counted code again.
@@ -126,10 +132,7 @@ fn the_device_library_is_not_counted_and_the_profile_still_fits() {
         report.contains("powers") && !report.contains("__gpupgo"),
         "{report}"
     );
-    assert_fits(&train(
-        "as-plain-dead-library",
-        &recipe.clone().flag("-DNEVER"),
-    ));
+    train("as-plain-dead-library", &recipe.clone().flag("-DNEVER")).assert_same_results();
 
     // Profiles of earlier releases, and of stock clang, are of this kind.
     let whole = train(

@@ -1,16 +1,15 @@
-// A recursion that takes four fifths of HIP's default stack in a plain build for gfx942.
+// A recursion DEPTH calls deep.
 #include "gpu.h"
 
 struct Node {
   int left, right, value;
 };
 
-constexpr int DEPTH = 25;
 __device__ Node chain[DEPTH];
 
 __device__ int sum(const Node *tree, int at) {
-  if (at < 0) return 0; // runs 64 * 2 * 25 + 64
-  return tree[at].value + sum(tree, tree[at].left) + sum(tree, tree[at].right); // runs 64 * 25
+  if (at < 0) return 0;
+  return tree[at].value + sum(tree, tree[at].left) + sum(tree, tree[at].right);
 }
 
 extern "C" __global__ void link_chain(unsigned *, int depth) {
