@@ -109,7 +109,8 @@ fn raw_profiles(dir: &Path, architecture: &str) -> PathBuf {
 fn instrument(dir: &Path, architecture: &str, selection: &Selection) -> Result<()> {
     let variant = Variant {
         name: DIVERGENCE.into(),
-        counting: Counting::plugin("divergence"),
+        // Stock clang reads this profile too.
+        counting: Counting::plugin("divergence,count-library"),
     };
     let variants = slice::from_ref(&variant);
     compile(
