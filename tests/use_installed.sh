@@ -52,8 +52,9 @@ recipe 1 | sed 's/gpupgo run/& --sim gfx942/' | bash -ex
 grep -q '14,014' coverage/index.html
 grep -qx 'DA:6,14014' coverage.info
 
-cp -r profiles shard1
-mv profiles shard2
+# A second run, since a copy of the first would count once.
+mv profiles shard1
+gpupgo run --sim gfx942 --out shard2 -- ctest --test-dir build
 mv "$work/job" "$work/last job"
 cd "$work/last job"
 mv cmake/{build,shard1,shard2} .
