@@ -77,8 +77,8 @@ pub struct Branch {
     pub line: u32,
     pub column: u32,
     pub kind: BranchKind,
-    /// The length of [`Counts::ways`].
-    pub way_count: u32,
+    /// The length of [`Counts::arms`].
+    pub arm_count: u32,
 }
 
 impl Branch {
@@ -86,10 +86,10 @@ impl Branch {
     pub const WAVES: u32 = 0;
     pub const LANES: u32 = 1;
     pub const DIVERGED: u32 = 2;
-    pub const FIRST_WAY: u32 = 3;
+    pub const FIRST_ARM: u32 = 3;
 
     pub fn counter_count(&self) -> u64 {
-        u64::from(Self::FIRST_WAY) + u64::from(self.way_count)
+        u64::from(Self::FIRST_ARM) + u64::from(self.arm_count)
     }
 }
 
@@ -121,10 +121,10 @@ pub struct Counts<'a> {
     pub waves: u64,
     /// The active lanes of those waves.
     pub lanes: u64,
-    /// The times that the active lanes went different ways.
+    /// The times that the active lanes took different arms.
     pub diverged: u64,
     /// With [`Placement::Ir`], for each distinct successor in order, the waves that sent it a lane.
-    pub ways: &'a [u64],
+    pub arms: &'a [u64],
 }
 
 /// Counts summed by function, whichever module, GPU or process they came from.
@@ -149,7 +149,7 @@ impl Waves {
                     waves: own[Branch::WAVES as usize],
                     lanes: own[Branch::LANES as usize],
                     diverged: own[Branch::DIVERGED as usize],
-                    ways: &own[Branch::FIRST_WAY as usize..],
+                    arms: &own[Branch::FIRST_ARM as usize..],
                 }
             });
             (&**function, counts.collect())
@@ -164,7 +164,7 @@ impl Waves {
         })
     }
 
-    /// Adds `counters`, modulo 2^64: for each branch its waves, lanes, diverged and ways.
+    /// Adds `counters`, modulo 2^64: for each branch its waves, lanes, diverged and arms.
     pub fn add(&mut self, function: Function, counters: &[u64]) -> Result<(), Error> {
         let functions = [Arc::new(function)];
         expect_counters(&functions, counters.len() as u64)?;

@@ -14,13 +14,13 @@ const TABLE: &[u8] = include_bytes!("fixtures/table-v1-branches.bin");
 const DESCRIPTION: usize = 32;
 const WAVE_SIZE: usize = DESCRIPTION + 29;
 
-fn branch(file: &str, line: u32, column: u32, kind: BranchKind, way_count: u32) -> Branch {
+fn branch(file: &str, line: u32, column: u32, kind: BranchKind, arm_count: u32) -> Branch {
     Branch {
         file: file.as_bytes().into(),
         line,
         column,
         kind,
-        way_count,
+        arm_count,
     }
 }
 
@@ -56,7 +56,7 @@ fn stored() -> Waves {
 
 fn figures(waves: &Waves) -> Vec<Vec<u64>> {
     let counts = waves.branches().map(|(_, _, counts)| counts);
-    (counts.map(|c| [&[c.waves, c.lanes, c.diverged], c.ways].concat())).collect()
+    (counts.map(|c| [&[c.waves, c.lanes, c.diverged], c.arms].concat())).collect()
 }
 
 #[test]

@@ -1,5 +1,5 @@
 ; The branch in `again` leads to both entries. FixIrreducible moves one edge, and the values of both.
-; RUN: %launch guarded gfx1100 %s -O1 | FileCheck %s
+; RUN: %launch plugin gfx1100 %s -O1 | FileCheck %s
 ; RUN: %if !llvm19 %{ %launch stock gfx1100 %s -O1 > %t.wrong && not FileCheck %s < %t.wrong %}
 
 ; Each lane passes three entries in all, the two in turn. The first adds 1, and the second 10.
@@ -22,9 +22,9 @@ test:
   %sum = phi i32 [ %a.more, %first ], [ %b.more, %second ]
   %was.first = phi i1 [ true, %first ], [ false, %second ]
   %before = load volatile i32, ptr addrspace(1) %own
-  %trips = add i32 %before, 1
-  store volatile i32 %trips, ptr addrspace(1) %own
-  %done = icmp uge i32 %trips, 3
+  %iterations = add i32 %before, 1
+  store volatile i32 %iterations, ptr addrspace(1) %own
+  %done = icmp uge i32 %iterations, 3
   br i1 %done, label %exit, label %again
 again:
   br i1 %was.first, label %second, label %first

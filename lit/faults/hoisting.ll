@@ -1,8 +1,8 @@
 ; StructurizeCFG hoists the extension, which is free, and lanes that come by one of its two ways lose it.
-; RUN: %launch guarded gfx942 %s -O2 | FileCheck %s
+; RUN: %launch plugin gfx942 %s -O2 | FileCheck %s
 ; RUN: %if llvm22 %{ %launch stock gfx942 %s -O2 > %t.wrong && not FileCheck %s < %t.wrong %}
 
-; Sinking would undo the guard, so that comes after it.
+; Sinking would undo the workaround, so that comes after it.
 ; RUN: %if llvm22 %{ clang --target=amdgcn-amd-amdhsa -mcpu=gfx942 -nogpulib -O2 -Wno-override-module \
 ; RUN:   -fpass-plugin=%front-door -mllvm -debug-pass=Structure -S %s -o %t 2>&1 | FileCheck %s --check-prefix=ORDER %}
 ; ORDER: gpupgo: keep free instructions in place

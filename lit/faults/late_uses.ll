@@ -1,9 +1,9 @@
-; All lanes share `trip` within the loop, but each leaves with that of its own last trip. The select
+; All lanes share `iteration` within the loop, but each leaves with that of its own last iteration. The select
 ; copies it to a vector register. The use after the loop takes that copy, which is then folded away.
-; RUN: %launch guarded gfx942 %s -O2 | FileCheck %s
+; RUN: %launch plugin gfx942 %s -O2 | FileCheck %s
 ; RUN: %if llvm22 %{ %launch stock gfx942 %s -O2 > %t.wrong && not FileCheck %s < %t.wrong %}
 
-; Lane n leaves on trip n, but the first does not enter.
+; Lane n leaves on iteration n, but the first does not enter.
 ; CHECK: lanes: 99 1 2 3 4 5 6 7
 define amdgpu_kernel void @k(ptr addrspace(1) %out) {
 entry:
@@ -13,14 +13,14 @@ entry:
   %first = icmp eq i32 %lane, 0
   br i1 %first, label %exit, label %loop
 loop:
-  %trip = phi i32 [ 0, %entry ], [ %next, %loop ]
-  %chosen = select i1 %odd, i32 40, i32 %trip
+  %iteration = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %chosen = select i1 %odd, i32 40, i32 %iteration
   store volatile i32 %chosen, ptr addrspace(1) %own
-  %next = add i32 %trip, 1
-  %again = icmp ult i32 %trip, %lane
+  %next = add i32 %iteration, 1
+  %again = icmp ult i32 %iteration, %lane
   br i1 %again, label %loop, label %exit
 exit:
-  %last = phi i32 [ 99, %entry ], [ %trip, %loop ]
+  %last = phi i32 [ 99, %entry ], [ %iteration, %loop ]
   store volatile i32 %last, ptr addrspace(1) %own
   ret void
 }

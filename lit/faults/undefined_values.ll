@@ -1,5 +1,5 @@
-; Loops with several entries and exits, reduced from a random graph. Without the guard, lanes never leave.
-; RUN: %launch guarded gfx1100 %s -O2 | FileCheck %s
+; Loops with several entries and exits, reduced from a random graph. Without the workaround, lanes never leave.
+; RUN: %launch plugin gfx1100 %s -O2 | FileCheck %s
 ; RUN: %if llvm19 %{ %launch stock gfx1100 %s -O2 > %t.wrong && not FileCheck %s < %t.wrong %}
 
 ; These come from following the graph for each lane.
@@ -14,7 +14,7 @@ entry:
   %entry.takes = icmp ne i32 %entry.bit, 0
   br i1 %entry.takes, label %a, label %b
 a:
-  %a.trips = phi i32 [ 0, %entry ], [ %b.next, %b ]
+  %a.iterations = phi i32 [ 0, %entry ], [ %b.next, %b ]
   %a.old = phi i32 [ %start, %entry ], [ %b.sum, %b ]
   %a.times = mul i32 %a.old, 5
   %a.sum = add i32 %a.times, 1
@@ -22,11 +22,11 @@ a:
   %a.takes = icmp ne i32 %a.bit, 0
   br i1 %a.takes, label %exit, label %d
 b:
-  %b.trips = phi i32 [ %d.next, %d ], [ %c.next, %c ], [ 0, %entry ]
+  %b.iterations = phi i32 [ %d.next, %d ], [ %c.next, %c ], [ 0, %entry ]
   %b.sum = phi i32 [ %d.sum, %d ], [ %c.sum, %c ], [ %start, %entry ]
   ; Ends a wave that would never end.
   call void asm sideeffect "s_add_u32 s100, s100, 1\0As_cmp_gt_u32 s100, 9999\0As_cbranch_scc0 1\0As_endpgm", "~{scc}"()
-  %b.next = add i32 %b.trips, 1
+  %b.next = add i32 %b.iterations, 1
   %b.bit = and i32 %b.next, 1
   %b.wants = icmp ne i32 %b.bit, 0
   %b.may = icmp ult i32 %b.next, 9
@@ -43,12 +43,12 @@ c:
   %c.takes = and i1 %c.wants, %c.may
   br i1 %c.takes, label %b, label %d
 d:
-  %d.trips = phi i32 [ %a.trips, %a ], [ %c.next, %c ]
+  %d.iterations = phi i32 [ %a.iterations, %a ], [ %c.next, %c ]
   %d.old = phi i32 [ %a.sum, %a ], [ %c.sum, %c ]
   %d.times = mul i32 %d.old, 5
   %d.sum = add i32 %d.times, 4
   call void asm sideeffect "s_add_u32 s100, s100, 1\0As_cmp_gt_u32 s100, 9999\0As_cbranch_scc0 1\0As_endpgm", "~{scc}"()
-  %d.next = add i32 %d.trips, 1
+  %d.next = add i32 %d.iterations, 1
   %d.bit = and i32 %d.sum, 2
   %d.wants = icmp ne i32 %d.bit, 0
   %d.may = icmp ult i32 %d.next, 9

@@ -1,4 +1,4 @@
-; Counts wait in registers. The loop's own count comes from its trips, and costs it nothing.
+; Counts wait in registers. The loop's own count comes from its trip count, and costs it nothing.
 ; RUN: %opt %gfx942 -passes=gpupgo-lower,gpupgo-promote %s | FileCheck %s --implicit-check-not=alloca --implicit-check-not="call void @__llvm_profile_instrument_gpu"
 
 @__profn_f = private constant [1 x i8] c"f"
@@ -21,7 +21,7 @@
 ; CHECK: define internal void @[[FLUSH]](
 ; Counts too large to sum in 32 bits go to memory lane by lane.
 ; CHECK: icmp uge i32 {{.*}}, 67108864
-; CHECK: gpupgo.spill:
+; CHECK: gpupgo.per_lane:
 ; CHECK-COUNT-3: atomicrmw add
 ; CHECK: @llvm.amdgcn.update.dpp.i32
 ; CHECK: gpupgo.flush:

@@ -1,4 +1,4 @@
-; A 32-bit count is proved to fit, or is guarded. Otherwise it has 64 bits.
+; A 32-bit count is proved to fit, or is checked for overflow. Otherwise it has 64 bits.
 ; RUN: %opt %gfx942 -passes=gpupgo-lower,gpupgo-promote %s | FileCheck %s
 
 @__profn_endless = private constant [7 x i8] c"endless"
@@ -32,7 +32,7 @@ define amdgpu_kernel void @steps(i64 %step) {
 ; CHECK: outer:
 ; CHECK-NEXT: [[COUNT:%.*]] = phi i32 [ 0,
 ; CHECK-NEXT: icmp uge i32 [[COUNT]], 67108864
-; CHECK: gpupgo.guard:
+; CHECK: gpupgo.overflow:
 ; CHECK-NEXT: call void @__gpupgo_flush{{.*}}, i32 [[COUNT]])
 ; CHECK: inner:
 ; CHECK-NOT: icmp uge

@@ -93,7 +93,7 @@ pub fn describe<'a>(functions: impl ExactSizeIterator<Item = &'a Function>) -> V
                 next
             });
             let kind = branch.kind as u32;
-            for number in [file, branch.line, branch.column, kind, branch.way_count] {
+            for number in [file, branch.line, branch.column, kind, branch.arm_count] {
                 push_uleb128(&mut body, number.into());
             }
         }
@@ -131,7 +131,7 @@ fn read_function(cursor: &mut Cursor, files: &[Arc<[u8]>]) -> Result<Function, E
             line: number(cursor, "line", MAX_U32)?,
             column: number(cursor, "column", MAX_U32)?,
             kind: choice(cursor, "kind", &KINDS)?,
-            way_count: number(cursor, "way_count", MAX_U32)?,
+            arm_count: number(cursor, "arm_count", MAX_U32)?,
         })
     })?;
     Ok(Function {

@@ -1,6 +1,6 @@
 """Gives LLVM IR straight to the back end, and runs the kernel `k` on the simulator.
 
-Usage: launch.py PLUGIN PREFIX guarded|stock ARCH FILE FLAG...
+Usage: launch.py PLUGIN PREFIX plugin|stock ARCH FILE FLAG...
 
 Eight lanes run. The kernel takes eight words of 0, and this prints them afterwards.
 """
@@ -12,16 +12,16 @@ import sys
 from pathlib import Path
 
 LANES = 8
-# The plugin guards only modules that count.
+# The plugin changes only modules that count.
 TABLE = "@__llvm_offload_prf_0 = protected addrspace(1) constant i64 0\n"
 
 
 def build(plugin: str, prefix: str, kind: str, arch: str, source: str, *flags: str) -> None:
     target = ["--target=amdgcn-amd-amdhsa", f"-mcpu={arch}", "-nogpulib", "-Wno-override-module"]
     only_back_end = ["-Xclang", "-disable-llvm-passes", "-c", "-xir", "-", "-o", f"{prefix}.o"]
-    guards = {"guarded": [f"-fpass-plugin={plugin}"], "stock": []}[kind]
+    load_plugin = {"plugin": [f"-fpass-plugin={plugin}"], "stock": []}[kind]
     text = Path(source).read_text() + TABLE
-    command = ["clang", *target, *only_back_end, *guards, *flags]
+    command = ["clang", *target, *only_back_end, *load_plugin, *flags]
     subprocess.run(command, input=text, text=True, check=True)
     subprocess.run(["ld.lld", "-shared", f"{prefix}.o", "-o", f"{prefix}.co"], check=True)
     simulator = Path(plugin).with_name("libgpupgo_sim_preload.so")

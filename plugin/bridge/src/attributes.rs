@@ -10,7 +10,7 @@ fn key(attribute: &str) -> &str {
     attribute.split(['(', '=']).next().unwrap_or(attribute)
 }
 
-/// The attributes that the stand-in's function gets. The host's `defaults` fill gaps.
+/// The attributes that the stand-in's function gets. IREE's `defaults` fill gaps.
 pub fn for_stand_in(own: &[&str], defaults: &[String]) -> Vec<String> {
     let is_shared = |attribute: &&str| attribute.starts_with('"') || SHARED.contains(attribute);
     let shared = own.iter().copied().filter(is_shared);

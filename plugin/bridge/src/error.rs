@@ -6,10 +6,10 @@ use gpupgo_plan::options;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// Something that the bridge assumes of its host does not hold.
+    /// Something that the bridge assumes of IREE does not hold.
     #[error("{0}")]
-    Host(String),
-    /// The host's module is still as it was.
+    Iree(String),
+    /// IREE's module is still as it was.
     #[error("IREE refuses the instrumented module: {0}")]
     Refused(String),
     #[error("cannot read this line of LLVM IR: {0}")]
@@ -65,7 +65,7 @@ impl Error {
     }
 
     /// Whether another release of IREE would not have this error.
-    pub fn blames_host(&self) -> bool {
-        matches!(self, Self::Host(_) | Self::Refused(_) | Self::Unreadable(_))
+    pub fn blames_iree(&self) -> bool {
+        matches!(self, Self::Iree(_) | Self::Refused(_) | Self::Unreadable(_))
     }
 }

@@ -1,11 +1,11 @@
-//! What the bridge does to each of the host's modules.
+//! What the bridge does to each of IREE's modules.
 
 use std::path::{Path, PathBuf};
 
 use gpupgo_plan::options::{self, Options};
 
 use crate::error::Error;
-use crate::host::{self, HostModule};
+use crate::iree::{self, IreeModule};
 use crate::stand_in::{Processor, StandIn};
 use crate::text::Module;
 use crate::{block_map, selects, splice, tools};
@@ -48,13 +48,13 @@ impl Job {
         Ok(directory.map_or(Self::Count(others), |directory| Self::Use(directory.into())))
     }
 
-    /// The host's own passes that run before and after [`Self::run`].
+    /// IREE's own passes that run before and after [`Self::run`].
     ///
     /// A profile knows a function by its name, and device libraries have some with none.
     ///
     /// Linking the result in replaces the functions, so no analysis of them may be left, and the
     /// module's private functions and variables are there twice afterwards. A block that was made
-    /// for a backedge's counter may be empty by then, and would still cost each trip a branch.
+    /// for a backedge's counter may be empty by then, and would still cost each iteration a branch.
     pub fn passes_around(&self) -> [&'static str; 2] {
         match self {
             Self::Count(_) => [
@@ -68,7 +68,7 @@ impl Job {
         }
     }
 
-    pub fn run(&self, module: &HostModule) -> Result<(), Error> {
+    pub fn run(&self, module: &IreeModule) -> Result<(), Error> {
         let text = match self {
             Self::Count(_) => selects::uncount(&module.print()?),
             Self::Use(_) => module.print()?,
@@ -90,12 +90,12 @@ impl Job {
 }
 
 fn count(
-    module: &HostModule,
+    module: &IreeModule,
     outline: &Module,
     processor: &Processor,
     options: &str,
 ) -> Result<(), Error> {
-    let plugin = host::own_path()?.with_file_name("libgpupgo.so");
+    let plugin = iree::own_path()?.with_file_name("libgpupgo.so");
     let stand_in = StandIn::of(outline, processor)?;
     let attempt = |parameters| {
         let edited = tools::run_passes(&plugin, parameters, options, &stand_in.text)?;
@@ -106,7 +106,7 @@ fn count(
     match attempt("") {
         Err(error @ (Error::Changed(_) | Error::Refused(_))) => {
             attempt("<no-promote>")?;
-            host::warn(&format!(
+            iree::warn(&format!(
                 "counts stay in memory, which is exact but slower. With registers, {error}"
             ));
             Ok(())
@@ -116,13 +116,13 @@ fn count(
 }
 
 fn use_profile(
-    module: &HostModule,
+    module: &IreeModule,
     outline: &Module,
     directory: &Path,
     processor: &Processor,
 ) -> Result<(), Error> {
     let profile = tools::profile_as_text(directory, &processor.name)?;
-    module.use_profile(tools::profile_for_host(&selects::pad(&profile, outline))?.path())?;
+    module.use_profile(tools::profile_for_iree(&selects::pad(&profile, outline))?.path())?;
     let text = module.print()?;
     if let Some(unweighed) = selects::unweigh(&text) {
         module.replace(&unweighed)?;
@@ -133,7 +133,7 @@ fn use_profile(
         .iter()
         .filter(|function| function.is_kernel());
     for kernel in kernels.filter(|kernel| !kernel.header.contains(" !prof ")) {
-        host::warn(&format!(
+        iree::warn(&format!(
             "{} has no counts that fit {}; it was built from other code or with other flags",
             directory.display(),
             &kernel.name[1..],

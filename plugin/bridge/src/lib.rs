@@ -7,7 +7,7 @@
 //! ```
 //!
 //! No released LLVM reads every IREE's text, so the passes get a [`stand_in`] for the module, and
-//! what they make of it is [`splice`]d into the original. All that touches IREE is in [`host`].
+//! what they make of it is [`splice`]d into the original. All that touches IREE is in [`iree`].
 
 #![deny(unsafe_code)]
 
@@ -15,7 +15,7 @@ mod attributes;
 mod block_map;
 mod error;
 #[allow(unsafe_code)]
-mod host;
+mod iree;
 mod job;
 mod selects;
 mod splice;

@@ -2,7 +2,7 @@
 //! on AMDGPU. A count in memory would also split the select's block, and so part a multiplication
 //! from the addition that the plain build fuses it with.
 //!
-//! The host's switch for this is global, and is kept in another way by each LLVM. So the host goes
+//! IREE's switch for this is global, and is kept in another way by each LLVM. So IREE goes
 //! on giving selects the last counters of a function. The bridge takes those out of the module, and
 //! for `use` puts zeros in their place and takes out the weights that come of them.
 
@@ -51,7 +51,7 @@ fn shorten(line: &str, instruction: &Instruction, selects: usize) -> Option<Stri
     Some(line.replacen(&old.join(", "), &new.join(", "), 1))
 }
 
-/// A profile in LLVM's text format, with the records that the host expects for the module.
+/// A profile in LLVM's text format, with the records that IREE expects for the module.
 pub fn pad(profile: &str, module: &Module) -> String {
     let padded = |record: &str| pad_record(record, module).unwrap_or_else(|| record.to_owned());
     Vec::from_iter(profile.split("\n\n").map(padded)).join("\n\n")

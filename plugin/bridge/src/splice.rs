@@ -1,4 +1,4 @@
-//! Turns the stand-in, as the passes left it, back into the host's module.
+//! Turns the stand-in, as the passes left it, back into IREE's module.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -10,42 +10,42 @@ use crate::text::tokens::{self, Kind};
 use crate::text::{self, Callee, Function, Instruction, Module};
 
 struct Splice<'a> {
-    host: &'a Module<'a>,
+    iree: &'a Module<'a>,
     edited: &'a Module<'a>,
     stand_in: &'a StandIn<'a>,
-    /// The names of the host's functions that have bodies.
+    /// The names of IREE's functions that have bodies.
     defined: HashSet<&'a str>,
-    /// The numbers that the host's metadata nodes and attribute groups leave free start here.
+    /// The numbers that IREE's metadata nodes and attribute groups leave free start here.
     first_node: usize,
     first_group: usize,
     /// The number of each new attribute group, by its text.
     groups: RefCell<BTreeMap<String, usize>>,
 }
 
-pub fn splice(host: &Module, stand_in: &StandIn, edited: &Module) -> Result<String, Error> {
+pub fn splice(iree: &Module, stand_in: &StandIn, edited: &Module) -> Result<String, Error> {
     let this = Splice {
-        host,
+        iree,
         edited,
         stand_in,
-        defined: host
+        defined: iree
             .functions
             .iter()
             .map(|function| function.name)
             .collect(),
-        first_node: host.next_number('!'),
-        first_group: host.next_number('#'),
+        first_node: iree.next_number('!'),
+        first_group: iree.next_number('#'),
         groups: RefCell::default(),
     };
     let mut out = String::new();
-    for line in host.lines.iter().filter(|line| !is_appended(line)) {
+    for line in iree.lines.iter().filter(|line| !is_appended(line)) {
         out.extend([line, "\n"]);
     }
-    for line in edited.lines.iter().filter(|line| is_new(host, line)) {
+    for line in edited.lines.iter().filter(|line| is_new(iree, line)) {
         out += &(this.translate(None, line) + "\n");
     }
 
     let results: HashMap<_, _> = (edited.functions.iter().map(|f| (f.name, f))).collect();
-    for (original, body) in host.functions.iter().zip(&stand_in.bodies) {
+    for (original, body) in iree.functions.iter().zip(&stand_in.bodies) {
         let function = (results.get(original.name)).ok_or(Error::Changed("removed a function"))?;
         out += &this.header(original, body, function)?;
         this.blocks(function, Some(body), &mut out)?;
@@ -62,19 +62,19 @@ pub fn splice(host: &Module, stand_in: &StandIn, edited: &Module) -> Result<Stri
     Ok(out)
 }
 
-/// The result is linked into the host's module, which would then have these twice.
+/// The result is linked into IREE's module, which would then have these twice.
 pub fn is_appended(line: &str) -> bool {
     line.starts_with("module asm")
         || text::definition(line).is_some_and(|(_, rest)| rest.starts_with("appending "))
 }
 
 /// Whether the passes made what the line defines. LLVM declares intrinsics by itself.
-fn is_new(host: &Module, line: &str) -> bool {
+fn is_new(iree: &Module, line: &str) -> bool {
     match text::definition(line) {
         Some((name, rest)) if name.starts_with('@') => {
             let is_intrinsic = line.starts_with("declare ") && name.starts_with("@llvm.");
             rest.starts_with("appending ")
-                || !is_intrinsic && !name.starts_with(PREFIX) && host.definition(name).is_none()
+                || !is_intrinsic && !name.starts_with(PREFIX) && iree.definition(name).is_none()
         }
         Some((name, _)) => {
             (name.strip_prefix('!')).is_some_and(|rest| rest.parse::<usize>().is_ok())
@@ -84,7 +84,7 @@ fn is_new(host: &Module, line: &str) -> bool {
 }
 
 impl<'a> Splice<'a> {
-    /// Spells the edited module's text in the host's names.
+    /// Spells the edited module's text in IREE's names.
     fn translate(&self, body: Option<&Body>, text: &str) -> String {
         tokens::replace(text, |token| {
             let number = || token.text[1..].parse::<usize>().ok();
@@ -130,7 +130,7 @@ impl<'a> Splice<'a> {
         if tokens::first(original.header, Kind::Group).is_none() {
             return Err(Error::unreadable(original.header));
         }
-        let own = self.host.attributes(original.header);
+        let own = self.iree.attributes(original.header);
         let returned = self.edited.attributes(edited.header);
         let attributes = attributes::after_passes(&own, &body.attributes, &returned);
         Ok(self.with_attributes(original.header, &attributes))
@@ -203,7 +203,7 @@ impl<'a> Splice<'a> {
         });
         if matches!(original.call(), Some((Callee::Named(name), _)) if self.defined.contains(name))
         {
-            let attributes = attributes::without_stale(&self.host.attributes(&operation));
+            let attributes = attributes::without_stale(&self.iree.attributes(&operation));
             operation = self.with_attributes(&operation, &attributes);
         }
         write(out, original.result, &operation, original.attachments);

@@ -1,4 +1,4 @@
-//! Runs the programs of LLVM 22. In processes of their own, they cannot meet the host's LLVM.
+//! Runs the programs of LLVM 22. In processes of their own, they cannot meet IREE's LLVM.
 
 use std::collections::BTreeSet;
 use std::env;
@@ -109,14 +109,14 @@ fn merge() -> Result<Command, Error> {
 }
 
 /// A profile's text in an indexed format that every IREE reads.
-pub fn profile_for_host(text: &str) -> Result<NamedTempFile, Error> {
+pub fn profile_for_iree(text: &str) -> Result<NamedTempFile, Error> {
     let (input, output) = (file_with(text.as_bytes())?, file_with(&[])?);
     run(merge()?.arg(input.path()).arg("-o").arg(output.path()))?;
     mark_as_older(output.path()).map_err(Error::io("cannot use the merged profile"))?;
     Ok(output)
 }
 
-/// A host reads no indexed profile newer than its own LLVM, and LLVM 20 and 21 end at version 12.
+/// IREE reads no indexed profile newer than its own LLVM, and LLVM 20 and 21 end at version 12.
 /// Version 13 differs only in how clang's front end hashes functions, which plays no part here.
 fn mark_as_older(profile: &Path) -> std::io::Result<()> {
     const VERSION_OFFSET: u64 = 8;

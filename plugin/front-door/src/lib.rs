@@ -7,7 +7,7 @@
 
 mod iree;
 mod loader;
-mod static_host;
+mod static_llvm;
 
 use std::env;
 use std::ffi::{c_char, c_void};
@@ -34,7 +34,7 @@ fn find_passes() -> Result<Entry> {
         return loader::open_entry(&iree::bridge()?).context(iree::NO_BRIDGE);
     }
     let program = env::current_exe()?;
-    let llvm = (loader::llvm(&program).or_else(|| static_host::llvm(&program))).context(
+    let llvm = (loader::llvm(&program).or_else(|| static_llvm::llvm(&program))).context(
         "this compiler does not export LLVM's C API, and is not clang, opt or lld, which could be \
          asked for their version. Use one of those, and try it with `gpupgo doctor CXX`",
     )?;

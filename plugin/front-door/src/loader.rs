@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use gpupgo_builder::Llvm;
 use gpupgo_format::llvm::Version;
 
-use crate::{Entry, static_host};
+use crate::{Entry, static_llvm};
 
 type GetVersion = unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint);
 
@@ -25,7 +25,7 @@ pub fn llvm(program: &Path) -> Option<Llvm> {
     let library = file_with(symbol).filter(|file| file != program);
     Some(Llvm {
         version: Version { major, minor },
-        file: library.unwrap_or_else(|| static_host::clang_beside(program)),
+        file: library.unwrap_or_else(|| static_llvm::clang_beside(program)),
         has_c_api: true,
     })
 }

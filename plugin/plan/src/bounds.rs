@@ -25,11 +25,11 @@ struct Growth {
 
 /// Where a register must be emptied if it has reached its threshold.
 #[derive(Debug, Default)]
-pub(crate) struct Guards {
+pub(crate) struct OverflowChecks {
     /// Blocks that come before a large, bounded growth.
     pub before: Vec<BlockId>,
-    /// Loops of which each trip that adds must check.
-    pub trips: Vec<LoopId>,
+    /// Loops of which each iteration that adds must check.
+    pub iterations: Vec<LoopId>,
 }
 
 impl<P: Proofs> Bounds<'_, P> {
@@ -45,19 +45,19 @@ impl<P: Proofs> Bounds<'_, P> {
         (self.region.reducible && total <= limit).then_some(total)
     }
 
-    /// Guards between any two of which the count grows by at most `headroom`.
+    /// Overflow checks between any two of which the count grows by at most `headroom`.
     ///
-    /// A path with no guard on it makes each small addition for at most one trip of its guarded
-    /// loop. Of the large growths it has only that of the guard where it starts, and those of the
-    /// loops around that guard.
-    pub fn guards(&self, cell: &Cell, headroom: u64) -> Option<Guards> {
+    /// A path with no check on it makes each small addition for at most one iteration of its checked
+    /// loop. Of the large growths it has only that of the check where it starts, and those of the
+    /// loops around that check.
+    pub fn checks(&self, cell: &Cell, headroom: u64) -> Option<OverflowChecks> {
         // One check in an outer loop serves all of its cells.
-        let outer = self.guards_with(cell, headroom, headroom);
-        let outer = outer.filter(|it| it.trips.iter().all(|&id| self.graph.holds_loops(id)));
-        outer.or_else(|| self.guards_with(cell, headroom, headroom / SMALL_SHARE))
+        let outer = self.checks_with(cell, headroom, headroom);
+        let outer = outer.filter(|it| it.iterations.iter().all(|&id| self.graph.holds_loops(id)));
+        outer.or_else(|| self.checks_with(cell, headroom, headroom / SMALL_SHARE))
     }
 
-    fn guards_with(&self, cell: &Cell, headroom: u64, all_small: u64) -> Option<Guards> {
+    fn checks_with(&self, cell: &Cell, headroom: u64, all_small: u64) -> Option<OverflowChecks> {
         let (small, large) = (
             all_small / cell.additions.len() as u64,
             headroom - all_small,
@@ -70,48 +70,48 @@ impl<P: Proofs> Bounds<'_, P> {
             groups.entry(before).or_default().push(addition);
             growths.extend(before.map(|before| (before, nest, amount)));
         }
-        let growth_after = |guard: BlockId| {
+        let growth_after = |check: BlockId| {
             let goes_on = |&&(before, nest, _): &&(_, Option<LoopId>, _)| {
-                before == guard || nest.is_some_and(|id| self.graph.holds(id, guard))
+                before == check || nest.is_some_and(|id| self.graph.holds(id, check))
             };
             (growths.iter().filter(goes_on)).fold(0u64, |total, it| total.saturating_add(it.2))
         };
-        let mut guards = Guards::default();
+        let mut checks = OverflowChecks::default();
         for (before, group) in groups {
             if let Some(block) = before.filter(|&block| growth_after(block) <= large) {
                 // A register starts empty.
-                guards
+                checks
                     .before
                     .extend((block != self.region.start()).then_some(block));
                 continue;
             }
             for addition in group {
                 let growth = self.growth(addition, small);
-                guards
-                    .trips
+                checks
+                    .iterations
                     .extend((growth.amount <= small).then_some(growth.unbounded)?);
             }
         }
-        guards.trips.sort_unstable();
-        guards.trips.dedup();
-        self.region.reducible.then_some(guards)
+        checks.iterations.sort_unstable();
+        checks.iterations.dedup();
+        self.region.reducible.then_some(checks)
     }
 
-    /// The outermost loop around all the cell's additions in which one trip adds at most `most`,
-    /// and what one trip of it adds.
-    pub fn growth_per_trip(&self, cell: &Cell, most: u64) -> Option<(LoopId, u64)> {
-        let within = |clock: LoopId| {
+    /// The outermost loop around all the cell's additions in which one iteration adds at most `most`,
+    /// and what one iteration of it adds.
+    pub fn growth_per_iteration(&self, cell: &Cell, most: u64) -> Option<(LoopId, u64)> {
+        let within = |flush_loop: LoopId| {
             let growth = cell.additions.iter().try_fold(0u64, |total, addition| {
                 let mut growth = addition.largest();
                 for id in self.region.loops_around(self.graph, addition.block) {
-                    if id == clock {
+                    if id == flush_loop {
                         return total.checked_add(growth);
                     }
-                    growth = growth.checked_mul(self.proofs.most_trips(id)?)?;
+                    growth = growth.checked_mul(self.proofs.max_trip_count(id)?)?;
                 }
                 None
             })?;
-            (self.region.reducible && growth <= most).then_some((clock, growth))
+            (self.region.reducible && growth <= most).then_some((flush_loop, growth))
         };
         let candidates = (self.region).loops_around(self.graph, cell.additions.first()?.block);
         candidates.filter_map(within).last()
@@ -124,7 +124,8 @@ impl<P: Proofs> Bounds<'_, P> {
             unbounded: None,
         };
         for id in self.region.loops_around(self.graph, addition.block) {
-            let more = (self.proofs.most_trips(id)).and_then(|it| growth.amount.checked_mul(it));
+            let more =
+                (self.proofs.max_trip_count(id)).and_then(|it| growth.amount.checked_mul(it));
             let Some(more) = more.filter(|&more| more <= limit) else {
                 growth.unbounded = Some(id);
                 break;

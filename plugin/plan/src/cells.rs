@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::flow;
-use crate::graph::{BlockId, Graph, LoopId, Proofs, Trips};
+use crate::graph::{BlockId, Graph, LoopId, Proofs, TripCount};
 use crate::region::Region;
 
 /// An index into the module's counters.
@@ -51,9 +51,9 @@ pub struct Addition {
     pub(crate) always: bool,
     /// It may run more than once in the region.
     pub repeats: bool,
-    /// It runs on every trip of a loop whose trips are not known beforehand.
-    pub every_trip: bool,
-    /// It is one of several that each trip makes unless it has left the loop by then.
+    /// It runs on every iteration of a loop whose trip count is not known beforehand.
+    pub every_iteration: bool,
+    /// It is one of several that each iteration makes unless it has left the loop by then.
     pub between_exits: bool,
     /// It runs where lanes have left a loop by one of several exits.
     pub at_one_exit: bool,
@@ -64,8 +64,8 @@ pub enum Source {
     One,
     /// The step of the site.
     Step(SiteId),
-    /// The trips of a loop that lanes leave from this block.
-    Trips(LoopId, BlockId),
+    /// The trip count of a loop that lanes leave from this block.
+    TripCount(LoopId, BlockId),
     /// One less than those.
     Backedges(LoopId, BlockId),
 }
@@ -95,12 +95,12 @@ struct Merger {
     cell_of: HashMap<Terms, usize>,
 }
 
-/// Merges sites that belong to no region, so that none leaves its block or passes a barrier.
+/// Merges sites that belong to no region, so that none leaves its block or crosses a boundary.
 pub(crate) fn merge_within_blocks(graph: &Graph, sites: &[(SiteId, &Site)]) -> Vec<Cell> {
     let mut merger = Merger::default();
     for &(id, site) in sites {
         merger.add_site(site.block, id, site);
-        if graph.blocks[site.block.0].barrier {
+        if graph.blocks[site.block.0].boundary {
             merger.close_sums(None);
         }
     }
@@ -118,7 +118,7 @@ pub(crate) fn merge_across_blocks(
     for &(id, site) in sites {
         merger.add_site(class[&site.block], id, site);
     }
-    // Inner loops first, so that a nest of constant trips folds into one factor.
+    // Inner loops first, so that a nest of constant trip counts folds into one factor.
     let exits = region.only_exits(graph);
     let plain_latches = plain_latches(graph, region);
     for (&id, &exiting) in exits.iter().rev() {
@@ -128,27 +128,27 @@ pub(crate) fn merge_across_blocks(
         };
         let latch = plain_latches.get(&id).copied().flatten();
         let ends = [
-            (Some(this.header), Source::Trips(id, exiting), 0),
+            (Some(this.header), Source::TripCount(id, exiting), 0),
             (latch, Source::Backedges(id, exiting), 1),
         ];
-        for (block, source, trips_missed) in ends {
+        for (block, source, iterations_missed) in ends {
             let group = block.map(|block| (class[&block], None));
             let Some(group) = group.filter(|group| merger.sums.contains_key(group)) else {
                 continue;
             };
-            let exact = proofs.exact_trips(id, exiting);
-            if exact == Trips::Unknown {
+            let exact = proofs.trip_count(id, exiting);
+            if exact == TripCount::Unknown {
                 continue;
             }
             let steps = merger.sums.remove(&group).expect("checked above").steps;
-            if let Trips::Constant(count) = exact {
+            if let TripCount::Constant(count) = exact {
                 let addition = Addition::new(preheader, None, Source::One, 1);
                 for (counter, step) in steps {
-                    let step = step.wrapping_mul(count.wrapping_sub(trips_missed));
+                    let step = step.wrapping_mul(count.wrapping_sub(iterations_missed));
                     merger.add_step((class[&preheader], None), addition, counter, step);
                 }
             } else {
-                let most = proofs.most_trips(id).unwrap_or(u64::MAX);
+                let most = proofs.max_trip_count(id).unwrap_or(u64::MAX);
                 // After the loop, the count takes no register while it runs.
                 let is_after = |block: &BlockId| {
                     class.get(block) == Some(&class[&preheader])
@@ -172,7 +172,7 @@ pub(crate) fn merge_across_blocks(
 }
 
 /// For each loop, its only latch if that can only go round again. LLVM makes such a block for a
-/// counter on the backedge, and it runs on every trip but the last.
+/// counter on the backedge, and it runs on every iteration but the last.
 fn plain_latches(graph: &Graph, region: &Region) -> HashMap<LoopId, Option<BlockId>> {
     let mut latches = HashMap::new();
     for &from in region.counted_blocks() {
@@ -199,7 +199,7 @@ impl Addition {
             most,
             always: false,
             repeats: false,
-            every_trip: false,
+            every_iteration: false,
             between_exits: false,
             at_one_exit: false,
         }
@@ -245,7 +245,7 @@ impl Merger {
         proofs: &impl Proofs,
     ) {
         let has_several_exits = |id| exits.get(&id) == Some(&None);
-        let (mut latches, mut ways_out) = (HashMap::new(), HashSet::new());
+        let (mut latches, mut exit_classes) = (HashMap::new(), HashSet::new());
         for &from in region.counted_blocks() {
             let Some(id) = graph.blocks[from.0].inside else {
                 continue;
@@ -254,13 +254,13 @@ impl Merger {
                 if to == graph.loops[id.0].header {
                     latches.insert(id, from);
                 } else if has_several_exits(id) && !graph.holds(id, to) {
-                    ways_out.extend(class.get(&to).copied());
+                    exit_classes.extend(class.get(&to).copied());
                 }
             }
         }
         let mut between_exits = HashMap::<_, Vec<_>>::new();
         for (&(group, value), Sum { addition, .. }) in &mut self.sums {
-            addition.at_one_exit = ways_out.contains(&group);
+            addition.at_one_exit = exit_classes.contains(&group);
             let inside = graph.blocks[addition.block.0]
                 .inside
                 .filter(|_| value.is_none());
@@ -268,7 +268,7 @@ impl Merger {
                 continue;
             };
             let ends = [graph.loops[id.0].header, latch];
-            addition.every_trip = ends.iter().any(|end| class[end] == group);
+            addition.every_iteration = ends.iter().any(|end| class[end] == group);
             if has_several_exits(id)
                 && proofs.common_dominator(addition.block, latch) == addition.block
             {

@@ -19,7 +19,7 @@ pub struct Block {
     pub size: usize,
     pub returns: bool,
     /// No count may wait in a register across this block: a call in it may end the wave, or recurse.
-    pub barrier: bool,
+    pub boundary: bool,
 }
 
 /// A natural loop.
@@ -40,7 +40,7 @@ pub struct Graph {
 
 /// How often a loop's header runs each time that a lane enters the loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trips {
+pub enum TripCount {
     Constant(u64),
     /// Cheap to compute in the preheader.
     Computed,
@@ -49,12 +49,12 @@ pub enum Trips {
 
 /// What the compiler can prove about the function.
 pub trait Proofs {
-    /// The trips of a loop that every lane leaves from `exiting`.
-    fn exact_trips(&self, id: LoopId, exiting: BlockId) -> Trips;
-    /// An upper bound on the trips.
-    fn most_trips(&self, id: LoopId) -> Option<u64>;
-    /// Whether the loop can run in strips of so many trips, at no cost to a trip.
-    fn can_be_cut(&self, id: LoopId) -> bool;
+    /// The trip count of a loop that every lane leaves from `exiting`.
+    fn trip_count(&self, id: LoopId, exiting: BlockId) -> TripCount;
+    /// An upper bound on the trip count.
+    fn max_trip_count(&self, id: LoopId) -> Option<u64>;
+    /// Whether the loop can be strip-mined at no cost to an iteration.
+    fn can_be_strip_mined(&self, id: LoopId) -> bool;
     /// The last block that all paths to either block pass.
     fn common_dominator(&self, a: BlockId, b: BlockId) -> BlockId;
 }

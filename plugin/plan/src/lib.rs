@@ -11,6 +11,7 @@
 pub mod aliases;
 mod bounds;
 pub mod cells;
+mod choices;
 mod flow;
 pub mod graph;
 pub mod handover;
@@ -19,10 +20,9 @@ pub mod options;
 pub mod region;
 pub mod registers;
 pub mod slots;
-mod tangles;
 #[cfg(test)]
 mod tests;
-mod wishes;
+mod unstructured;
 
 use cells::{Cell, Site, SiteId};
 use graph::{Graph, Proofs};
@@ -74,7 +74,7 @@ pub fn plan(graph: &Graph, sites: &[Site], proofs: &impl Proofs, limits: Limits)
     for (region, sites) in regions.into_iter().zip(inside) {
         let cells = cells::merge_across_blocks(graph, &region, &sites, proofs);
         let limits = limits.with_copies.map_or(limits, |all| {
-            limits.at_most(all / (1 + tangles::depth(graph, &region, proofs)))
+            limits.at_most(all / (1 + unstructured::depth(graph, &region, proofs)))
         });
         if limits.results > 0 && !cells.is_empty() {
             plan.handover = handover::plan(graph, &region, &cells, proofs, limits.results);

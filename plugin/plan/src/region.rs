@@ -1,8 +1,8 @@
 //! The stretches of a function over which counts may wait in registers.
 //!
 //! Every lane that enters a region reaches its end, or traps. That is the whole function, unless
-//! it has a barrier. `s_endpgm` ends even the lanes that wait elsewhere, so there only loops
-//! qualify that have no barrier and one way out.
+//! it has a boundary. `s_endpgm` ends even the lanes that wait elsewhere, so there only loops
+//! qualify that have no boundary and one exit.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -81,7 +81,7 @@ pub(crate) fn find(graph: &Graph) -> Vec<Region> {
     let ends: Vec<_> = graph
         .block_ids()
         .filter(|block| reachable[block.0])
-        .filter(|block| graph.blocks[block.0].returns || graph.blocks[block.0].barrier)
+        .filter(|block| graph.blocks[block.0].returns || graph.blocks[block.0].boundary)
         .collect();
     let can_end = graph.reach(ends.iter().copied(), |block| {
         predecessors[block.0].iter().copied()
@@ -93,7 +93,7 @@ pub(crate) fn find(graph: &Graph) -> Vec<Region> {
     let reducible = graph.is_reducible();
 
     match ends[..] {
-        [returning] if !graph.blocks[returning.0].barrier => vec![Region {
+        [returning] if !graph.blocks[returning.0].boundary => vec![Region {
             span: Span::Function { returning },
             blocks: graph.block_ids().filter(|block| live[block.0]).collect(),
             reducible,
@@ -126,7 +126,7 @@ fn outermost_safe_loops(
             && predecessors[exit.0]
                 .iter()
                 .all(|&from| graph.holds(id, from))
-            && !body.iter().any(|block| graph.blocks[block.0].barrier);
+            && !body.iter().any(|block| graph.blocks[block.0].boundary);
         safe.then(|| Region {
             span: Span::Loop {
                 id,

@@ -5,21 +5,21 @@ use std::collections::BTreeMap;
 
 use crate::bounds::Bounds;
 use crate::cells::Cell;
+use crate::choices::{Choice, Chooser, Price};
 use crate::graph::{BlockId, Graph, LoopId, Proofs};
 use crate::region::Region;
-use crate::wishes::{Price, Wish, Wisher};
 
 /// Below this, the counts of 64 lanes add up in 32 bits. A lane sends a larger one to memory itself.
 pub const LARGE: u64 = 1 << 26;
 
-/// The same for a guarded half of a word.
+/// The same for a checked half of a word.
 pub const HALF_LARGE: u64 = 1 << 15;
 
-/// A flush after so many trips costs nothing, however it is done.
+/// A flush after so many iterations costs nothing, however it is done.
 pub(crate) const SLOW_PERIOD: u32 = 1 << 12;
 
-/// The trips assumed of any loop, when ranking cells.
-const ASSUMED_TRIPS: u64 = 8;
+/// The trip count assumed of any loop, when ranking cells.
+const ASSUMED_TRIP_COUNT: u64 = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -30,7 +30,7 @@ pub struct Limits {
     pub affordable: u32,
     /// Those that are cheaper than counting in memory.
     pub registers: u32,
-    /// Where the back end copies values in tangled control flow, the registers that it has for that.
+    /// Where the back end copies values in unstructured control flow, the registers that it has for that.
     pub with_copies: Option<u32>,
     /// With more cells than this that count to one, they are packed into words and not flags.
     pub flags: usize,
@@ -48,8 +48,8 @@ pub enum Kind {
     Packed { bits: u32 },
     /// Fields of one 32-bit word, each just wide enough for a lane's count.
     Dense { bits: u32 },
-    /// Fields of one 32-bit word, or one count below [`LARGE`], flushed every so many trips of the loop `clock`.
-    Narrow { bits: u32, clock: LoopId },
+    /// Fields of one 32-bit word, or one count below [`LARGE`], flushed every so many iterations of `flush_loop`.
+    Narrow { bits: u32, flush_loop: LoopId },
     /// 32 bits.
     Word { may_be_large: bool },
     /// 64 bits.
@@ -62,22 +62,22 @@ pub struct Register {
     /// One cell, or one for each field.
     pub cells: Vec<Cell>,
     /// The blocks that empty it when it is [`LARGE`], or a half of it is [`HALF_LARGE`].
-    pub guards: Vec<BlockId>,
+    pub checks: Vec<BlockId>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Allocation {
     pub registers: Vec<Register>,
     /// For the loops that [`Kind::Narrow`] registers name.
-    pub clocks: BTreeMap<LoopId, Clock>,
+    pub periodic_flushes: BTreeMap<LoopId, PeriodicFlush>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Clock {
-    /// The most trips from one flush to the next.
+pub struct PeriodicFlush {
+    /// The most iterations from one flush to the next.
     pub period: u32,
-    /// The loop is cut into strips of one period. Otherwise a register counts its trips down.
-    pub in_strips: bool,
+    /// The loop is strip-mined, with one period to a strip. Otherwise a register counts its iterations down.
+    pub strip_mined: bool,
 }
 
 impl Limits {
@@ -92,7 +92,7 @@ impl Limits {
     }
 }
 
-impl Clock {
+impl PeriodicFlush {
     /// Whether its flushes are so rare that only their size matters.
     pub fn is_slow(self) -> bool {
         self.period >= SLOW_PERIOD
@@ -118,9 +118,9 @@ impl Kind {
         self.cell_bits() == 0
     }
 
-    pub fn clock(self) -> Option<LoopId> {
+    pub fn flush_loop(self) -> Option<LoopId> {
         match self {
-            Self::Narrow { clock, .. } => Some(clock),
+            Self::Narrow { flush_loop, .. } => Some(flush_loop),
             _ => None,
         }
     }
@@ -152,7 +152,7 @@ pub(crate) fn allocate(
     let heat = |cell: &Cell| {
         let depths = (cell.additions.iter()).map(|a| region.loops_around(graph, a.block).count());
         depths.fold(0u64, |heat, depth| {
-            heat.saturating_add(ASSUMED_TRIPS.saturating_pow(depth as u32))
+            heat.saturating_add(ASSUMED_TRIP_COUNT.saturating_pow(depth as u32))
         })
     };
     // A flush costs at least as much as one addition to memory.
@@ -166,50 +166,50 @@ pub(crate) fn allocate(
         region,
         proofs,
     };
-    let wisher = Wisher {
+    let chooser = Chooser {
         bounds,
         limits,
         loop_sizes: graph.loop_sizes(),
     };
-    let wishes = fit(&wisher, &cells, limits);
-    let mut best = grant(&cells, &wishes, limits.registers);
-    for (&id, clock) in &mut best.0.clocks {
-        clock.in_strips = wisher.can_cut(id);
+    let choices = fit(&chooser, &cells, limits);
+    let mut best = grant(&cells, &choices, limits.registers);
+    for (&id, periodic) in &mut best.0.periodic_flushes {
+        periodic.strip_mined = chooser.can_strip_mine(id);
     }
     best
 }
 
 /// Narrows all that is cheap to narrow once the spare registers run out, and the rest once all do.
-fn fit<P: Proofs>(wisher: &Wisher<P>, cells: &[Cell], limits: Limits) -> Vec<Wish> {
-    let mut wishes = wisher.usual(cells);
+fn fit<P: Proofs>(chooser: &Chooser<P>, cells: &[Cell], limits: Limits) -> Vec<Choice> {
+    let mut choices = chooser.usual(cells);
     for (price, budget) in [
         (Price::Low, limits.spare),
         (Price::High, limits.affordable),
         (Price::Any, limits.registers),
     ] {
-        if registers_for(&wishes) <= budget {
+        if registers_for(&choices) <= budget {
             break;
         }
-        let narrowed = |(cell, wish)| wisher.narrowed(cell, wish, price);
-        let narrowed = Vec::from_iter(cells.iter().zip(&wishes).map(narrowed));
-        let mixed = |hot: usize| [&wishes[..hot], &narrowed[hot..]].concat();
+        let narrowed = |(cell, choice)| chooser.narrowed(cell, choice, price);
+        let narrowed = Vec::from_iter(cells.iter().zip(&choices).map(narrowed));
+        let mixed = |hot: usize| [&choices[..hot], &narrowed[hot..]].concat();
         let fits = |&hot: &usize| registers_for(&mixed(hot)) <= budget;
         // The hottest cells are spared a high price if they can be.
         let hot = Vec::from_iter(1..=cells.len()).partition_point(fits);
-        wishes = mixed(
+        choices = mixed(
             Some(hot)
                 .filter(|hot| price > Price::Low && fits(hot))
                 .unwrap_or(0),
         );
     }
-    wishes
+    choices
 }
 
 /// At most.
-fn registers_for(wishes: &[Wish]) -> u32 {
+fn registers_for(choices: &[Choice]) -> u32 {
     let mut cells = BTreeMap::<_, u32>::new();
-    for wish in wishes.iter().filter(|wish| !wish.kind.is_bit()) {
-        *cells.entry(wish.kind).or_default() += 1;
+    for choice in choices.iter().filter(|choice| !choice.kind.is_bit()) {
+        *cells.entry(choice.kind).or_default() += 1;
     }
     let registers = |(kind, cells): (Kind, u32)| {
         cells.div_ceil((32 / kind.cell_bits()).max(1)) * kind.lane_registers()
@@ -217,47 +217,50 @@ fn registers_for(wishes: &[Wish]) -> u32 {
     cells.into_iter().map(registers).sum()
 }
 
-fn grant(cells: &[Cell], wishes: &[Wish], mut free: u32) -> (Allocation, Vec<Cell>) {
+fn grant(cells: &[Cell], choices: &[Choice], mut free: u32) -> (Allocation, Vec<Cell>) {
     let mut allocation = Allocation::default();
     let mut in_memory = Vec::new();
-    for (cell, wish) in cells.iter().cloned().zip(wishes) {
-        let (kind, registers) = (wish.kind, &mut allocation.registers);
+    for (cell, choice) in cells.iter().cloned().zip(choices) {
+        let (kind, registers) = (choice.kind, &mut allocation.registers);
         if let Some(shared) = registers.iter_mut().find(|r| r.has_room_for(kind)) {
             shared.cells.push(cell);
-            shared.guards.extend(&wish.guards);
+            shared.checks.extend(&choice.checks);
         } else if let Some(left) = free.checked_sub(kind.lane_registers()) {
             free = left;
-            let (cells, guards) = (vec![cell], wish.guards.clone());
+            let (cells, checks) = (vec![cell], choice.checks.clone());
             registers.push(Register {
                 kind,
                 cells,
-                guards,
+                checks,
             });
         } else {
             in_memory.push(cell);
             continue;
         }
-        if let Some(id) = kind.clock() {
-            let (period, in_strips) = (wish.period, false);
-            let clock = allocation
-                .clocks
+        if let Some(id) = kind.flush_loop() {
+            let (period, strip_mined) = (choice.period, false);
+            let periodic = allocation
+                .periodic_flushes
                 .entry(id)
-                .or_insert(Clock { period, in_strips });
-            clock.period = period.min(clock.period);
+                .or_insert(PeriodicFlush {
+                    period,
+                    strip_mined,
+                });
+            periodic.period = period.min(periodic.period);
         }
     }
-    // A clock's registers are flushed together, so their cells must lie together.
+    // The registers of one periodic flush are flushed together, so their cells must lie together.
     let registers = &mut allocation.registers;
     for register in registers.iter_mut() {
-        register.guards.sort_unstable();
-        register.guards.dedup();
+        register.checks.sort_unstable();
+        register.checks.dedup();
     }
     // Words with many fields are cheapest to deal to the first lanes.
-    registers.sort_by_key(|register| match register.kind.clock() {
-        Some(clock) => Ok((clock, register.kind)),
+    registers.sort_by_key(|register| match register.kind.flush_loop() {
+        Some(flush_loop) => Ok((flush_loop, register.kind)),
         None => Err(Reverse(register.cells.len())),
     });
-    for alike in registers.chunk_by_mut(|a, b| a.kind == b.kind && a.kind.clock().is_some()) {
+    for alike in registers.chunk_by_mut(|a, b| a.kind == b.kind && a.kind.flush_loop().is_some()) {
         deal(alike);
     }
     (allocation, in_memory)

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::cells::{Cell, Counter, Site, Source, Step, ValueId};
-use crate::graph::{Block, BlockId, ENTRY, Graph, Loop, LoopId, Proofs, Trips};
+use crate::graph::{Block, BlockId, ENTRY, Graph, Loop, LoopId, Proofs, TripCount};
 use crate::region::Span;
-use crate::registers::{Clock, Kind, Limits};
+use crate::registers::{Kind, Limits, PeriodicFlush};
 use crate::{Plan, plan};
 
 const LIMITS: Limits = Limits {
@@ -17,27 +17,27 @@ const LIMITS: Limits = Limits {
     flags: 4,
     results: 0,
 };
-const INT_TRIPS: Option<u64> = Some(i32::MAX as u64);
+const INT_TRIP_COUNT: Option<u64> = Some(i32::MAX as u64);
 
 #[derive(Default)]
 struct Function {
     graph: Graph,
     sites: Vec<Site>,
-    trips: Vec<(Trips, Option<u64>)>,
-    loops_can_be_cut: bool,
+    iterations: Vec<(TripCount, Option<u64>)>,
+    loops_can_be_strip_mined: bool,
 }
 
 impl Proofs for Function {
-    fn exact_trips(&self, id: LoopId, _: BlockId) -> Trips {
-        self.trips[id.0].0
+    fn trip_count(&self, id: LoopId, _: BlockId) -> TripCount {
+        self.iterations[id.0].0
     }
 
-    fn most_trips(&self, id: LoopId) -> Option<u64> {
-        self.trips[id.0].1
+    fn max_trip_count(&self, id: LoopId) -> Option<u64> {
+        self.iterations[id.0].1
     }
 
-    fn can_be_cut(&self, _: LoopId) -> bool {
-        self.loops_can_be_cut
+    fn can_be_strip_mined(&self, _: LoopId) -> bool {
+        self.loops_can_be_strip_mined
     }
 
     fn common_dominator(&self, a: BlockId, b: BlockId) -> BlockId {
@@ -65,7 +65,7 @@ impl Function {
     }
 
     /// The first block is the header, and the one before it the preheader.
-    fn with_loop(mut self, blocks: &[usize], exact: Trips, most: Option<u64>) -> Self {
+    fn with_loop(mut self, blocks: &[usize], exact: TripCount, most: Option<u64>) -> Self {
         let id = LoopId(self.graph.loops.len());
         self.graph.loops.push(Loop {
             parent: self.graph.blocks[blocks[0]].inside,
@@ -75,7 +75,7 @@ impl Function {
         for &block in blocks {
             self.graph.blocks[block].inside = Some(id);
         }
-        self.trips.push((exact, most));
+        self.iterations.push((exact, most));
         self
     }
 
@@ -123,12 +123,12 @@ fn kinds(plan: &Plan) -> Vec<Kind> {
 }
 
 /// 0 -> loop 1 { 2 or not, 3 } -> 4
-fn loop_with_branch(exact: Trips, most: Option<u64>) -> Function {
+fn loop_with_branch(exact: TripCount, most: Option<u64>) -> Function {
     Function::new(&[&[1], &[2, 3], &[3], &[1, 4], &[]]).with_loop(&[1, 2, 3], exact, most)
 }
 
 /// 0 -> loop 1 { loop 2 { 3 or not, 4 } 5 } -> 6
-fn nest(exact: Trips, most: Option<u64>) -> Function {
+fn nest(exact: TripCount, most: Option<u64>) -> Function {
     Function::new(&[&[1], &[2], &[3, 4], &[4], &[2, 5], &[1, 6], &[]])
         .with_loop(&[1, 2, 3, 4, 5], exact, most)
         .with_loop(&[2, 3, 4], exact, most)
@@ -154,8 +154,8 @@ fn steps_of_one_value_share_a_cell() {
 }
 
 #[test]
-fn a_nest_of_constant_trips_becomes_a_factor() {
-    let plan = nest(Trips::Constant(10), Some(10))
+fn a_nest_of_constant_trip_counts_becomes_a_factor() {
+    let plan = nest(TripCount::Constant(10), Some(10))
         .counting(&[0, 1, 2])
         .plan();
     assert!(plan.promoted.is_empty());
@@ -163,18 +163,18 @@ fn a_nest_of_constant_trips_becomes_a_factor() {
 }
 
 #[test]
-fn a_counted_loop_adds_its_trips_once_it_has_ended() {
-    let plan = loop_with_branch(Trips::Computed, INT_TRIPS)
+fn a_counted_loop_adds_its_trip_count_once_it_has_ended() {
+    let plan = loop_with_branch(TripCount::Computed, INT_TRIP_COUNT)
         .counting(&[1, 2, 3])
         .plan();
-    let trips = plan.cells().find(|cell| terms(cell) == [(1, 1), (3, 1)]);
-    let addition = trips.unwrap().additions[0];
-    assert_eq!(addition.source, Source::Trips(LoopId(0), BlockId(3)));
+    let iterations = plan.cells().find(|cell| terms(cell) == [(1, 1), (3, 1)]);
+    let addition = iterations.unwrap().additions[0];
+    assert_eq!(addition.source, Source::TripCount(LoopId(0), BlockId(3)));
     assert_eq!((addition.block, addition.at), (BlockId(4), None));
 }
 
 #[test]
-fn a_counter_on_the_backedge_misses_the_last_trip() {
+fn a_counter_on_the_backedge_misses_the_last_iteration() {
     let plan = |exact| {
         let function = Function::new(&[&[1], &[2, 3], &[1], &[]]);
         (function
@@ -182,10 +182,10 @@ fn a_counter_on_the_backedge_misses_the_last_trip() {
             .counting(&[0, 2]))
         .plan()
     };
-    let constant = plan(Trips::Constant(10));
+    let constant = plan(TripCount::Constant(10));
     assert!(constant.promoted.is_empty());
     assert_eq!(terms(&constant.in_memory[0]), [(0, 1), (2, 9)]);
-    let computed = plan(Trips::Computed);
+    let computed = plan(TripCount::Computed);
     let cell = computed.cells().find(|cell| terms(cell) == [(2, 1)]);
     let addition = cell.unwrap().additions[0];
     assert_eq!(addition.source, Source::Backedges(LoopId(0), BlockId(1)));
@@ -206,35 +206,39 @@ fn a_register_is_as_narrow_as_its_bound_allows() {
         (Some(1 << 32), Kind::Wide),
         (None, Kind::Wide),
     ] {
-        let plan = loop_with_branch(Trips::Unknown, most).counting(&[2]).plan();
+        let plan = loop_with_branch(TripCount::Unknown, most)
+            .counting(&[2])
+            .plan();
         assert_eq!(kinds(&plan), [kind], "{most:?}");
-        assert_eq!(plan.promoted[0].1.registers[0].guards, []);
+        assert_eq!(plan.promoted[0].1.registers[0].checks, []);
     }
 }
 
 #[test]
-fn a_nest_that_could_wrap_is_guarded_in_its_outer_loop() {
-    let plan = nest(Trips::Unknown, INT_TRIPS).counting(&[3]).plan();
+fn a_nest_that_could_wrap_is_checked_in_its_outer_loop() {
+    let plan = nest(TripCount::Unknown, INT_TRIP_COUNT)
+        .counting(&[3])
+        .plan();
     assert_eq!(kinds(&plan), [Kind::Word { may_be_large: true }]);
-    assert_eq!(plan.promoted[0].1.registers[0].guards, [BlockId(1)]);
+    assert_eq!(plan.promoted[0].1.registers[0].checks, [BlockId(1)]);
 }
 
 #[test]
-fn many_additions_in_an_innermost_loop_are_guarded_where_they_are() {
+fn many_additions_in_an_innermost_loop_are_checked_where_they_are() {
     let add = |function: Function, value| function.with_step(2, 0, variable(value, 1));
     let with = |additions| {
         (0..additions)
-            .fold(loop_with_branch(Trips::Unknown, None), add)
+            .fold(loop_with_branch(TripCount::Unknown, None), add)
             .plan()
     };
     assert_eq!(kinds(&with(3)), [Kind::Wide]);
-    assert_eq!(with(4).promoted[0].1.registers[0].guards, [BlockId(2)]);
+    assert_eq!(with(4).promoted[0].1.registers[0].checks, [BlockId(2)]);
 }
 
 #[test]
-fn a_step_too_large_for_a_guard_gets_64_bits() {
+fn a_step_too_large_for_a_check_gets_64_bits() {
     for step in [variable(0, u64::MAX), Step::Constant(1 << 32)] {
-        let function = nest(Trips::Unknown, INT_TRIPS).with_step(3, 0, step);
+        let function = nest(TripCount::Unknown, INT_TRIP_COUNT).with_step(3, 0, step);
         assert_eq!(kinds(&function.plan()), [Kind::Wide]);
     }
 }
@@ -247,7 +251,7 @@ fn an_irreducible_cycle_gets_64_bits() {
 
 #[test]
 fn the_budget_goes_to_the_deepest_cell() {
-    let function = nest(Trips::Unknown, Some(1 << 20)).counting(&[1, 3]);
+    let function = nest(TripCount::Unknown, Some(1 << 20)).counting(&[1, 3]);
     let plan = function.plan_in(1);
     let cells = Vec::from_iter(plan.cells().map(terms));
     assert_eq!(cells, [[(3, 1)], [(1, 1)]]);
@@ -257,18 +261,24 @@ fn the_budget_goes_to_the_deepest_cell() {
 #[test]
 fn cells_share_registers_when_those_run_out() {
     let bit = |function: Function, counter| function.with_step(2, counter, variable(counter, 1));
-    let function = (0..8).fold(loop_with_branch(Trips::Unknown, INT_TRIPS), bit);
-    // A period and one more trip must fit the field.
+    let function = (0..8).fold(loop_with_branch(TripCount::Unknown, INT_TRIP_COUNT), bit);
+    // A period and one more iteration must fit the field.
     for (registers, bits, period) in [(4, 16, 65534), (2, 8, 254)] {
         let plan = function.plan_in(registers);
-        let clock = LoopId(0);
+        let flush_loop = LoopId(0);
         assert_eq!(
             kinds(&plan),
-            vec![Kind::Narrow { bits, clock }; bits as usize / 4]
+            vec![Kind::Narrow { bits, flush_loop }; bits as usize / 4]
         );
-        let in_strips = false;
-        let clocks = [(clock, Clock { period, in_strips })];
-        assert_eq!(plan.promoted[0].1.clocks, clocks.into());
+        let strip_mined = false;
+        let periodic_flushes = [(
+            flush_loop,
+            PeriodicFlush {
+                period,
+                strip_mined,
+            },
+        )];
+        assert_eq!(plan.promoted[0].1.periodic_flushes, periodic_flushes.into());
         assert_eq!(plan.in_memory, []);
     }
 }
@@ -276,7 +286,7 @@ fn cells_share_registers_when_those_run_out() {
 #[test]
 fn the_hottest_cells_keep_whole_registers_while_there_are_enough() {
     let bit = |function: Function, counter| function.with_step(2, counter, variable(counter, 1));
-    let function = (0..8).fold(loop_with_branch(Trips::Unknown, INT_TRIPS), bit);
+    let function = (0..8).fold(loop_with_branch(TripCount::Unknown, INT_TRIP_COUNT), bit);
     let bits = kinds(&function.plan_in(7)).into_iter().map(Kind::cell_bits);
     assert_eq!(Vec::from_iter(bits), [16, 32, 32, 32, 32, 32, 32]);
 }
@@ -295,21 +305,21 @@ fn a_loop_in_two_places_takes_halves_that_both_check() {
         &[],
     ];
     let mut function = Function::new(blocks)
-        .with_loop(&[1, 2, 3], Trips::Unknown, None)
-        .with_loop(&[5, 6, 7], Trips::Unknown, None);
+        .with_loop(&[1, 2, 3], TripCount::Unknown, None)
+        .with_loop(&[5, 6, 7], TripCount::Unknown, None);
     for (block, counter) in [(2, 0), (2, 1), (6, 0), (6, 1)] {
         function = function.with_step(block, counter, variable(block as u32 + counter, 1));
     }
     let plan = function.plan_in(1);
     assert_eq!(kinds(&plan), [Kind::Dense { bits: 16 }]);
-    assert_eq!(plan.promoted[0].1.registers[0].guards, [1, 5].map(BlockId));
+    assert_eq!(plan.promoted[0].1.registers[0].checks, [1, 5].map(BlockId));
     assert_eq!(plan.in_memory, []);
 }
 
 #[test]
-fn tangled_control_flow_leaves_fewer_registers() {
+fn unstructured_control_flow_leaves_fewer_registers() {
     // The branches of 0 and 1 meet at 2, which some lanes pass by.
-    let tangled = Function::new(&[&[1, 2], &[2, 3], &[3], &[]]);
+    let unstructured = Function::new(&[&[1, 2], &[2, 3], &[3], &[]]);
     let nested = Function::new(&[&[1, 3], &[2, 3], &[3], &[]]);
     let in_memory = |function: Function| {
         let function =
@@ -323,29 +333,50 @@ fn tangled_control_flow_leaves_fewer_registers() {
             .in_memory)
             .len()
     };
-    assert_eq!([nested, tangled].map(in_memory), [0, 1]);
+    assert_eq!([nested, unstructured].map(in_memory), [0, 1]);
 }
 
 #[test]
-fn a_loop_with_no_bound_is_cut_if_it_is_entered_once() {
-    let cut = |mut function: Function| {
-        function.loops_can_be_cut = true;
+fn a_loop_with_no_bound_is_strip_mined_if_it_is_entered_once() {
+    let strip_mined_plan = |mut function: Function| {
+        function.loops_can_be_strip_mined = true;
         function.plan()
     };
-    let (clock, in_strips) = (LoopId(0), true);
+    let (flush_loop, strip_mined) = (LoopId(0), true);
     // A step too large for 16 bits.
-    let plan = cut(loop_with_branch(Trips::Unknown, None).with_step(2, 0, variable(0, 1 << 10)));
-    assert_eq!(kinds(&plan), [Kind::Narrow { bits: 32, clock }]);
+    let plan = strip_mined_plan(loop_with_branch(TripCount::Unknown, None).with_step(
+        2,
+        0,
+        variable(0, 1 << 10),
+    ));
+    assert_eq!(
+        kinds(&plan),
+        [Kind::Narrow {
+            bits: 32,
+            flush_loop
+        }]
+    );
     let period = (1 << 16) - 2;
     assert_eq!(
-        plan.promoted[0].1.clocks[&clock],
-        Clock { period, in_strips }
+        plan.promoted[0].1.periodic_flushes[&flush_loop],
+        PeriodicFlush {
+            period,
+            strip_mined
+        }
     );
 
-    let plan = cut(loop_with_branch(Trips::Unknown, None).counting(&[1, 2]));
-    assert_eq!(kinds(&plan), [Kind::Narrow { bits: 16, clock }]);
+    let plan = strip_mined_plan(loop_with_branch(TripCount::Unknown, None).counting(&[1, 2]));
     assert_eq!(
-        kinds(&cut(nest(Trips::Unknown, None).counting(&[3]))),
+        kinds(&plan),
+        [Kind::Narrow {
+            bits: 16,
+            flush_loop
+        }]
+    );
+    assert_eq!(
+        kinds(&strip_mined_plan(
+            nest(TripCount::Unknown, None).counting(&[3])
+        )),
         [Kind::Wide]
     );
 }
@@ -353,7 +384,7 @@ fn a_loop_with_no_bound_is_cut_if_it_is_entered_once() {
 #[test]
 fn a_loop_with_two_exits_takes_no_flag() {
     let two_exits = Function::new(&[&[1], &[2, 3], &[1, 4], &[4], &[]]);
-    let plan = (two_exits.with_loop(&[1, 2], Trips::Unknown, Some(1000)))
+    let plan = (two_exits.with_loop(&[1, 2], TripCount::Unknown, Some(1000)))
         .counting(&[1, 2, 3])
         .plan();
     assert_eq!(kinds(&plan), [16, 8].map(|bits| Kind::Packed { bits }));
@@ -363,9 +394,9 @@ fn a_loop_with_two_exits_takes_no_flag() {
 }
 
 #[test]
-fn with_a_barrier_only_safe_loops_are_promoted() {
-    let mut function = nest(Trips::Unknown, INT_TRIPS).counting(&[0, 1, 3, 5, 6]);
-    function.graph.blocks[5].barrier = true;
+fn with_a_boundary_only_safe_loops_are_promoted() {
+    let mut function = nest(TripCount::Unknown, INT_TRIP_COUNT).counting(&[0, 1, 3, 5, 6]);
+    function.graph.blocks[5].boundary = true;
     let plan = function.plan();
     let spans = Vec::from_iter(plan.promoted.iter().map(|(region, _)| region.span));
     let inner = Span::Loop {
@@ -386,7 +417,7 @@ fn a_block_that_only_traps_counts_in_memory() {
 
 #[test]
 fn a_callee_hands_over_what_fits_its_results() {
-    let function = loop_with_branch(Trips::Unknown, None).counting(&[0, 2, 4]);
+    let function = loop_with_branch(TripCount::Unknown, None).counting(&[0, 2, 4]);
     let within = |results| function.plan_within(Limits { results, ..LIMITS });
     assert!(within(1).handover.is_none());
     let handover = within(2).handover.unwrap();

@@ -25,7 +25,7 @@ static bool partEdgesIntoCycles(Function &F, Pass &) {
   return isIrreducible(F) && SplitAllCriticalEdges(F);
 }
 
-void guardCycleEntries(BackEnd &Passes) {
+void workAroundCycleEntries(BackEnd &Passes) {
   if (mayHaveFault(20, NoRelease))
     Passes.insertAfter("amdgpu-unify-divergent-exit-nodes", "gpupgo: part the edges into cycles",
                        partEdgesIntoCycles);

@@ -18,12 +18,12 @@ constexpr bool mayHaveFault(unsigned First, unsigned Mended) {
 
 // Each of these adds a pass to AMDGPU's code generator, if that needs it.
 class BackEnd;
-void guardCycleEntries(BackEnd &);
-void guardHoisting(BackEnd &);
-void guardUndefinedValues(BackEnd &);
-void guardLoopEnds(BackEnd &);
-void guardLateUses(BackEnd &);
-void guardSpills(BackEnd &);
+void workAroundCycleEntries(BackEnd &);
+void workAroundHoisting(BackEnd &);
+void workAroundUndefinedValues(BackEnd &);
+void workAroundLoopEnds(BackEnd &);
+void workAroundLateUses(BackEnd &);
+void workAroundSpills(BackEnd &);
 
 // Whether one of the optimiser's passes must be skipped.
 bool wouldPartLanes(llvm::StringRef Pass, const llvm::Function &F);

@@ -32,7 +32,7 @@ static bool keepInPlace(Function &F, Pass &Self) {
   return Changed;
 }
 
-void guardHoisting(BackEnd &Passes) {
+void workAroundHoisting(BackEnd &Passes) {
   if (mayHaveFault(22, 23))
     Passes.insertAfter("unify-loop-exits", "gpupgo: keep free instructions in place", keepInPlace,
                        &TargetTransformInfoWrapperPass::ID);

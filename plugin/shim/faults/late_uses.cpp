@@ -1,7 +1,7 @@
-// Keeps the AMDGPU back end from giving all lanes the last trip's value of a loop's variable.
+// Keeps the AMDGPU back end from giving all lanes the last iteration's value of a loop's variable.
 //
 // A value that all lanes share within a loop is kept in scalar registers. If lanes leave on different
-// trips, each needs its own copy, made inside the loop. SIFoldOperands may read the scalar register
+// iterations, each needs its own copy, made inside the loop. SIFoldOperands may read the scalar register
 // after the loop instead (llvm/llvm-project#203256). It cannot see through a copy made by assembly.
 
 #include "../pipeline/backend.h"
@@ -40,7 +40,7 @@ static bool copyInLoop(Function &F, Pass &Self) {
   return !Late.empty();
 }
 
-void guardLateUses(BackEnd &Passes) {
+void workAroundLateUses(BackEnd &Passes) {
   // The fix came during 24, and was carried back.
   constexpr bool IsMended = LLVM_VERSION_MAJOR == 23 && LLVM_VERSION_PATCH >= 4;
   if (mayHaveFault(19, 24) && !IsMended)

@@ -31,7 +31,7 @@ static bool testInOwnLoop(Function &F, Pass &) {
   return Changed;
 }
 
-void guardLoopEnds(BackEnd &Passes) {
+void workAroundLoopEnds(BackEnd &Passes) {
   if (mayHaveFault(19, 20))
     Passes.insertAfter("structurizecfg", "gpupgo: test for a loop's end in it", testInOwnLoop);
 }

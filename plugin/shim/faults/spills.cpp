@@ -1,7 +1,7 @@
 // Keeps the AMDGPU back end from losing spilled scalar registers, of which counters make more.
 //
 // They are spilled to the lanes of a vector register, which is declared undefined at a place that
-// dominates its uses. If that place is in a loop, a lane mask that is gathered over the loop's trips
+// dominates its uses. If that place is in a loop, a lane mask that is gathered over the loop's iterations
 // is lost on each (llvm/llvm-project#186348). This moves the declaration to before the loop.
 
 #include "../pipeline/backend.h"
@@ -25,7 +25,7 @@ struct HoistSpillLanes : MachineFunctionPass {
 
   HoistSpillLanes() : MachineFunctionPass(ID) {}
 
-  StringRef getPassName() const override { return "gpupgo: keep spilled lanes across trips"; }
+  StringRef getPassName() const override { return "gpupgo: keep spilled lanes across iterations"; }
 
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
     Usage.setPreservesAll();
@@ -33,7 +33,7 @@ struct HoistSpillLanes : MachineFunctionPass {
   }
 
   bool doInitialization(Module &M) override {
-    IsNeeded = needsGuards(M);
+    IsNeeded = countsOrHasProfile(M);
     return false;
   }
 
@@ -80,11 +80,11 @@ char HoistSpillLanes::ID;
 
 } // namespace
 
-void guardSpills(BackEnd &Passes) {
+void workAroundSpills(BackEnd &Passes) {
   if (mayHaveFault(20, 23))
     Passes.insertAfter("si-lower-sgpr-spills", new HoistSpillLanes);
 }
 
 #else
-void guardSpills(BackEnd &) {}
+void workAroundSpills(BackEnd &) {}
 #endif

@@ -1,6 +1,6 @@
 // Keeps the AMDGPU back end from losing values where it joins the entries or exits of loops.
 //
-// It leaves values undefined on the ways that do not need them. Lanes that do need them then get
+// It leaves values undefined on the paths that do not need them. Lanes that do need them then get
 // garbage, from the structurizer or a later pass that has not been singled out.
 
 #include "../pipeline/backend.h"
@@ -11,7 +11,7 @@
 
 using namespace llvm;
 
-static bool defineOnAllWays(Function &F, Pass &) {
+static bool defineOnAllPaths(Function &F, Pass &) {
   // 19 needs only conditions defined, and has been seen to go wrong with more.
   constexpr bool DefinesAllTypes = LLVM_VERSION_MAJOR >= 20;
   bool Changed = false;
@@ -25,7 +25,7 @@ static bool defineOnAllWays(Function &F, Pass &) {
   return Changed;
 }
 
-void guardUndefinedValues(BackEnd &Passes) {
+void workAroundUndefinedValues(BackEnd &Passes) {
   if (mayHaveFault(19, 21))
-    Passes.insertAfter("unify-loop-exits", "gpupgo: define values on all ways", defineOnAllWays);
+    Passes.insertAfter("unify-loop-exits", "gpupgo: define values on all paths", defineOnAllPaths);
 }

@@ -10,7 +10,7 @@
 
 using namespace llvm;
 
-// The share of a branch's weight below which waves seldom go that way, or 0 without --use.
+// The share of a branch's weight below which waves seldom take that arm, or 0 without --use.
 extern "C" double gpupgo_rare_share(Function *);
 
 // A function of fewer instructions hardly spills, and its loops are laid out better with weights.
@@ -25,10 +25,10 @@ static bool hasRareCode(Function &F, double RareShare) {
       continue;
     double Total = std::accumulate(Weights.begin(), Weights.end(), 0.0);
     Loop *Around = Loops.getLoopFor(&Block);
-    // A loop's exit and a block where ways meet run however rare the edge to them is.
-    for (auto [Way, Weight] : zip(successors(&Block), Weights))
-      if (Weight < RareShare * Total && Way->getUniquePredecessor() &&
-          (!Around || Around->contains(Way)) && !isa<UnreachableInst>(Way->getTerminator()))
+    // A loop's exit and a block where arms meet run however rare the edge to them is.
+    for (auto [Arm, Weight] : zip(successors(&Block), Weights))
+      if (Weight < RareShare * Total && Arm->getUniquePredecessor() &&
+          (!Around || Around->contains(Arm)) && !isa<UnreachableInst>(Arm->getTerminator()))
         return true;
   }
   return false;

@@ -14,14 +14,14 @@ using namespace llvm;
 extern "C" bool gpupgo_is_table(const char *Name, size_t Length);
 
 namespace {
-struct Guard : FunctionPass {
+struct BackEndPass : FunctionPass {
   static char ID;
   StringRef Name;
   bool (*Change)(Function &, Pass &);
   char *Analysis;
   bool IsNeeded = false;
 
-  Guard(StringRef Name, bool (*Change)(Function &, Pass &), char *Analysis)
+  BackEndPass(StringRef Name, bool (*Change)(Function &, Pass &), char *Analysis)
       : FunctionPass(ID), Name(Name), Change(Change), Analysis(Analysis) {}
 
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
@@ -32,14 +32,14 @@ struct Guard : FunctionPass {
   StringRef getPassName() const override { return Name; }
 
   bool doInitialization(Module &M) override {
-    IsNeeded = needsGuards(M);
+    IsNeeded = countsOrHasProfile(M);
     return false;
   }
 
   bool runOnFunction(Function &F) override { return IsNeeded && Change(F, *this); }
 };
 
-char Guard::ID;
+char BackEndPass::ID;
 } // namespace
 
 void BackEnd::insertAfter(StringRef Previous, Pass *Ours) {
@@ -52,7 +52,7 @@ void BackEnd::insertAfter(StringRef Previous, Pass *Ours) {
 
 void BackEnd::insertAfter(StringRef Previous, StringRef Name, bool (*Change)(Function &, Pass &),
                           char *Analysis) {
-  insertAfter(Previous, new Guard(Name, Change, Analysis));
+  insertAfter(Previous, new BackEndPass(Name, Change, Analysis));
 }
 
 static void addPasses(TargetPassConfig &Config) {
@@ -66,16 +66,16 @@ static void addPasses(TargetPassConfig &Config) {
   BackEnd Passes(Config);
   Passes.insertAfter("scalarize-masked-mem-intrin", "gpupgo: trim the profile", trimProfile);
   if (Target.isAMDGCN())
-    for (auto *Add : {guardCycleEntries, guardHoisting, guardUndefinedValues, guardLoopEnds,
-                      guardLateUses, guardSpills})
+    for (auto *Add : {workAroundCycleEntries, workAroundHoisting, workAroundUndefinedValues, workAroundLoopEnds,
+                      workAroundLateUses, workAroundSpills})
       Add(Passes);
 }
 
-bool needsGuards(const Module &M) {
+bool countsOrHasProfile(const Module &M) {
   return M.getProfileSummary(false) || any_of(M.globals(), [](const GlobalVariable &Global) {
            StringRef Name = Global.getName();
            return !Name.empty() && gpupgo_is_table(Name.data(), Name.size());
          });
 }
 
-void guardBackEnd() { whenBuildingCodeGenerator(addPasses); }
+void extendBackEnd() { whenBuildingCodeGenerator(addPasses); }

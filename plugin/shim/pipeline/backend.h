@@ -20,9 +20,9 @@ public:
 };
 
 // Adds our passes to the code generators that this process makes from now on.
-void guardBackEnd();
+void extendBackEnd();
 
 bool trimProfile(llvm::Function &F, llvm::Pass &);
 
 // Whether it counts or has a profile. Any other is compiled as it would be without the plugin.
-bool needsGuards(const llvm::Module &M);
+bool countsOrHasProfile(const llvm::Module &M);

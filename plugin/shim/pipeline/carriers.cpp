@@ -4,7 +4,7 @@
 // attribute below travels as `llvm.annotation(value, cell, callee, number)`, which nothing drops and
 // no cost model charges for. A count that alone keeps a branch from becoming a select moves above
 // the branch, with the condition as its step. One that alone keeps a loop alive moves before the
-// loop, with the trips as its step.
+// loop, with the trip count as its step.
 
 #include "carriers.h"
 
@@ -125,7 +125,7 @@ bool wouldFold(BasicBlock &Arm, BasicBlock &Other, const LoopInfo &Loops) {
   if (!Join)
     return false;
   bool IsDiamond = Other.getSinglePredecessor() && Other.getSingleSuccessor() == Join && pureSize(Other);
-  // A count on an edge to a loop's header is cheaper there: it follows from the trips.
+  // A count on an edge to a loop's header is cheaper there: it follows from the trip count.
   return Join == &Other || IsDiamond || (*Size == 0 && !Loops.isLoopHeader(Join));
 }
 
@@ -191,14 +191,14 @@ SmallVector<Instruction *> countsOfIdle(Loop &L, FunctionAnalysisManager &AM) {
   };
   if (Counts.empty() || !all_of(Results, HasClosedForm))
     return {};
-  // A cycle with several entries is no inner loop, and still repeats its counts within a trip.
+  // A cycle with several entries is no inner loop, and still repeats its counts within an iteration.
   LoopInfo &Loops = AM.getResult<LoopAnalysis>(F);
   LoopBlocksRPO Order(&L);
   Order.perform(&Loops);
   return containsIrreducibleCFG<const BasicBlock *>(Order, Loops) ? SmallVector<Instruction *>() : Counts;
 }
 
-bool countTripsBefore(Loop &L, FunctionAnalysisManager &AM) {
+bool countBeforeLoop(Loop &L, FunctionAnalysisManager &AM) {
   SmallVector<Instruction *> Counts = countsOfIdle(L, AM);
   if (Counts.empty())
     return false;
@@ -218,7 +218,7 @@ bool countTripsBefore(Loop &L, FunctionAnalysisManager &AM) {
   IRBuilder<> B(Place);
   Value *Backedges = B.CreateZExt(Expander.expandCodeFor(Taken, Taken->getType(), Place), B.getInt64Ty());
   for (Instruction *Count : Counts) {
-    // What comes before the exit also runs on the last trip.
+    // What comes before the exit also runs on the last iteration.
     bool OnLast = Dominators.dominates(Count->getParent(), L.getExitingBlock());
     Value *Runs = OnLast ? B.CreateAdd(Backedges, B.getInt64(1)) : Backedges;
     Value *Step = B.CreateZExt(Count->getOperand(ValueSlot), B.getInt64Ty());
@@ -297,7 +297,7 @@ PreservedAnalyses CarryCounts::run(Function &F, FunctionAnalysisManager &AM) {
     Changed = true;
   }
   for (Loop *L : AM.getResult<LoopAnalysis>(F).getLoopsInPreorder())
-    Changed |= countTripsBefore(*L, AM);
+    Changed |= countBeforeLoop(*L, AM);
   discount(F, AM.getResult<TargetIRAnalysis>(F));
   return Changed ? PreservedAnalyses::none() : PreservedAnalyses::allInSet<CFGAnalyses>();
 }

@@ -133,6 +133,6 @@ void registerPasses(PassBuilder &PB) {
 
 // build.rs puts a hash of the shim into this name, so that passes of another release do not load.
 extern "C" void GPUPGO_DESCRIBE(PassPluginLibraryInfo *Info, const char *Version) {
-  guardBackEnd();
+  extendBackEnd();
   *Info = {LLVM_PLUGIN_API_VERSION, "gpupgo", Version, registerPasses};
 }

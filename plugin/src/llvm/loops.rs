@@ -1,4 +1,4 @@
-//! A function's natural loops, and what scalar evolution proves about their trips.
+//! A function's natural loops, and what scalar evolution proves about their trip counts.
 
 use std::marker::PhantomData;
 use std::ptr::{NonNull, null_mut};
@@ -96,7 +96,7 @@ impl<'ctx> LoopRef<'_, 'ctx> {
     }
 
     /// A bound on how often the header runs for each entry.
-    pub fn most_trips(self) -> Option<u64> {
+    pub fn max_trip_count(self) -> Option<u64> {
         // SAFETY: the loop lives as long as its analysis.
         unsafe { shim::gpupgo_loop_most_backedges(self.all, self.raw.as_ptr()) }.checked_add(1)
     }
@@ -116,17 +116,19 @@ impl<'ctx> LoopRef<'_, 'ctx> {
         }
     }
 
-    pub fn can_be_cut(self) -> bool {
+    pub fn can_be_strip_mined(self) -> bool {
         // SAFETY: the loop lives as long as its analysis.
-        unsafe { shim::gpupgo_loop_can_be_cut(self.raw.as_ptr()) }
+        unsafe { shim::gpupgo_loop_can_be_strip_mined(self.raw.as_ptr()) }
     }
 
-    /// Has the loop run in strips of at most so many trips, and returns a place between two strips.
-    /// After this, the analysis serves only to cut loops that lie apart from this one.
-    pub fn cut(self, trips: u32) -> InstructionValue<'ctx> {
-        assert!(self.can_be_cut() && (1..=i32::MAX as u32).contains(&trips));
-        // SAFETY: the loop can be cut, and the result is a branch.
-        unsafe { InstructionValue::new(shim::gpupgo_loop_cut(self.raw.as_ptr(), trips)) }
+    /// Strip-mines the loop by at most so many iterations, and returns a place between two strips.
+    /// After this, the analysis serves only to strip-mine loops that lie apart from this one.
+    pub fn strip_mine(self, iterations: u32) -> InstructionValue<'ctx> {
+        assert!(self.can_be_strip_mined() && (1..=i32::MAX as u32).contains(&iterations));
+        // SAFETY: the loop can be strip-mined, and the result is a branch.
+        unsafe {
+            InstructionValue::new(shim::gpupgo_loop_strip_mine(self.raw.as_ptr(), iterations))
+        }
     }
 
     /// Computes the backedges of a [`Self::counted`] loop in its preheader.

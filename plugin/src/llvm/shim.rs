@@ -101,8 +101,8 @@ unsafe extern "C" {
     pub fn gpupgo_loop_backedges(all: *mut Loops, this: *mut Loop, exiting: Block) -> Value;
 
     /// Whether the latch compares a variable that moves by a constant with a fixed limit.
-    pub fn gpupgo_loop_can_be_cut(this: *mut Loop) -> bool;
-    /// Has such a loop run in strips of at most so many trips. Returns the branch that ends a new
+    pub fn gpupgo_loop_can_be_strip_mined(this: *mut Loop) -> bool;
+    /// Strip-mines such a loop by at most so many iterations. Returns the branch that ends a new
     /// block, which runs between two strips. The analysis then holds only for loops apart from it.
-    pub fn gpupgo_loop_cut(this: *mut Loop, trips: u32) -> Value;
+    pub fn gpupgo_loop_strip_mine(this: *mut Loop, iterations: u32) -> Value;
 }

@@ -209,14 +209,14 @@ impl Target for Amdgpu {
         emit.opaque(value, "=v,0")
     }
 
-    // A count of trips would be a scalar, copied to a vector register on every trip.
+    // A count of iterations would be a scalar, copied to a vector register on every iteration.
     fn start_of_cycle<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
         value: IntValue<'ctx>,
-        every_trip: bool,
+        every_iteration: bool,
     ) -> IntValue<'ctx> {
-        if every_trip {
+        if every_iteration {
             self.in_lane(emit, value)
         } else {
             value

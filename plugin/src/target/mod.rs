@@ -42,7 +42,7 @@ pub trait Target {
     fn callers_can_meet(&self) -> bool {
         false
     }
-    /// Whether code on one of a loop's exits is cheaper than setting its result on every trip.
+    /// Whether code on one of a loop's exits is cheaper than setting its result on every iteration.
     fn prefers_exit_blocks(&self) -> bool {
         false
     }
@@ -79,12 +79,12 @@ pub trait Target {
 
     /// The value in a lane's register, with nothing known about it.
     fn in_lane<'ctx>(&self, emit: &Emit<'_, 'ctx>, value: IntValue<'ctx>) -> IntValue<'ctx>;
-    /// `value`, as the first value of a count that a cycle changes, perhaps on every trip.
+    /// `value`, as the first value of a count that a cycle changes, perhaps on every iteration.
     fn start_of_cycle<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
         value: IntValue<'ctx>,
-        every_trip: bool,
+        every_iteration: bool,
     ) -> IntValue<'ctx>;
     /// `count + (condition ? amount : 0)`.
     fn add_if<'ctx>(

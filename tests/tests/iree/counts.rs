@@ -170,15 +170,15 @@ fn calls_switches_and_memory_cross_the_bridge() {
 }
 
 #[test]
-fn counts_stay_in_memory_if_promotion_copies_or_loses_the_hosts_code() {
+fn counts_stay_in_memory_if_promotion_copies_or_loses_irees_code() {
     let scratch = Scratch::new("iree-fallback");
     let (program, module) = (programs::reduction(3, 200), scratch.path("module.vmfb"));
     OLD.with_plugin(&program.source, "gfx942", &module)
         .succeed();
     let usual = OLD.run(&module, "gfx942", &program).profile("gfx942");
     let faults = [
-        ("copied", "/call void (i32, ...) @gpupgo.host/p"),
-        ("removed", "/call void (i32, ...) @gpupgo.host/d"),
+        ("copied", "/call void (i32, ...) @gpupgo.iree/p"),
+        ("removed", "/call void (i32, ...) @gpupgo.iree/d"),
         (
             "refuses",
             "s/= call i32 @llvm.amdgcn.workgroup.id.y/= call i31 @y/",

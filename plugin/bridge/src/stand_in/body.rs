@@ -8,15 +8,15 @@ use crate::error::Error;
 use crate::text::tokens::{self, Kind, first, tokens};
 use crate::text::{self, Callee, Function, Instruction, Module};
 
-/// All that is needed to turn a function of the stand-in back into the host's.
+/// All that is needed to turn a function of the stand-in back into IREE's.
 pub struct Body<'a> {
-    /// The host's, by number.
+    /// IREE's, by number.
     pub instructions: Vec<Instruction<'a>>,
     /// For each marker's number, the operands that its arguments stand for.
     pub markers: HashMap<usize, Vec<&'a str>>,
     /// These never enter the stand-in, where the passes might split the block above them.
     pub allocas: Vec<Instruction<'a>>,
-    /// The host's spelling of each `%h0_`.
+    /// IREE's spelling of each `%h0_`.
     pub spellings: HashMap<String, &'a str>,
     pub attributes: Vec<String>,
 }
@@ -31,7 +31,7 @@ enum Form {
 struct Writer<'s, 'a> {
     module: &'a Module<'a>,
     shared: &'s mut Shared<'a>,
-    /// Values and blocks, each with its type in the stand-in and its spelling in the host.
+    /// Values and blocks, each with its type in the stand-in and its spelling in IREE.
     values: Vec<(String, &'a str)>,
     /// A constant's spelling may have several types, so the key has that too. A name's has none.
     indices: HashMap<(&'a str, String), usize>,

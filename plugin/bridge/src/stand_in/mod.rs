@@ -1,11 +1,11 @@
-//! A module that LLVM 22 reads, and in which the passes find all that they ask of the host's.
+//! A module that LLVM 22 reads, and in which the passes find all that they ask of IREE's.
 //!
-//! It has the host's control flow, phis, increments and integer arithmetic, from which the passes
+//! It has IREE's control flow, phis, increments and integer arithmetic, from which the passes
 //! learn how often loops run. Any other instruction is a call of a *marker*, which holds its place:
 //!
 //! ```llvm
-//! %v = load <4 x half>, ptr addrspace(7) %p     ; %h1_ = call %t0 (i32, ...) @gpupgo.host.t0(i32 17)
-//! %q = getelementptr float, ptr %a, i64 %i      ; call void (i32, ...) @gpupgo.host.void(i32 18, i64 %h2_)
+//! %v = load <4 x half>, ptr addrspace(7) %p     ; %h1_ = call %t0 (i32, ...) @gpupgo.iree.t0(i32 17)
+//! %q = getelementptr float, ptr %a, i64 %i      ; call void (i32, ...) @gpupgo.iree.void(i32 18, i64 %h2_)
 //! ```
 //!
 //! A marker's first argument is the instruction's number. The others are those of its operands
@@ -23,7 +23,7 @@ use crate::text::{self, Function, Module};
 pub use body::{Body, phi_flags};
 
 /// Starts the name of each marker, and of all else that exists only in the stand-in.
-pub const PREFIX: &str = "@gpupgo.host.";
+pub const PREFIX: &str = "@gpupgo.iree.";
 /// Attached to an instruction that both modules have: its number.
 pub const NUMBER: &str = "!gpupgo.number";
 /// Attached to an instruction that only the stand-in has.
@@ -32,11 +32,11 @@ pub const SCAFFOLD: &str = "!gpupgo.scaffold";
 const VERSION_VARIABLE: &str = "@__llvm_profile_raw_version";
 const NAME_PREFIX: &str = "__profn_";
 
-/// The raw version of the `llvm-profdata` beside the passes. The host has none of its own.
+/// The raw version of the `llvm-profdata` beside the passes. IREE has none of its own.
 const RAW_VERSION: i64 = 10;
 const VERSION_MASK: i64 = 0xffff_ffff;
 
-/// What the host knows of its GPU and the module does not say.
+/// What IREE knows of its GPU and the module does not say.
 pub struct Processor {
     pub name: String,
     pub wave_size: u32,
@@ -56,7 +56,7 @@ impl Processor {
             (false, _) if name.starts_with("gfx") => 64,
             _ => {
                 let problem = format!("the wave size of '{name}' with '{features}' is unclear");
-                return Err(Error::Host(problem));
+                return Err(Error::Iree(problem));
             }
         };
         Ok(Self { name, wave_size })
@@ -65,9 +65,9 @@ impl Processor {
 
 pub struct StandIn<'a> {
     pub text: String,
-    /// In the order of the host's functions.
+    /// In the order of IREE's functions.
     pub bodies: Vec<Body<'a>>,
-    /// The host's type for each `%t0`.
+    /// IREE's type for each `%t0`.
     pub types: HashMap<String, &'a str>,
 }
 
@@ -82,14 +82,14 @@ struct Shared<'a> {
 }
 
 impl<'a> Shared<'a> {
-    fn ty(&mut self, host: &'a str) -> String {
-        if host == "void" || plain::is_integer_type(host) {
-            return host.to_owned();
+    fn ty(&mut self, iree: &'a str) -> String {
+        if iree == "void" || plain::is_integer_type(iree) {
+            return iree.to_owned();
         }
         let next = self.types.len();
         let name = self
             .types
-            .entry(host)
+            .entry(iree)
             .or_insert_with(|| format!("%t{next}"));
         name.clone()
     }
@@ -140,7 +140,7 @@ impl<'a> StandIn<'a> {
         Ok(Self {
             text: text + &code,
             bodies,
-            types: (shared.types.into_iter().map(|(host, name)| (name, host))).collect(),
+            types: (shared.types.into_iter().map(|(iree, name)| (name, iree))).collect(),
         })
     }
 }

@@ -239,7 +239,7 @@ impl<'ctx> Expander<'_, 'ctx> {
         emit.finish();
     }
 
-    /// There are no `voters` where all lanes are known to go one way.
+    /// There are no `voters` where all lanes are known to take one arm.
     fn count(
         &self,
         marker: Call<'ctx>,
@@ -258,22 +258,22 @@ impl<'ctx> Expander<'_, 'ctx> {
             Some(_) => add(counter, leader.step),
             None => add(counter, emit.to_i64(emit.and(leader.is_me, condition))),
         };
-        let way = marker.argument(0).into_int_value();
-        if Marker::Way
+        let arm = marker.argument(0).into_int_value();
+        if Marker::Arm
             .find(self.module)
             .is_some_and(|it| marker.calls(it))
         {
-            let vote = |lanes| emit.is_nonzero(self.target.ballot(&emit, lanes, way));
+            let vote = |lanes| emit.is_nonzero(self.target.ballot(&emit, lanes, arm));
             let voters = voters.map(|lanes| lanes());
-            add_if(0, voters.map_or(way, vote));
+            add_if(0, voters.map_or(arm, vote));
             return emit.finish();
         }
         let vote = |lanes| {
-            let is_bit = self.module.upper_bound(way) <= 1;
+            let is_bit = self.module.upper_bound(arm) <= 1;
             let key = if is_bit {
-                emit.compare(way, EQ, 0)
+                emit.compare(arm, EQ, 0)
             } else {
-                way
+                arm
             };
             self.target.differs(&emit, lanes, key)
         };
@@ -284,9 +284,9 @@ impl<'ctx> Expander<'_, 'ctx> {
         add_if(Branch::DIVERGED, differs);
         // There are at most two, so lanes that differ take both.
         for index in 0..constant_u64(marker.argument(2)).unwrap_or(0) {
-            let mine = emit.compare(way, EQ, index);
+            let mine = emit.compare(arm, EQ, index);
             let taken = vote.map_or(mine, |_| emit.or(mine, differs));
-            add_if(Branch::FIRST_WAY + index as u32, taken);
+            add_if(Branch::FIRST_ARM + index as u32, taken);
         }
         emit.finish();
     }

@@ -9,7 +9,7 @@ use inkwell::values::FunctionValue;
 
 use crate::llvm::{FunctionExt, Loops, successors};
 
-/// Bounds the search for where the ways of a branch meet.
+/// Bounds the search for where the arms of a branch meet.
 const LARGEST_DETOUR: usize = 256;
 
 type Blocks<'ctx> = HashSet<BasicBlock<'ctx>>;
@@ -56,7 +56,7 @@ impl<'ctx> Flow<'_, 'ctx> {
                 let head = heads[&block];
                 for &next in &onward[&block] {
                     let differ = *heads.entry(next).or_insert(head) != head;
-                    // Lanes that leave a loop on different trips meet again.
+                    // Lanes that leave a loop on different iterations meet again.
                     if (differ || !self.stays_in_loop(head, next)) && starts_group.insert(next) {
                         is_settled &= !visited.contains(&next);
                     }

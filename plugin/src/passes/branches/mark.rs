@@ -10,7 +10,7 @@ use inkwell::module::Module;
 use inkwell::values::{FunctionValue, GlobalValue, InstructionValue, IntValue, PhiValue};
 
 use super::Marker;
-use super::ways::{self, Ways};
+use super::arms::{self, Arms};
 use crate::error::Error;
 use crate::llvm::CallGraph;
 use crate::llvm::{
@@ -19,13 +19,13 @@ use crate::llvm::{
 };
 use crate::passes::coverage::Mappings;
 
-/// A switch with more ways has each counted where it starts, so that its cost does not grow with them.
-const MOST_WAYS_VOTED: u32 = 2;
+/// A switch with more arms has each counted where it starts, so that its cost does not grow with them.
+const MOST_ARMS_VOTED: u32 = 2;
 
 struct Site<'ctx> {
     /// The branch, or the select.
     at: InstructionValue<'ctx>,
-    ways: Ways<'ctx>,
+    arms: Arms<'ctx>,
     /// For a test at the head of a loop, the ends of the preheader and the latch.
     edges: Option<[InstructionValue<'ctx>; 2]>,
 }
@@ -68,11 +68,11 @@ impl<'ctx> Branches<'ctx> {
         let mut branches = Vec::new();
         for block in function.get_basic_block_iter() {
             let selects = block.get_instructions().filter(|_| in_source);
-            let selects = selects.filter_map(|at| Some((at, Ways::of_bit(written_choice(at)?))));
+            let selects = selects.filter_map(|at| Some((at, Arms::of_bit(written_choice(at)?))));
             let fork = Fork::ending(block).filter(|&fork| !in_source || is_written(fork));
-            let fork = fork.map(|fork| (fork.terminator, Ways::of(fork, self.placement)));
-            for (at, ways) in selects.chain(fork) {
-                let (kind, tested) = (ways.kind(), ways.condition());
+            let fork = fork.map(|fork| (fork.terminator, Arms::of(fork, self.placement)));
+            for (at, arms) in selects.chain(fork) {
+                let (kind, tested) = (arms.kind(), arms.condition());
                 let of_test = || location_of_test(tested);
                 let location = if in_source && kind == BranchKind::Condition {
                     of_test().or_else(|| Location::of(at))
@@ -86,11 +86,11 @@ impl<'ctx> Branches<'ctx> {
                     line,
                     column,
                     kind,
-                    way_count: if in_source { 0 } else { ways.count() },
+                    arm_count: if in_source { 0 } else { arms.count() },
                 });
                 let is_last = Some(at) == block.get_terminator();
                 let edges = is_last.then(|| loop_edges.remove(&block)).flatten();
-                self.sites.push(Site { at, ways, edges });
+                self.sites.push(Site { at, arms, edges });
             }
         }
         if !branches.is_empty() {
@@ -128,23 +128,23 @@ impl<'ctx> Branches<'ctx> {
         for (site, branch) in self.sites.iter().zip(branches) {
             let mut emit = Emit::before(module, site.at);
             let marker = site.edges.map_or(Marker::Branch, |_| Marker::LoopTest);
-            let way = site.ways.taken(&emit);
+            let arm = site.arms.taken(&emit);
             let address = |emit: &Emit<'_, 'ctx>, index: u64| {
                 emit.in_space(cells.at((counter + index) * CELL_BYTES), 0)
             };
-            let is_wide = branch.way_count > MOST_WAYS_VOTED;
-            let voted = if is_wide { 0 } else { branch.way_count };
-            let arguments = [way.into(), address(&emit, 0).into(), emit.i32(voted).into()];
+            let is_wide = branch.arm_count > MOST_ARMS_VOTED;
+            let voted = if is_wide { 0 } else { branch.arm_count };
+            let arguments = [arm.into(), address(&emit, 0).into(), emit.i32(voted).into()];
             emit.call(marker.declare(module), &arguments);
-            for index in voted..branch.way_count {
+            for index in voted..branch.arm_count {
                 let own = own_block(site, index);
                 emit.move_before(own.map_or(site.at, start_of));
                 let takes = own.map_or_else(
-                    || emit.compare(way, EQ, u64::from(index)),
+                    || emit.compare(arm, EQ, u64::from(index)),
                     |_| emit.i1(true),
                 );
-                let cell = address(&emit, (Branch::FIRST_WAY + index).into());
-                emit.call(Marker::Way.declare(module), &[takes.into(), cell.into()]);
+                let cell = address(&emit, (Branch::FIRST_ARM + index).into());
+                emit.call(Marker::Arm.declare(module), &[takes.into(), cell.into()]);
             }
             for end in site.edges.into_iter().flatten() {
                 emit.move_before(end);
@@ -155,21 +155,21 @@ impl<'ctx> Branches<'ctx> {
         }
         for function in CallGraph::new(module).with_callers(self.holders.iter().copied()) {
             function.set_attribute("convergent", 0);
-            // In spite of that, LLVM would peel a last trip, which each lane reaches in its own time.
+            // In spite of that, LLVM would peel a last iteration, which each lane reaches in its own time.
             forbid_peeling(function);
         }
     }
 }
 
-/// The block that just the lanes of one way enter, by the test for one value.
-fn own_block<'ctx>(site: &Site<'ctx>, way: u32) -> Option<BasicBlock<'ctx>> {
+/// The block that just the lanes of one arm enter, by the test for one value.
+fn own_block<'ctx>(site: &Site<'ctx>, arm: u32) -> Option<BasicBlock<'ctx>> {
     let targets = successors(site.at.get_parent()?).into_iter();
     let mut edges = targets
-        .zip(&site.ways.of_successor)
-        .filter(|it| *it.1 == way);
+        .zip(&site.arms.of_successor)
+        .filter(|it| *it.1 == arm);
     let (block, _) = edges
         .next()
-        .filter(|_| way != 0 && edges.next().is_none())?;
+        .filter(|_| arm != 0 && edges.next().is_none())?;
     let only_use = block.get_first_use()?;
     only_use.get_next_use().is_none().then_some(block)
 }
@@ -193,7 +193,7 @@ fn repeats_operands(fork: Fork) -> bool {
 /// The condition of a `?:` between constants, which clang makes a select and counts with a step.
 fn written_choice(select: InstructionValue) -> Option<IntValue> {
     let is_counted = has_opcode(select, Opcode::LLVMSelect)
-        && (select.get_previous_instruction()).is_some_and(ways::is_increment);
+        && (select.get_previous_instruction()).is_some_and(arms::is_increment);
     Location::of(is_counted.then_some(select)?)?;
     select.get_operand(0)?.value()?.try_into().ok()
 }
@@ -208,7 +208,7 @@ fn location_of_test(condition: IntValue) -> Option<Location> {
     })
 }
 
-/// For each loop's header that has one way in and one way back, the ends of those two blocks.
+/// For each loop's header that has one edge in and one backedge, the ends of those two blocks.
 fn loop_edges(function: FunctionValue) -> HashMap<BasicBlock, [InstructionValue; 2]> {
     let mut incoming = HashMap::<_, Vec<_>>::new();
     for block in function.get_basic_block_iter() {

@@ -2,9 +2,9 @@
 //!
 //! ```text
 //!                 gpupgo-lower                       gpupgo-promote, or else gpupgo-define
-//! br c, a, b  =>  __gpupgo_branch(way, cells, 0)  =>  instrument_gpu(waves, _, this lane leads)
+//! br c, a, b  =>  __gpupgo_branch(arm, cells, 0)  =>  instrument_gpu(waves, _, this lane leads)
 //!                 br c, a, b                         instrument_gpu(lanes, _, 1)
-//!                                                    instrument_gpu(diverged, _, leads and ways differ)
+//!                                                    instrument_gpu(diverged, _, leads and arms differ)
 //! ```
 //!
 //! The marker in between is convergent, so the optimiser keeps the lanes that reach it together,
@@ -14,19 +14,19 @@
 //! An increment that has a `uniform` cell is treated as a marker too, so that its count of full waves
 //! can wait in a register.
 
+mod arms;
 mod expand;
 mod groups;
 mod mark;
-mod ways;
 
 use gpupgo_plan::options::Options;
 use inkwell::AddressSpace;
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 
+pub use arms::Arms;
 pub use expand::expand;
 pub use mark::Branches;
-pub use ways::Ways;
 
 use crate::helper;
 use crate::llvm::FunctionExt;
@@ -46,25 +46,25 @@ pub fn let_carry(module: &Module) {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Marker {
-    /// `(i32 way, ptr cells, i32 way_count)`: this lane goes that way at the branch of these cells.
+    /// `(i32 arm, ptr cells, i32 arm_count)`: this lane takes that arm at the branch of these cells.
     Branch,
     /// The same at the head of a loop, where a convergent call would stop the loop's rotation.
     LoopTest,
-    /// `(i1 takes, ptr cell)`: a wave counts once if any of its lanes takes this way of a switch.
-    Way,
+    /// `(i1 takes, ptr cell)`: a wave counts once if any of its lanes takes this arm of a switch.
+    Arm,
     /// `()`: holds the lanes together on each of the two edges that lead to a [`Self::LoopTest`].
     /// Copies of the test on those edges see the same lanes as the test itself.
     Together,
 }
 
 impl Marker {
-    const ALL: [Self; 4] = [Self::Branch, Self::LoopTest, Self::Way, Self::Together];
+    const ALL: [Self; 4] = [Self::Branch, Self::LoopTest, Self::Arm, Self::Together];
 
     fn name(self) -> &'static str {
         match self {
             Self::Branch => "__gpupgo_branch",
             Self::LoopTest => "__gpupgo_loop_test",
-            Self::Way => "__gpupgo_way",
+            Self::Arm => "__gpupgo_arm",
             Self::Together => "__gpupgo_together",
         }
     }
@@ -80,7 +80,7 @@ impl Marker {
             let cells = context.ptr_type(AddressSpace::default()).into();
             let parameters = match self {
                 Self::Branch | Self::LoopTest => &[number, cells, number][..],
-                Self::Way => &[context.bool_type().into(), cells],
+                Self::Arm => &[context.bool_type().into(), cells],
                 Self::Together => &[],
             };
             let ty = context.void_type().fn_type(parameters, false);

@@ -66,7 +66,7 @@ fn holders_in<'ctx>(module: &Module<'ctx>, function: FunctionValue<'ctx>) -> Vec
         if instructions.any(|it| Call::new(it).is_some_and(may_not_return)) {
             return None;
         }
-        this.most_trips()?;
+        this.max_trip_count()?;
         let mut seen = HashSet::new();
         let next = body.iter().flat_map(|&block| successors(block));
         let is_new_exit =

@@ -1,7 +1,7 @@
 //! Corrects what LLVM has just made of a profile, so that it suits a GPU.
 //!
-//! LLVM's weights say how many lanes take each way. What costs time is how many *waves* run it, and
-//! a way that one lane in thirty takes is run by most of them. The plugin only ever changes weights
+//! LLVM's weights say how many lanes take each arm. What costs time is how many *waves* run it, and
+//! an arm that one lane in thirty takes is run by most of them. The plugin only ever changes weights
 //! and orders of testing, so no input can make the code wrong.
 
 mod aliases;

@@ -14,7 +14,7 @@ const USUAL_CASE: f64 = 0.6;
 const RARE: f64 = 0.05;
 const LARGEST_WAVE: f64 = 64.0;
 
-/// The share of a branch's weight below which a way is rare for waves. Without `--use`, none is.
+/// The share of a branch's weight below which an arm is rare for waves. Without `--use`, none is.
 pub fn rare_share(function: FunctionValue) -> f64 {
     match [FOLDER, BY_WAVES].map(|name| function.string_attribute(name).is_some()) {
         [false, _] => 0.0,

@@ -8,17 +8,17 @@ use inkwell::values::FunctionValue;
 
 use super::exits;
 use crate::llvm::{Fork, Opcode, has_opcode, remark, set_weights};
-use crate::passes::branches::Ways;
+use crate::passes::branches::Arms;
 
 struct Measured<'ctx> {
     block: BasicBlock<'ctx>,
     fork: Fork<'ctx>,
-    way_of_edge: Vec<u32>,
+    arm_of_edge: Vec<u32>,
     waves: f64,
     lanes: f64,
     diverged: f64,
-    /// The waves that sent a lane each way.
-    ways: Vec<f64>,
+    /// The waves that sent a lane to each arm.
+    arms: Vec<f64>,
 }
 
 /// `namesakes` are the counts of the functions of this name, each with all its copies. Says whether
@@ -46,7 +46,7 @@ pub fn correct<'a>(
             continue;
         };
         let mut waves = branch.of_edges(&lanes);
-        // Lanes that leave on different trips wait for each other, and run the exit once.
+        // Lanes that leave on different iterations wait for each other, and run the exit once.
         if let Some((id, leaves)) = exits.get(&branch.block) {
             let leaving = waves.iter_mut().zip(leaves).filter(|(_, leaves)| **leaves);
             leaving.for_each(|(waves, _)| *waves = waves.min(entries[id].max(1.0)));
@@ -76,23 +76,23 @@ fn measure<'ctx>(
 ) -> Option<Vec<Measured<'ctx>>> {
     let unmeasured = |block| {
         let fork = Fork::ending(block)?;
-        let ways = Ways::of(fork, Placement::Ir);
+        let arms = Arms::of(fork, Placement::Ir);
         Some(Measured {
             block,
             fork,
             waves: 0.0,
             lanes: 0.0,
             diverged: 0.0,
-            ways: vec![0.0; ways.count() as usize],
-            way_of_edge: ways.of_successor,
+            arms: vec![0.0; arms.count() as usize],
+            arm_of_edge: arms.of_successor,
         })
     };
     let mut branches = Vec::from_iter(function.get_basic_block_iter().filter_map(unmeasured));
-    let shape = Vec::from_iter(branches.iter().map(|branch| branch.ways.len()));
+    let shape = Vec::from_iter(branches.iter().map(|branch| branch.arms.len()));
     let fits = |counts: &&Vec<Counts>| {
         counts
             .iter()
-            .map(|it| it.ways.len())
+            .map(|it| it.arms.len())
             .eq(shape.iter().copied())
     };
     let mut fitting = copies.iter().filter(fits).peekable();
@@ -102,7 +102,7 @@ fn measure<'ctx>(
             branch.waves += counts.waves as f64;
             branch.lanes += counts.lanes as f64;
             branch.diverged += counts.diverged as f64;
-            let sums = branch.ways.iter_mut().zip(counts.ways);
+            let sums = branch.arms.iter_mut().zip(counts.arms);
             sums.for_each(|(sum, &waves)| *sum += waves as f64);
         }
     }
@@ -122,23 +122,23 @@ impl Measured<'_> {
     /// The waves of which no lane stayed in the loop. For a switch it is a bound.
     fn left_whole(&self, leaves: &[bool]) -> f64 {
         let staying = self
-            .way_of_edge
+            .arm_of_edge
             .iter()
             .zip(leaves)
             .filter(|(_, leaves)| !**leaves);
         let stayed = staying
-            .map(|(&way, _)| self.ways[way as usize])
+            .map(|(&arm, _)| self.arms[arm as usize])
             .fold(0.0, f64::max);
         (self.waves - stayed).max(0.0)
     }
 
-    /// Shares each way's waves among its edges, as the lanes were.
+    /// Shares each arm's waves among its edges, as the lanes were.
     fn of_edges(&self, lanes: &[u32]) -> Vec<f64> {
-        let edges = || self.way_of_edge.iter().map(|&way| way as usize).zip(lanes);
-        let mut of_way = vec![0.0; self.ways.len()];
-        edges().for_each(|(way, &lanes)| of_way[way] += f64::from(lanes));
+        let edges = || self.arm_of_edge.iter().map(|&arm| arm as usize).zip(lanes);
+        let mut of_arm = vec![0.0; self.arms.len()];
+        edges().for_each(|(arm, &lanes)| of_arm[arm] += f64::from(lanes));
         let share =
-            |(way, &lanes): (usize, &u32)| f64::from(lanes) / of_way[way].max(1.0) * self.ways[way];
+            |(arm, &lanes): (usize, &u32)| f64::from(lanes) / of_arm[arm].max(1.0) * self.arms[arm];
         edges().map(share).collect()
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Each register is summed over the wave. Then lane *i* adds the sum of cell *i*, so that one
 //! atomic instruction serves them all. Where the lanes are too few, or a count too large, each
-//! lane adds its own counts instead: it *spills*.
+//! lane adds its own counts instead.
 
 use gpupgo_plan::registers::{HALF_LARGE, Kind, LARGE};
 use gpupgo_plan::slots::CELL_BYTES;
@@ -46,7 +46,7 @@ struct Lanes<'ctx> {
 
 impl<'ctx> Flush<'_, 'ctx> {
     /// Each lane adds its own counts, which is right for any lanes and any size.
-    pub fn spill(&self, emit: &Emit<'_, 'ctx>) {
+    pub fn per_lane(&self, emit: &Emit<'_, 'ctx>) {
         let parts = self.registers.iter().flat_map(|held| held.parts(emit));
         let counts = parts
             .flat_map(|part| (0..part.fields).map(move |field| part.field(emit, emit.i32(field))));
@@ -107,7 +107,12 @@ impl<'ctx> Flush<'_, 'ctx> {
         });
 
         let add_sums = |emit: &mut Emit<'_, 'ctx>| self.add_sums(emit, lanes);
-        emit.rarely(unusual, "gpupgo.spill", |emit| self.spill(emit), add_sums);
+        emit.rarely(
+            unusual,
+            "gpupgo.per_lane",
+            |emit| self.per_lane(emit),
+            add_sums,
+        );
     }
 
     fn add_sums(&self, emit: &mut Emit<'_, 'ctx>, lanes: Lanes<'ctx>) {
@@ -222,7 +227,7 @@ fn any_large<'ctx>(emit: &Emit<'_, 'ctx>, registers: &[Held<'ctx>]) -> Option<In
     conditions.reduce(|a, b| emit.or(a, b))
 }
 
-/// Whether one of this lane's guarded counts has reached the size at which it must be emptied.
+/// Whether one of this lane's checked counts has reached the size at which it must be emptied.
 pub fn any_full<'ctx>(emit: &Emit<'_, 'ctx>, registers: &[Held<'ctx>]) -> IntValue<'ctx> {
     let halves = registers
         .iter()
@@ -232,7 +237,7 @@ pub fn any_full<'ctx>(emit: &Emit<'_, 'ctx>, registers: &[Held<'ctx>]) -> IntVal
         .reduce(|a, b| emit.or(a, b));
     let halves = halves.map(|all| emit.is_nonzero(emit.and(all, HALF_LARGE << 16 | HALF_LARGE)));
     let conditions = halves.into_iter().chain(any_large(emit, registers));
-    (conditions.reduce(|a, b| emit.or(a, b))).expect("a guarded register may be large")
+    (conditions.reduce(|a, b| emit.or(a, b))).expect("a checked register may be large")
 }
 
 fn cell_count(registers: &[Held]) -> u32 {
@@ -245,7 +250,7 @@ fn groups<'r, 'ctx>(mut registers: &'r [Held<'ctx>]) -> Vec<&'r [Held<'ctx>]> {
         let fits = |&count: &usize| {
             let narrow = registers[..count]
                 .iter()
-                .filter(|it| it.kind.clock().is_some());
+                .filter(|it| it.kind.flush_loop().is_some());
             cell_count(&registers[..count]) <= GROUP_CELLS && narrow.count() <= GROUP_NARROW_WORDS
         };
         let count = (1..=registers.len()).take_while(fits).count();

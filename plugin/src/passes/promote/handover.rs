@@ -43,7 +43,8 @@ impl<'ctx> Promoter<'_, 'ctx> {
         !sites.is_empty()
             && !function.may_be_replaced()
             && function.can_add_results(MOST_RESULT_BYTES)
-            && (sites.iter()).all(|&call| stays_cheap(call) && !self.barriers.are_in(call.caller()))
+            && (sites.iter())
+                .all(|&call| stays_cheap(call) && !self.boundaries.are_in(call.caller()))
             && function.calls().into_iter().all(stays_cheap)
     }
 

@@ -78,7 +78,7 @@ impl<'ctx> Held<'ctx> {
     }
 
     /// Keeps the last addition where it is. In a loop with several exits the optimiser would derive
-    /// the count at each from the loop's variable, or prepare an exit's count on every trip.
+    /// the count at each from the loop's variable, or prepare an exit's count on every iteration.
     pub fn hide(&self, emit: &Emit<'_, 'ctx>, target: &dyn Target) {
         if !self.kind.is_bit() {
             emit.set(self.count, target.in_lane(emit, emit.get(self.count)));

@@ -5,14 +5,14 @@
 //!     if c: instrument_gpu(a, _, 1)   =>       if c: count_a += 1
 //!     instrument_gpu(b, _, 1)              return:
 //! return                                       lane 0: a += the wave's sum of count_a
-//!                                              lane 1: b += the wave's sum of the trips
+//!                                              lane 1: b += the wave's sum of trip counts
 //! ```
 //!
 //! Run it with `opt -load-pass-plugin=libgpupgo.so -passes=gpupgo-lower,gpupgo-promote`. It
 //! belongs after inlining, or each small function's flush would sit in its callers' loops. What it
 //! cannot promote stays a call.
 
-mod barriers;
+mod boundaries;
 mod flush;
 mod handover;
 mod held;
@@ -37,7 +37,7 @@ use crate::llvm::{FunctionExt, GlobalExt};
 use crate::passes::pressure::Pressure;
 use crate::table::ModuleTable;
 use crate::target::Target;
-use barriers::Barriers;
+use boundaries::Boundaries;
 use handover::Handed;
 use outline::Flushes;
 
@@ -59,8 +59,9 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
             instrument,
             flushes: Flushes::new(module, target, slot),
             options,
-            barriers: Barriers::find(module, &graph, target),
-            waiting: (target.lanes_stay_apart()).then(|| barriers::waiting(module, &graph, target)),
+            boundaries: Boundaries::find(module, &graph, target),
+            waiting: (target.lanes_stay_apart())
+                .then(|| boundaries::waiting(module, &graph, target)),
             cold: graph.cold(),
             pressure: Pressure::new(module, target),
             handed: HashMap::new(),
@@ -89,7 +90,7 @@ struct Promoter<'m, 'ctx> {
     instrument: FunctionValue<'ctx>,
     flushes: Flushes<'m, 'ctx>,
     options: Options,
-    barriers: Barriers<'m, 'ctx>,
+    boundaries: Boundaries<'m, 'ctx>,
     /// On a target whose lanes need gathering, the functions in which that is unsafe.
     waiting: Option<Functions<'ctx>>,
     cold: Functions<'ctx>,

@@ -18,9 +18,9 @@ use crate::llvm::{Emit, FunctionExt};
 use crate::target::Target;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Way {
+pub enum Method {
     /// Each lane by itself: short code, for what is rare.
-    Spill,
+    PerLane,
     Together {
         in_kernel: bool,
     },
@@ -30,8 +30,8 @@ pub enum Way {
     },
 }
 
-/// A way, and each register's kind and fields.
-type Shape = (Way, Vec<(Kind, u32)>);
+/// A method, and each register's kind and fields.
+type Shape = (Method, Vec<(Kind, u32)>);
 
 pub struct Flushes<'m, 'ctx> {
     module: &'m Module<'ctx>,
@@ -55,19 +55,19 @@ impl<'m, 'ctx> Flushes<'m, 'ctx> {
     }
 
     /// Adds the registers to their cells, which must be consecutive. They keep their values.
-    pub fn call(&mut self, emit: &Emit<'_, 'ctx>, way: Way, registers: &[Held<'ctx>]) {
+    pub fn call(&mut self, emit: &Emit<'_, 'ctx>, method: Method, registers: &[Held<'ctx>]) {
         let layout = |held: &Held| match held.kind {
             Kind::Narrow { bits, .. } => {
-                let clock = LoopId(0);
-                (Kind::Narrow { bits, clock }, held.fields)
+                let flush_loop = LoopId(0);
+                (Kind::Narrow { bits, flush_loop }, held.fields)
             }
             kind => (kind, held.fields),
         };
-        let shape = (way, registers.iter().map(layout).collect());
+        let shape = (method, registers.iter().map(layout).collect());
         let function = match self.made.get(&shape) {
             Some(&made) => made,
             None => {
-                let made = self.make(way, registers);
+                let made = self.make(method, registers);
                 *self.made.entry(shape).or_insert(made)
             }
         };
@@ -76,7 +76,7 @@ impl<'m, 'ctx> Flushes<'m, 'ctx> {
         emit.call(function, &Vec::from_iter(arguments));
     }
 
-    fn make(&self, way: Way, like: &[Held<'ctx>]) -> FunctionValue<'ctx> {
+    fn make(&self, method: Method, like: &[Held<'ctx>]) -> FunctionValue<'ctx> {
         let mut types: Vec<BasicMetadataTypeEnum> = vec![like[0].cells.get_type().into()];
         types.extend(
             like.iter()
@@ -101,14 +101,14 @@ impl<'m, 'ctx> Flushes<'m, 'ctx> {
             cells: cells.into_pointer_value(),
             registers: &registers,
         };
-        if way != Way::Spill {
+        if method != Method::PerLane {
             function.remove_attribute("nosync");
             function.set_attribute("convergent", 0);
         }
-        match way {
-            Way::Spill => flush.spill(&emit),
-            Way::Together { in_kernel } => flush.together(&mut emit, in_kernel),
-            Way::AtKernelEnd { gathers } => flush.at_kernel_end(&mut emit, gathers),
+        match method {
+            Method::PerLane => flush.per_lane(&emit),
+            Method::Together { in_kernel } => flush.together(&mut emit, in_kernel),
+            Method::AtKernelEnd { gathers } => flush.at_kernel_end(&mut emit, gathers),
         }
         emit.finish();
         function

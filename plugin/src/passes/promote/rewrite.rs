@@ -1,4 +1,4 @@
-//! Carries a plan out: replaces a function's calls with additions, guards and flushes.
+//! Carries a plan out: replaces a function's calls with additions, overflow checks and flushes.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use super::Promoter;
 use super::flush::any_full;
 use super::held::{Amount, Held};
-use super::outline::Way;
+use super::outline::Method;
 use super::survey::Places;
 use crate::helper;
 use crate::llvm::{Emit, add_in_callee, add_results};
@@ -40,14 +40,14 @@ impl<'ctx> Promoter<'_, 'ctx> {
             (self.waiting.as_ref()).is_some_and(|it| in_kernel && !it.contains(&function));
         for (region, allocation) in &plan.promoted {
             let last = match region.span {
-                Span::Function { .. } if in_kernel => Way::AtKernelEnd {
+                Span::Function { .. } if in_kernel => Method::AtKernelEnd {
                     gathers: may_gather,
                 },
-                _ => Way::Together { in_kernel },
+                _ => Method::Together { in_kernel },
             };
             self.rewrite_region(
                 &mut emit,
-                [Way::Together { in_kernel }, last],
+                [Method::Together { in_kernel }, last],
                 region,
                 allocation,
                 places,
@@ -71,7 +71,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
     fn rewrite_region(
         &mut self,
         emit: &mut Emit<'_, 'ctx>,
-        [together, last]: [Way; 2],
+        [together, last]: [Method; 2],
         region: &Region,
         allocation: &Allocation,
         places: &Places<'ctx>,
@@ -86,24 +86,24 @@ impl<'ctx> Promoter<'_, 'ctx> {
         emit.move_before(start);
         let registers = &allocation.registers;
         let held: Vec<_> = registers.iter().map(|r| self.hold(emit, r)).collect();
-        let mut guarded = BTreeMap::<_, Vec<_>>::new();
+        let mut checked = BTreeMap::<_, Vec<_>>::new();
         for (register, &held) in registers.iter().zip(&held) {
-            for &block in &register.guards {
-                guarded.entry(block).or_default().push(held);
+            for &block in &register.checks {
+                checked.entry(block).or_default().push(held);
             }
         }
-        for (block, guarded) in guarded {
+        for (block, checked) in checked {
             emit.move_before(places.starts[block.0]);
-            let large = any_full(emit, &guarded);
+            let large = any_full(emit, &checked);
             let empty = |emit: &mut Emit<'_, 'ctx>| {
-                guarded
+                checked
                     .chunks(1)
-                    .for_each(|one| self.empty(emit, Way::Spill, one));
+                    .for_each(|one| self.empty(emit, Method::PerLane, one));
             };
             let some_large = target.at_least(emit, large);
-            emit.rarely(some_large, "gpupgo.guard", empty, |_| {});
+            emit.rarely(some_large, "gpupgo.overflow", empty, |_| {});
         }
-        // Each of these comes after the guards of its block.
+        // Each of these comes after the checks of its block.
         for (register, held) in registers.iter().zip(&held) {
             for (field, cell) in (0..).zip(&register.cells) {
                 for addition in &cell.additions {
@@ -117,28 +117,30 @@ impl<'ctx> Promoter<'_, 'ctx> {
                 }
             }
         }
-        for (&id, clock) in &allocation.clocks {
-            let timed = held.iter().filter(|held| held.kind.clock() == Some(id));
+        for (&id, periodic) in &allocation.periodic_flushes {
+            let timed = held
+                .iter()
+                .filter(|held| held.kind.flush_loop() == Some(id));
             let timed = Vec::from_iter(timed.copied());
-            let way = if clock.is_slow() {
-                Way::Spill
+            let method = if periodic.is_slow() {
+                Method::PerLane
             } else {
                 together
             };
             if let Some(&between) = places.between_strips.get(&id) {
                 emit.move_before(between);
-                self.empty(emit, way, &timed);
+                self.empty(emit, method, &timed);
                 continue;
             }
             emit.move_before(start);
-            let whole = target.start_of_cycle(emit, emit.i32(clock.period), false);
-            let left = emit.variable("gpupgo.clock", whole);
+            let whole = target.start_of_cycle(emit, emit.i32(periodic.period), false);
+            let left = emit.variable("gpupgo.countdown", whole);
             emit.move_before(places.starts[places.headers[id.0].0]);
             let fewer = emit.sub(emit.get(left), 1);
             emit.set(left, fewer);
             let empty = |emit: &mut Emit<'_, 'ctx>| {
-                self.empty(emit, way, &timed);
-                emit.set(left, emit.i32(clock.period));
+                self.empty(emit, method, &timed);
+                emit.set(left, emit.i32(periodic.period));
             };
             emit.rarely(emit.compare(fewer, EQ, 0), "gpupgo.period", empty, |_| {});
         }
@@ -146,8 +148,8 @@ impl<'ctx> Promoter<'_, 'ctx> {
         self.flushes.call(emit, last, &held);
     }
 
-    fn empty(&mut self, emit: &Emit<'_, 'ctx>, way: Way, registers: &[Held<'ctx>]) {
-        self.flushes.call(emit, way, registers);
+    fn empty(&mut self, emit: &Emit<'_, 'ctx>, method: Method, registers: &[Held<'ctx>]) {
+        self.flushes.call(emit, method, registers);
         registers.iter().for_each(|held| held.clear(emit));
     }
 
@@ -157,8 +159,8 @@ impl<'ctx> Promoter<'_, 'ctx> {
         let mut zero = zero(emit, register.kind);
         let additions = || register.cells.iter().flat_map(|cell| &cell.additions);
         if !register.kind.is_bit() && additions().any(|addition| addition.repeats) {
-            let every_trip = additions().any(|addition| addition.every_trip);
-            zero = self.target.start_of_cycle(emit, zero, every_trip);
+            let every_iteration = additions().any(|addition| addition.every_iteration);
+            zero = self.target.start_of_cycle(emit, zero, every_iteration);
         }
         Held {
             kind: register.kind,
@@ -191,7 +193,7 @@ pub(super) fn amount<'ctx>(
             places.sites[site.0].argument(2).into_int_value(),
             places.bits[site.0],
         ),
-        Source::Trips(id, _) => (emit.add(emit.to_i64(places.backedges[&id]), 1), false),
+        Source::TripCount(id, _) => (emit.add(emit.to_i64(places.backedges[&id]), 1), false),
         Source::Backedges(id, _) => (emit.to_i64(places.backedges[&id]), false),
     };
     let scale = addition.scale;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use gpupgo_plan::Plan;
 use gpupgo_plan::cells::{Counter, Site, Source, Step, ValueId};
-use gpupgo_plan::graph::{Block, BlockId, Graph, Loop, LoopId, Proofs, Trips};
+use gpupgo_plan::graph::{Block, BlockId, Graph, Loop, LoopId, Proofs, TripCount};
 use gpupgo_plan::registers::Limits;
 use gpupgo_plan::slots::CELL_BYTES;
 use inkwell::basic_block::BasicBlock;
@@ -29,9 +29,9 @@ pub struct Places<'ctx> {
     /// The results of callees that count for this function.
     pub results: Vec<IntValue<'ctx>>,
     pub headers: Vec<BlockId>,
-    /// For each loop whose trips the plan adds, its backedges, computed in the preheader.
+    /// For each loop whose trip count the plan adds, its backedges, computed in the preheader.
     pub backedges: HashMap<LoopId, IntValue<'ctx>>,
-    /// For each loop that now runs in strips, a place between two of them.
+    /// For each loop that is now strip-mined, a place between two strips.
     pub between_strips: HashMap<LoopId, InstructionValue<'ctx>>,
 }
 
@@ -49,21 +49,21 @@ impl<'ctx> Promoter<'_, 'ctx> {
         if counted.is_empty() {
             return None;
         }
-        let barriers = Vec::from_iter(
+        let boundaries = Vec::from_iter(
             calls
                 .into_iter()
-                .filter(|&call| self.barriers.contains(call)),
+                .filter(|&call| self.boundaries.contains(call)),
         );
         function.gather_allocas();
-        if barriers.is_empty() {
+        if boundaries.is_empty() {
             merge_returns(function);
         }
 
         let analysis = Loops::simplify(function);
         let flow = Flow::new(function, &analysis);
         let mut graph = flow.graph(function);
-        for call in barriers {
-            graph.blocks[flow.ids[&call.block()].0].barrier = true;
+        for call in boundaries {
+            graph.blocks[flow.ids[&call.block()].0].boundary = true;
         }
         let (mut values, mut results, mut bits) = (HashMap::new(), Vec::new(), Vec::new());
         let sites = Vec::from_iter(counted.iter().map(|&(call, counter)| {
@@ -102,7 +102,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
             results,
             backedges,
             // Last, since this changes the control flow.
-            between_strips: flow.cut_loops(&plan),
+            between_strips: flow.strip_mine_loops(&plan),
         };
         Some((plan, places))
     }
@@ -171,7 +171,7 @@ struct Flow<'l, 'ctx> {
     blocks: Vec<BasicBlock<'ctx>>,
     ids: HashMap<BasicBlock<'ctx>, BlockId>,
     loops: Vec<LoopRef<'l, 'ctx>>,
-    most_trips: Vec<OnceCell<Option<u64>>>,
+    max_trip_count: Vec<OnceCell<Option<u64>>>,
 }
 
 impl<'l, 'ctx> Flow<'l, 'ctx> {
@@ -180,7 +180,7 @@ impl<'l, 'ctx> Flow<'l, 'ctx> {
         let loops = analysis.preorder();
         Self {
             ids: blocks.iter().copied().zip((0..).map(BlockId)).collect(),
-            most_trips: vec![OnceCell::new(); loops.len()],
+            max_trip_count: vec![OnceCell::new(); loops.len()],
             analysis,
             blocks,
             loops,
@@ -213,7 +213,8 @@ impl<'l, 'ctx> Flow<'l, 'ctx> {
     fn compute_backedges(&self, plan: &Plan) -> HashMap<LoopId, IntValue<'ctx>> {
         let mut backedges = HashMap::new();
         for addition in plan.cells().flat_map(|cell| &cell.additions) {
-            if let Source::Trips(id, exiting) | Source::Backedges(id, exiting) = addition.source {
+            if let Source::TripCount(id, exiting) | Source::Backedges(id, exiting) = addition.source
+            {
                 let compute = || self.loops[id.0].backedges(self.blocks[exiting.0]);
                 backedges.entry(id).or_insert_with(compute);
             }
@@ -221,29 +222,30 @@ impl<'l, 'ctx> Flow<'l, 'ctx> {
         backedges
     }
 
-    fn cut_loops(&self, plan: &Plan) -> HashMap<LoopId, InstructionValue<'ctx>> {
-        let clocks = (plan.promoted.iter()).flat_map(|(_, allocation)| &allocation.clocks);
-        (clocks.filter(|(_, clock)| clock.in_strips))
-            .map(|(&id, clock)| (id, self.loops[id.0].cut(clock.period)))
+    fn strip_mine_loops(&self, plan: &Plan) -> HashMap<LoopId, InstructionValue<'ctx>> {
+        let periodic_flushes =
+            (plan.promoted.iter()).flat_map(|(_, allocation)| &allocation.periodic_flushes);
+        (periodic_flushes.filter(|(_, periodic)| periodic.strip_mined))
+            .map(|(&id, periodic)| (id, self.loops[id.0].strip_mine(periodic.period)))
             .collect()
     }
 }
 
 impl Proofs for Flow<'_, '_> {
-    fn exact_trips(&self, id: LoopId, exiting: BlockId) -> Trips {
+    fn trip_count(&self, id: LoopId, exiting: BlockId) -> TripCount {
         match self.loops[id.0].counted(self.blocks[exiting.0]) {
-            Some(Some(backedges)) => Trips::Constant(backedges.wrapping_add(1)),
-            Some(None) => Trips::Computed,
-            None => Trips::Unknown,
+            Some(Some(backedges)) => TripCount::Constant(backedges.wrapping_add(1)),
+            Some(None) => TripCount::Computed,
+            None => TripCount::Unknown,
         }
     }
 
-    fn most_trips(&self, id: LoopId) -> Option<u64> {
-        *self.most_trips[id.0].get_or_init(|| self.loops[id.0].most_trips())
+    fn max_trip_count(&self, id: LoopId) -> Option<u64> {
+        *self.max_trip_count[id.0].get_or_init(|| self.loops[id.0].max_trip_count())
     }
 
-    fn can_be_cut(&self, id: LoopId) -> bool {
-        self.loops[id.0].can_be_cut()
+    fn can_be_strip_mined(&self, id: LoopId) -> bool {
+        self.loops[id.0].can_be_strip_mined()
     }
 
     fn common_dominator(&self, a: BlockId, b: BlockId) -> BlockId {

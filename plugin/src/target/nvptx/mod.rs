@@ -129,12 +129,12 @@ impl Target for Nvptx {
     }
 
     // ptxas 13.0 may keep a count that starts alike in all threads in one register for the warp,
-    // even where they add to it on different trips. It cannot tell that this bit is 0.
+    // even where they add to it on different iterations. It cannot tell that this bit is 0.
     fn start_of_cycle<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
         value: IntValue<'ctx>,
-        _every_trip: bool,
+        _every_iteration: bool,
     ) -> IntValue<'ctx> {
         let above = emit.intrinsic("llvm.nvvm.read.ptx.sreg.lanemask.gt", &[], &[]);
         emit.add(value, emit.resize(emit.and(above, 1), value.get_type()))

@@ -16,7 +16,7 @@ use std::ptr::null_mut;
 use std::sync::OnceLock;
 
 use crate::error::Error;
-pub use module::HostModule;
+pub use module::IreeModule;
 use symbols::{Library, Symbol};
 
 const REMEDY: &str = "gpupgo serves the wheels of IREE 2.9 to 3.14, which have LLVM 20 to 24: \
@@ -25,7 +25,7 @@ const REMEDY: &str = "gpupgo serves the wheels of IREE 2.9 to 3.14, which have L
 static LIBRARY: OnceLock<Library> = OnceLock::new();
 
 fn library() -> Result<&'static Library, Error> {
-    (LIBRARY.get()).ok_or_else(|| Error::Host("it did not load libgpupgo.so".into()))
+    (LIBRARY.get()).ok_or_else(|| Error::Iree("it did not load libgpupgo.so".into()))
 }
 
 /// `llvm::PassPluginLibraryInfo`, in every IREE that loads pass plugins.
@@ -41,7 +41,7 @@ pub struct PluginInfo {
 /// front door calls this as it is loaded, with the address of `ireeCompilerGlobalInitialize`.
 #[unsafe(no_mangle)]
 pub extern "C" fn gpupgo_bridge_attach(anchor: *const c_void) {
-    guard(|| {
+    catch_failure(|| {
         if LIBRARY.set(Library::around(anchor)?).is_ok() {
             pipeline::intercept_builders(true)?;
             // SAFETY: the library is never unloaded.
@@ -54,7 +54,7 @@ pub extern "C" fn gpupgo_bridge_attach(anchor: *const c_void) {
 /// With `--iree-hip-pass-plugin-path`, IREE says which pipelines are meant.
 #[unsafe(no_mangle)]
 pub extern "C" fn llvmGetPassPluginInfo() -> PluginInfo {
-    guard(|| pipeline::intercept_builders(false));
+    catch_failure(|| pipeline::intercept_builders(false));
     PluginInfo {
         api_version: 1,
         name: c"gpupgo".as_ptr(),
@@ -85,10 +85,10 @@ pub fn own_path() -> Result<PathBuf, Error> {
 }
 
 /// Ends the compiler on an error, as LLVM does when IREE has given it no handler.
-fn guard(work: impl FnOnce() -> Result<(), Error>) {
+fn catch_failure(work: impl FnOnce() -> Result<(), Error>) {
     let message = match catch_unwind(AssertUnwindSafe(work)) {
         Ok(Ok(())) => return,
-        Ok(Err(error)) if error.blames_host() => {
+        Ok(Err(error)) if error.blames_iree() => {
             let version = LIBRARY.get().and_then(Library::llvm_version);
             let version = version.as_deref().unwrap_or("of an unknown version");
             format!("cannot work in this IREE, with LLVM {version}: {error}\n{REMEDY}")
@@ -100,7 +100,7 @@ fn guard(work: impl FnOnce() -> Result<(), Error>) {
     // SAFETY: the function takes nothing. Other threads still compile, so no destructor may run.
     unsafe {
         let remove =
-            library().and_then(|host| host.function::<extern "C" fn()>(Symbol::RemoveOutputs));
+            library().and_then(|iree| iree.function::<extern "C" fn()>(Symbol::RemoveOutputs));
         if let Ok(remove_unfinished_outputs) = remove {
             remove_unfinished_outputs();
         }

@@ -1,6 +1,6 @@
 //! How far a region's control flow is from nested `if`s and loops.
 //!
-//! AMDGPU's back end runs the ways of a branch one after another. Where they do not nest, it keeps
+//! AMDGPU's back end runs the arms of a branch one after another. Where they do not nest, it keeps
 //! a copy of each changing value for every place at which some lanes wait.
 
 use crate::flow;

@@ -1,4 +1,4 @@
-//! The calls that no count may wait in a register across.
+//! Boundaries: the calls that no count may wait in a register across.
 
 use std::collections::HashMap;
 
@@ -10,12 +10,12 @@ use crate::llvm::{Call, Callee, FunctionExt};
 use crate::llvm::{CallGraph, Functions};
 use crate::target::Target;
 
-pub struct Barriers<'m, 'ctx> {
+pub struct Boundaries<'m, 'ctx> {
     target: &'m dyn Target,
     /// Functions that may end the wave and not come back. Code that we cannot see is one.
     may_exit: Functions<'ctx>,
     cycles: HashMap<FunctionValue<'ctx>, usize>,
-    /// Functions that have a barrier.
+    /// Functions that have a boundary.
     holders: Functions<'ctx>,
 }
 
@@ -40,7 +40,7 @@ pub fn waiting<'ctx>(
     )
 }
 
-impl<'m, 'ctx> Barriers<'m, 'ctx> {
+impl<'m, 'ctx> Boundaries<'m, 'ctx> {
     pub fn find(module: &Module<'ctx>, graph: &CallGraph<'ctx>, target: &'m dyn Target) -> Self {
         let mut this = Self {
             target,
@@ -58,10 +58,10 @@ impl<'m, 'ctx> Barriers<'m, 'ctx> {
                 || function.calls().into_iter().any(|call| this.exits(call))
         };
         this.may_exit = graph.with_callers(module.get_functions().filter(exits_itself));
-        let has_barrier = |function: &FunctionValue<'ctx>| {
+        let has_boundary = |function: &FunctionValue<'ctx>| {
             function.calls().into_iter().any(|call| this.contains(call))
         };
-        this.holders = module.get_functions().filter(has_barrier).collect();
+        this.holders = module.get_functions().filter(has_boundary).collect();
         this
     }
 

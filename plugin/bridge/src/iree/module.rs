@@ -13,10 +13,10 @@ use crate::error::Error;
 use crate::stand_in::Processor;
 use crate::text::tokens::unquote;
 
-/// One of the host's objects.
+/// One of IREE's objects.
 type Object = *mut usize;
 
-/// Room for an object whose size only the host knows. The largest needs a tenth of it.
+/// Room for an object whose size only IREE knows. The largest needs a tenth of it.
 type Storage = [usize; 256];
 
 /// `llvm::StringRef`.
@@ -29,25 +29,25 @@ impl Text {
     }
 }
 
-pub struct HostModule {
-    host: &'static Library,
+pub struct IreeModule {
+    iree: &'static Library,
     module: Object,
     analyses: Object,
     target: Object,
 }
 
-impl HostModule {
+impl IreeModule {
     /// # Safety
     ///
     /// They must be a module, its analysis manager and its AMDGPU target machine, and outlive this.
     pub(super) unsafe fn new(
-        host: &'static Library,
+        iree: &'static Library,
         module: Object,
         analyses: Object,
         target: Object,
     ) -> Self {
         Self {
-            host,
+            iree,
             module,
             analyses,
             target,
@@ -63,9 +63,9 @@ impl HostModule {
         // SAFETY: the stream is made, used and destroyed in place, and leaves the file open.
         unsafe {
             let drop = self
-                .host
+                .iree
                 .function::<unsafe extern "C" fn(Object)>(Symbol::DropStream)?;
-            self.host.function::<New>(Symbol::NewStream)?(
+            self.iree.function::<New>(Symbol::NewStream)?(
                 stream.as_mut_ptr(),
                 file.as_raw_fd(),
                 false,
@@ -83,30 +83,30 @@ impl HostModule {
     pub fn print(&self) -> Result<String, Error> {
         type Print = unsafe extern "C" fn(Object, Object, Object, bool, bool);
         // SAFETY: that is Module::print's type.
-        let print = unsafe { self.host.function::<Print>(Symbol::Print)? };
+        let print = unsafe { self.iree.function::<Print>(Symbol::Print)? };
         // SAFETY: the module and the stream are live.
         self.capture(|stream| unsafe { print(self.module, stream, null_mut(), false, false) })
     }
 
-    /// The processor that the host will compile the function for.
+    /// The processor that IREE will compile the function for.
     pub fn processor(&self, function: &str) -> Result<Processor, Error> {
         type Find = unsafe extern "C" fn(Object, Text) -> Object;
         type Ask = unsafe extern "C" fn(Object, Object) -> Text;
         let name = unquote(function);
         // SAFETY: those are the functions' types, and the answers live as long as the target.
         let (name, features) = unsafe {
-            let function = self.host.function::<Find>(Symbol::GetFunction)?(
+            let function = self.iree.function::<Find>(Symbol::GetFunction)?(
                 self.module,
                 Text::of(name.as_bytes()),
             );
             if function.is_null() {
-                return Err(Error::Host(format!(
+                return Err(Error::Iree(format!(
                     "it printed {name}, and does not have it"
                 )));
             }
             let ask = |question| -> Result<_, Error> {
                 let Text(start, length) =
-                    self.host.function::<Ask>(question)?(self.target, function);
+                    self.iree.function::<Ask>(question)?(self.target, function);
                 let bytes = if length == 0 {
                     &[]
                 } else {
@@ -119,7 +119,7 @@ impl HostModule {
         Processor::new(name, &features)
     }
 
-    /// Has the host parse and verify the text, and take its definitions for the module's own.
+    /// Has IREE parse and verify the text, and take its definitions for the module's own.
     pub fn replace(&self, text: &str) -> Result<(), Error> {
         const OVERRIDE_FROM_SOURCE: u32 = 1;
         type NewBuffer = unsafe extern "C" fn(*mut Object, Text, Text, bool);
@@ -131,9 +131,9 @@ impl HostModule {
         // new module. A module starts with a reference to its context.
         unsafe {
             let (bytes, name) = (Text::of(text.as_bytes()), Text::of(b"gpupgo"));
-            self.host.function::<NewBuffer>(Symbol::NewBuffer)?(&mut buffer, bytes, name, true);
+            self.iree.function::<NewBuffer>(Symbol::NewBuffer)?(&mut buffer, bytes, name, true);
             let context = *self.module as Object;
-            if self.host.function::<Parse>(Symbol::Parse)?(
+            if self.iree.function::<Parse>(Symbol::Parse)?(
                 context,
                 buffer,
                 &mut parsed,
@@ -147,16 +147,16 @@ impl HostModule {
                 return Err(Error::Refused(faults));
             }
             let no_callback = [0; 4];
-            if self.host.function::<Link>(Symbol::Link)?(
+            if self.iree.function::<Link>(Symbol::Link)?(
                 self.module,
                 &mut parsed,
                 OVERRIDE_FROM_SOURCE,
                 &no_callback,
             ) {
-                return Err(Error::Host("it cannot link the instrumented module".into()));
+                return Err(Error::Iree("it cannot link the instrumented module".into()));
             }
             self.faults(self.module)?.map_or(Ok(()), |faults| {
-                Err(Error::Host(format!(
+                Err(Error::Iree(format!(
                     "it finds faults in the linked module:\n{faults}"
                 )))
             })
@@ -166,7 +166,7 @@ impl HostModule {
     unsafe fn faults(&self, module: Object) -> Result<Option<String>, Error> {
         type Verify = unsafe extern "C" fn(Object, Object, *mut bool) -> bool;
         // SAFETY: that is verifyModule's type.
-        let verify = unsafe { self.host.function::<Verify>(Symbol::Verify)? };
+        let verify = unsafe { self.iree.function::<Verify>(Symbol::Verify)? };
         let mut is_broken = false;
         let faults = self.capture(|stream| {
             // SAFETY: the caller's module and the stream are live.
@@ -175,7 +175,7 @@ impl HostModule {
         Ok(is_broken.then_some(faults))
     }
 
-    /// Runs the host's `pgo-instr-use`. By name, it would take its file from a global option.
+    /// Runs IREE's `pgo-instr-use`. By name, it would take its file from a global option.
     pub fn use_profile(&self, path: &Path) -> Result<(), Error> {
         /// A `std::string` whose characters are on the heap, or that is empty.
         type CxxString = [usize; 4];
@@ -189,14 +189,14 @@ impl HostModule {
                 [copy as usize, bytes.len(), bytes.len(), 0]
             };
             let (mut path, mut remapping) = (string(path.as_os_str().as_bytes()), string(b""));
-            self.host.function::<New>(Symbol::NewProfileUse)?(
+            self.iree.function::<New>(Symbol::NewProfileUse)?(
                 pass.as_mut_ptr(),
                 &mut path,
                 &mut remapping,
                 false,
                 &mut null_mut(),
             );
-            self.host.function::<Run>(Symbol::RunProfileUse)?(
+            self.iree.function::<Run>(Symbol::RunProfileUse)?(
                 preserved.as_mut_ptr(),
                 pass.as_mut_ptr(),
                 self.module,

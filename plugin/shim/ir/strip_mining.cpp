@@ -1,9 +1,8 @@
-// Cuts a loop into strips of so many trips, at no cost to a trip. src/llvm/shim.rs says what each
-// function does.
+// Strip-mines a loop, at no cost to an iteration. src/llvm/shim.rs says what each function does.
 //
 //   do { body; i += 1 } while (i != n)
 // becomes
-//   for (;;) { stop = i + min(n - i, trips); do { body; i += 1 } while (i != stop);
+//   for (;;) { stop = i + min(n - i, iterations); do { body; i += 1 } while (i != stop);
 //              if (i == n) break; between }
 
 #include "llvm/Analysis/LoopInfo.h"
@@ -23,7 +22,7 @@ struct Test {
   int64_t Step;
 };
 
-// The constant by which each trip moves the variable, or 0.
+// The constant by which each iteration moves the variable, or 0.
 int64_t stepOf(PHINode &Variable, BasicBlock *Latch) {
   constexpr unsigned MostBits = 32;
   Value *Next = Variable.getIncomingValueForBlock(Latch);
@@ -44,7 +43,7 @@ int64_t stepOf(PHINode &Variable, BasicBlock *Latch) {
 }
 
 // With a longer step a variable can pass its limit. That lane's strip would end early, and it would
-// then run other trips than its neighbours, which cross-lane code can tell.
+// then run other iterations than its neighbours, which cross-lane code can tell.
 bool talksAcrossLanes(Loop &L) {
   return any_of(L.blocks(), [](BasicBlock *Block) {
     return any_of(*Block, [](Instruction &I) {
@@ -80,8 +79,8 @@ std::optional<Test> findTest(Loop &L) {
   return std::nullopt;
 }
 
-// What is tested on the strip's last trip. No earlier trip of the strip would have left the loop.
-Value *computeStop(IRBuilder<> &Build, const Test &T, Value *Start, uint32_t Trips) {
+// What is tested on the strip's last iteration. No earlier iteration of the strip would have left the loop.
+Value *computeStop(IRBuilder<> &Build, const Test &T, Value *Start, uint32_t Iterations) {
   Type *Ty = Start->getType();
   Type *Number = Ty->isPointerTy() ? T.Compare->getModule()->getDataLayout().getIndexType(Ty) : Ty;
   auto Constant = [&](int64_t N) { return ConstantInt::getSigned(Number, N); };
@@ -93,11 +92,11 @@ Value *computeStop(IRBuilder<> &Build, const Test &T, Value *Start, uint32_t Tri
   Value *High = Build.CreateBitOrPointerCast(T.Step > 0 ? T.Limit : First, Number);
   Value *Gap = Build.CreateSub(Build.CreateSub(High, Low), Constant(1));
   Value *Left = Build.CreateAdd(Build.CreateUDiv(Gap, Constant(std::abs(T.Step))), Constant(1));
-  Value *More = Build.CreateBinaryIntrinsic(Intrinsic::umin, Left, Constant(Trips - 1));
+  Value *More = Build.CreateBinaryIntrinsic(Intrinsic::umin, Left, Constant(Iterations - 1));
   More = Build.CreateSelect(Build.CreateICmp(T.Stays, First, T.Limit), More, Constant(0));
   Value *Stop = Advance(First, Build.CreateMul(More, Constant(T.Step)));
   // Seeing how it is made, the optimiser would rebase the loop's variables on each strip, which
-  // takes registers. With a longer step it needs to see that, to count the trips.
+  // takes registers. With a longer step it needs to see that, to count the iterations.
   return std::abs(T.Step) == 1 ? Build.CreateFreeze(Stop) : Stop;
 }
 
@@ -105,9 +104,9 @@ Value *computeStop(IRBuilder<> &Build, const Test &T, Value *Start, uint32_t Tri
 
 extern "C" {
 
-bool gpupgo_loop_can_be_cut(Loop *L) { return findTest(*L).has_value(); }
+bool gpupgo_loop_can_be_strip_mined(Loop *L) { return findTest(*L).has_value(); }
 
-Instruction *gpupgo_loop_cut(Loop *L, uint32_t Trips) {
+Instruction *gpupgo_loop_strip_mine(Loop *L, uint32_t Iterations) {
   Test T = *findTest(*L);
   BasicBlock *Header = L->getHeader(), *Latch = L->getLoopLatch();
   BasicBlock *Preheader = L->getLoopPreheader();
@@ -129,7 +128,7 @@ Instruction *gpupgo_loop_cut(Loop *L, uint32_t Trips) {
     Outer->addIncoming(Inner.getIncomingValueForBlock(Latch), Between);
     Inner.setIncomingValueForBlock(Strip, Outer);
   }
-  Value *Stop = computeStop(Build, T, T.Variable->getIncomingValueForBlock(Strip), Trips);
+  Value *Stop = computeStop(Build, T, T.Variable->getIncomingValueForBlock(Strip), Iterations);
   Build.CreateBr(Header);
   Preheader->getTerminator()->replaceSuccessorWith(Header, Strip);
 

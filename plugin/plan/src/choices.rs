@@ -13,13 +13,13 @@ const FIELD_BITS: [u32; 4] = [6, 8, 10, 16];
 /// The widths that a flush can spread out to sum them.
 const DENSE_BITS: [u32; 4] = [2, 4, 8, 16];
 
-/// Narrow fields are not worth flushing much more often than every so many trips.
+/// Narrow fields are not worth flushing much more often than every so many iterations.
 const SHORTEST_PERIOD: u64 = 256;
 
-/// A guard costs about as much as the upper halves of this many 64-bit additions.
-const ADDITIONS_PER_GUARD: usize = 4;
+/// An overflow check costs about as much as the upper halves of this many 64-bit additions.
+const ADDITIONS_PER_CHECK: usize = 4;
 
-/// In a loop of so many instructions, a check on every trip is lost in the noise.
+/// In a loop of so many instructions, a check on every iteration is lost in the noise.
 const ROOMY_LOOP: usize = 96;
 
 /// What saving registers may cost in instructions.
@@ -34,104 +34,108 @@ pub(crate) enum Price {
 }
 
 #[derive(Clone)]
-pub(crate) struct Wish {
+pub(crate) struct Choice {
     pub kind: Kind,
-    pub guards: Vec<BlockId>,
-    /// For a narrow field, the most trips of its clock that fit.
+    pub checks: Vec<BlockId>,
+    /// For a narrow field, the most iterations of its flush loop that fit.
     pub period: u32,
 }
 
-pub(crate) struct Wisher<'a, P> {
+pub(crate) struct Chooser<'a, P> {
     pub bounds: Bounds<'a, P>,
     pub limits: Limits,
     pub loop_sizes: Vec<usize>,
 }
 
-impl<P: Proofs> Wisher<'_, P> {
+impl<P: Proofs> Chooser<'_, P> {
     /// What is cheapest while registers last.
-    pub fn usual(&self, cells: &[Cell]) -> Vec<Wish> {
+    pub fn usual(&self, cells: &[Cell]) -> Vec<Choice> {
         let bounded = Vec::from_iter(cells.iter().map(|cell| (cell, self.bounds.most(cell))));
         let counts_to_one =
             |cell: &Cell, most| most == Some(1) && cell.step_of_every_lane().is_none();
         let candidates = bounded.iter().filter(|(cell, it)| counts_to_one(cell, *it));
         let mut flags = self.flags(candidates.count());
-        let mut wishes = Vec::from_iter(bounded.into_iter().map(|(cell, most)| {
+        let mut choices = Vec::from_iter(bounded.into_iter().map(|(cell, most)| {
             match most {
-                _ if cell.step_of_every_lane() == Some(1) => Wish::of(Kind::Everyone),
+                _ if cell.step_of_every_lane() == Some(1) => Choice::of(Kind::Everyone),
                 _ if flags > 0 && counts_to_one(cell, most) => {
                     flags -= 1;
-                    Wish::of(Kind::Flag)
+                    Choice::of(Kind::Flag)
                 }
-                Some(most) => Wish::of(self.holding(most)),
-                None => (self.in_strips(cell, 32))
-                    .or_else(|| self.guarded(cell, 32, false))
-                    .unwrap_or(Wish::of(Kind::Wide)),
+                Some(most) => Choice::of(self.holding(most)),
+                None => (self.by_strip_mining(cell, 32))
+                    .or_else(|| self.checked(cell, 32, false))
+                    .unwrap_or(Choice::of(Kind::Wide)),
             }
         }));
 
-        // In a loop that is cut anyway, counts share registers for free.
-        let cut: BTreeSet<_> = wishes.iter().filter_map(|wish| wish.kind.clock()).collect();
-        let is_free = |half: &Wish| half.kind.clock().is_some_and(|id| cut.contains(&id));
-        for (cell, wish) in cells.iter().zip(&mut wishes) {
-            if !cut.is_empty()
-                && wish.kind.cell_bits() >= 32
-                && let Some(half) = self.in_strips(cell, 16).filter(is_free)
+        // In a loop that is strip-mined anyway, counts share registers for free.
+        let mined: BTreeSet<_> = choices
+            .iter()
+            .filter_map(|choice| choice.kind.flush_loop())
+            .collect();
+        let is_free = |half: &Choice| half.kind.flush_loop().is_some_and(|id| mined.contains(&id));
+        for (cell, choice) in cells.iter().zip(&mut choices) {
+            if !mined.is_empty()
+                && choice.kind.cell_bits() >= 32
+                && let Some(half) = self.by_strip_mining(cell, 16).filter(is_free)
             {
-                *wish = half;
+                *choice = half;
             }
         }
-        wishes
+        choices
     }
 
     /// What takes less of a register than `usual`, if anything does at such a price.
-    pub fn narrowed(&self, cell: &Cell, usual: &Wish, price: Price) -> Wish {
+    pub fn narrowed(&self, cell: &Cell, usual: &Choice, price: Price) -> Choice {
         let Bounds { graph, region, .. } = self.bounds;
         let dense = self.bounds.most(cell).and_then(|most| {
             let bits = DENSE_BITS.into_iter().find(|bits| most >> bits == 0)?;
-            Some(Wish::of(Kind::Dense { bits }))
+            Some(Choice::of(Kind::Dense { bits }))
         });
         let is_roomy = |id: LoopId| self.loop_sizes[id.0] >= ROOMY_LOOP;
-        let is_affordable = |wish: &Wish| {
-            let guarded = wish
-                .guards
+        let is_affordable = |choice: &Choice| {
+            let checked = choice
+                .checks
                 .iter()
                 .filter_map(|it| graph.blocks[it.0].inside);
-            price > Price::Low || guarded.chain(wish.kind.clock()).all(is_roomy)
+            price > Price::Low || checked.chain(choice.kind.flush_loop()).all(is_roomy)
         };
         // Bytes are flushed often, which is cheap only where the lanes start the loop together.
-        let bytes = self.in_field(cell, 8).filter(|wish| {
+        let bytes = self.in_field(cell, 8).filter(|choice| {
             let is_outermost =
                 |id: LoopId| region.loops_around(graph, graph.loops[id.0].header).count() == 1;
             price == Price::Any
-                || wish
+                || choice
                     .kind
-                    .clock()
+                    .flush_loop()
                     .is_some_and(|id| is_outermost(id) && is_roomy(id))
         });
         let checked = [
             self.in_field(cell, 16),
-            self.guarded(cell, 16, true),
-            self.guarded(cell, 32, true),
+            self.checked(cell, 16, true),
+            self.checked(cell, 32, true),
         ];
         let checked = checked.into_iter().flatten().find(is_affordable);
-        let gains = |wish: &Wish| wish.kind.cell_bits() < usual.kind.cell_bits();
+        let gains = |choice: &Choice| choice.kind.cell_bits() < usual.kind.cell_bits();
         (dense.or(bytes).or(checked).filter(gains)).unwrap_or_else(|| usual.clone())
     }
 
-    /// Cutting pays only for a loop that is entered once, and only there does each strip start with
+    /// Strip-mining pays only for a loop that is entered once, and only there does each strip start with
     /// empty registers.
-    pub fn can_cut(&self, id: LoopId) -> bool {
+    pub fn can_strip_mine(&self, id: LoopId) -> bool {
         let Bounds {
             graph,
             region,
             proofs,
         } = self.bounds;
-        region.loops_around(graph, graph.loops[id.0].header).count() == 1 && proofs.can_be_cut(id)
+        region.loops_around(graph, graph.loops[id.0].header).count() == 1
+            && proofs.can_be_strip_mined(id)
     }
 
     /// How many of so many cells that count to one become flags.
     fn flags(&self, cells: usize) -> usize {
-        // A predicate that depends on how a lane left a loop would have to be kept up on every trip.
+        // A predicate that depends on how a lane left a loop would have to be kept up on every iteration.
         if (self.bounds.region.only_exits(self.bounds.graph).values()).any(Option::is_none) {
             return 0;
         }
@@ -155,24 +159,24 @@ impl<P: Proofs> Wisher<'_, P> {
     }
 
     /// A word or half of one, which is emptied when it is large.
-    fn guarded(&self, cell: &Cell, bits: u32, at_any_cost: bool) -> Option<Wish> {
+    fn checked(&self, cell: &Cell, bits: u32, at_any_cost: bool) -> Option<Choice> {
         let (kind, large) = match bits {
             16 => (Kind::Dense { bits }, HALF_LARGE),
             _ => (Kind::Word { may_be_large: true }, LARGE),
         };
-        let needed = self.bounds.guards(cell, (1 << bits) - large)?;
-        let mut guards = needed.before;
-        for id in needed.trips {
-            guards.push(self.guard_of_trips(cell, id, at_any_cost)?);
+        let needed = self.bounds.checks(cell, (1 << bits) - large)?;
+        let mut checks = needed.before;
+        for id in needed.iterations {
+            checks.push(self.check_in_loop(cell, id, at_any_cost)?);
         }
-        Some(Wish {
-            guards,
-            ..Wish::of(kind)
+        Some(Choice {
+            checks,
+            ..Choice::of(kind)
         })
     }
 
-    /// A block that every trip of the loop passes if it adds to the cell, unless 64 bits are cheaper.
-    fn guard_of_trips(&self, cell: &Cell, id: LoopId, at_any_cost: bool) -> Option<BlockId> {
+    /// A block that every iteration of the loop passes if it adds to the cell, unless 64 bits are cheaper.
+    fn check_in_loop(&self, cell: &Cell, id: LoopId, at_any_cost: bool) -> Option<BlockId> {
         let Bounds { graph, proofs, .. } = self.bounds;
         if graph.holds_loops(id) || at_any_cost {
             // There one check serves all cells.
@@ -180,7 +184,7 @@ impl<P: Proofs> Wisher<'_, P> {
         }
         let blocks = cell.additions.iter().map(|addition| addition.block);
         let blocks: Vec<_> = blocks.filter(|&block| graph.holds(id, block)).collect();
-        if blocks.len() < ADDITIONS_PER_GUARD {
+        if blocks.len() < ADDITIONS_PER_CHECK {
             return None;
         }
         blocks
@@ -189,30 +193,34 @@ impl<P: Proofs> Wisher<'_, P> {
     }
 
     /// A field whose flushes cost nothing.
-    fn in_strips(&self, cell: &Cell, bits: u32) -> Option<Wish> {
-        self.in_field(cell, bits).filter(|wish| {
-            wish.period >= SLOW_PERIOD && wish.kind.clock().is_some_and(|id| self.can_cut(id))
+    fn by_strip_mining(&self, cell: &Cell, bits: u32) -> Option<Choice> {
+        self.in_field(cell, bits).filter(|choice| {
+            choice.period >= SLOW_PERIOD
+                && choice
+                    .kind
+                    .flush_loop()
+                    .is_some_and(|id| self.can_strip_mine(id))
         })
     }
 
-    fn in_field(&self, cell: &Cell, bits: u32) -> Option<Wish> {
+    fn in_field(&self, cell: &Cell, bits: u32) -> Option<Choice> {
         let capacity = LARGE.min(1 << bits);
-        let (clock, growth) = self
+        let (flush_loop, growth) = self
             .bounds
-            .growth_per_trip(cell, capacity / SHORTEST_PERIOD)?;
-        Some(Wish {
-            // One trip is spare, since the header's own additions may come before its check.
+            .growth_per_iteration(cell, capacity / SHORTEST_PERIOD)?;
+        Some(Choice {
+            // One iteration is spare, since the header's own additions may come before its check.
             period: ((capacity - 1) / growth.max(1) - 1) as u32,
-            ..Wish::of(Kind::Narrow { bits, clock })
+            ..Choice::of(Kind::Narrow { bits, flush_loop })
         })
     }
 }
 
-impl Wish {
+impl Choice {
     fn of(kind: Kind) -> Self {
         Self {
             kind,
-            guards: Vec::new(),
+            checks: Vec::new(),
             period: 0,
         }
     }

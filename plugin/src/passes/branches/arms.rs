@@ -1,4 +1,4 @@
-//! Numbers the ways that lanes can go at a branch, and computes which one a lane takes.
+//! Numbers the arms of a branch, and computes which one a lane takes.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
@@ -10,22 +10,22 @@ use inkwell::values::{BasicValueEnum, InstructionValue, IntValue, PhiValue};
 
 use crate::llvm::{Call, Callee, Emit, Fork, FunctionExt, constant_u64, successors};
 
-pub struct Ways<'ctx> {
+pub struct Arms<'ctx> {
     condition: IntValue<'ctx>,
     cases: Option<Vec<IntValue<'ctx>>>,
-    /// The way of each successor. They count up from 0, in the order of first appearance.
+    /// The arm of each successor. They count up from 0, in the order of first appearance.
     pub of_successor: Vec<u32>,
 }
 
-/// Consecutive cases, whose ways are the same or consecutive too.
+/// Consecutive cases, whose arms are the same or consecutive too.
 struct Run<'ctx> {
     first: IntValue<'ctx>,
     length: u32,
-    way: u32,
+    arm: u32,
     rises: bool,
 }
 
-impl<'ctx> Ways<'ctx> {
+impl<'ctx> Arms<'ctx> {
     pub fn of_bit(condition: IntValue<'ctx>) -> Self {
         Self {
             condition,
@@ -68,7 +68,7 @@ impl<'ctx> Ways<'ctx> {
         self.of_successor.iter().max().map_or(0, |last| last + 1)
     }
 
-    /// This lane's way, as an `i32`.
+    /// This lane's arm, as an `i32`.
     pub fn taken(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
         let Some(cases) = &self.cases else {
             return emit.select(self.condition, emit.i32(0), 1);
@@ -77,12 +77,12 @@ impl<'ctx> Ways<'ctx> {
         for run in runs(cases, &self.of_successor[1..]) {
             let offset = emit.sub(self.condition, run.first);
             let last = offset.get_type().const_int((run.length - 1).into(), false);
-            let way = if run.rises {
-                emit.add(emit.to_i32(offset), u64::from(run.way))
+            let arm = if run.rises {
+                emit.add(emit.to_i32(offset), u64::from(run.arm))
             } else {
-                emit.i32(run.way)
+                emit.i32(run.arm)
             };
-            taken = emit.select(emit.compare(last, ULT, offset), taken, way);
+            taken = emit.select(emit.compare(last, ULT, offset), taken, arm);
         }
         taken
     }
@@ -97,25 +97,25 @@ fn numbered(keys: impl Iterator<Item: Eq + Hash>) -> Vec<u32> {
     keys.map(number).collect()
 }
 
-fn runs<'ctx>(cases: &[IntValue<'ctx>], ways: &[u32]) -> Vec<Run<'ctx>> {
-    let keyed = (cases.iter().zip(ways)).map(|(&it, &way)| (constant_u64(it.into()), it, way));
-    let mut cases = Vec::from_iter(keyed.filter(|&(.., way)| way != 0));
+fn runs<'ctx>(cases: &[IntValue<'ctx>], arms: &[u32]) -> Vec<Run<'ctx>> {
+    let keyed = (cases.iter().zip(arms)).map(|(&it, &arm)| (constant_u64(it.into()), it, arm));
+    let mut cases = Vec::from_iter(keyed.filter(|&(.., arm)| arm != 0));
     cases.sort_by_key(|&(number, ..)| number);
     let mut runs = Vec::<Run>::new();
     let mut previous = None;
-    for (number, first, way) in cases {
+    for (number, first, arm) in cases {
         let follows = previous.zip(number).is_some_and(|(a, b)| b - a == 1);
         previous = number;
         match runs.last_mut().filter(|_| follows) {
-            Some(run) if !run.rises && way == run.way => run.length += 1,
-            Some(run) if (run.rises || run.length == 1) && way == run.way + run.length => {
+            Some(run) if !run.rises && arm == run.arm => run.length += 1,
+            Some(run) if (run.rises || run.length == 1) && arm == run.arm + run.length => {
                 run.rises = true;
                 run.length += 1;
             }
             _ => runs.push(Run {
                 first,
                 length: 1,
-                way,
+                arm,
                 rises: false,
             }),
         }
@@ -123,7 +123,7 @@ fn runs<'ctx>(cases: &[IntValue<'ctx>], ways: &[u32]) -> Vec<Run<'ctx>> {
     runs
 }
 
-/// In `case 1: case 2: f();` both labels are one way, but clang gives each a block to count it in.
+/// In `case 1: case 2: f();` both labels are one arm, but clang gives each a block to count it in.
 /// Follows them to where the code starts.
 fn statement_of<'ctx>(
     mut block: BasicBlock<'ctx>,
@@ -145,7 +145,7 @@ fn statement_of<'ctx>(
 }
 
 /// Where an edge leads, and the values that it brings. LLVM splits edges to count them, which does
-/// not make ways of them.
+/// not make arms of them.
 fn arrival<'ctx>(
     from: BasicBlock<'ctx>,
     to: BasicBlock<'ctx>,

@@ -88,12 +88,12 @@ pub fn file_at(address: *const c_void) -> Option<(PathBuf, usize)> {
 impl Library {
     /// Reads the symbols of the library that exports [`Symbol::Anchor`] at this address.
     pub fn around(anchor: *const c_void) -> Result<Self, Error> {
-        let (path, base) = file_at(anchor).ok_or_else(|| Error::Host("it is in no file".into()))?;
+        let (path, base) = file_at(anchor).ok_or_else(|| Error::Iree("it is in no file".into()))?;
         // SAFETY: the file is already mapped as code, so nothing may change it.
         let file = File::open(&path).and_then(|file| unsafe { Mmap::map(&file) });
         let file = file.map_err(Error::io(format!("cannot read {}", path.display())))?;
         let elf = ElfFile64::<Endianness>::parse(&*file)
-            .map_err(|error| Error::Host(format!("{}: {error}", path.display())))?;
+            .map_err(|error| Error::Iree(format!("{}: {error}", path.display())))?;
         let loaded = |start: u64, size: u64| base + start as usize..base + (start + size) as usize;
 
         let mut symbols = HashMap::new();
@@ -105,7 +105,7 @@ impl Library {
         }
         if symbols.get(&Symbol::Anchor).map(|found| found.start) != Some(anchor as usize) {
             let path = path.display();
-            return Err(Error::Host(format!(
+            return Err(Error::Iree(format!(
                 "{path} is not the file that is running"
             )));
         }
@@ -128,7 +128,7 @@ impl Library {
                 .iter()
                 .find(|(key, _)| *key == symbol)
                 .map_or("", |(_, name)| name);
-            Error::Host(format!("its symbol table lacks {name}"))
+            Error::Iree(format!("its symbol table lacks {name}"))
         })
     }
 

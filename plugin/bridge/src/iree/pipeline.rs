@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::symbols::{Library, Symbol};
-use super::{HostModule, guard, library};
+use super::{IreeModule, catch_failure, library};
 use crate::error::Error;
 use crate::job::Job;
 
@@ -28,16 +28,16 @@ pub fn has_run() -> bool {
 }
 
 fn assume(holds: bool, what: &str) -> Result<(), Error> {
-    (holds.then_some(())).ok_or_else(|| Error::Host(format!("{what} is not laid out as expected")))
+    (holds.then_some(())).ok_or_else(|| Error::Iree(format!("{what} is not laid out as expected")))
 }
 
 /// A `PassBuilder` asks its target for callbacks through a virtual function. This takes that
 /// function's place in the vtable, or gives it back.
 pub fn intercept_builders(wanted: bool) -> Result<(), Error> {
-    let host = library()?;
-    let original = host.find(Symbol::TargetCallbacks)?.start;
+    let iree = library()?;
+    let original = iree.find(Symbol::TargetCallbacks)?.start;
     let ours = register_with_target as *const () as usize;
-    let entries = host.find(Symbol::TargetVtable)?.step_by(WORD);
+    let entries = iree.find(Symbol::TargetVtable)?.step_by(WORD);
     // SAFETY: a vtable is aligned words that live for good, and that nothing else writes.
     let entries = entries.map(|entry| unsafe { AtomicUsize::from_ptr(entry as *mut usize) });
     let is_it = |entry: &&AtomicUsize| [original, ours].contains(&entry.load(Ordering::Relaxed));
@@ -53,7 +53,7 @@ pub fn intercept_builders(wanted: bool) -> Result<(), Error> {
         return Ok(());
     }
     let page = entry.as_ptr() as usize & !(PAGE - 1);
-    // SAFETY: the page holds the host's data, which stays readable.
+    // SAFETY: the page holds IREE's data, which stays readable.
     let protect = |rights| match unsafe { libc::mprotect(page as _, PAGE, rights) } {
         0 => Ok(()),
         _ => Err(Error::io("cannot attach to IREE")(
@@ -62,7 +62,7 @@ pub fn intercept_builders(wanted: bool) -> Result<(), Error> {
     };
     protect(libc::PROT_READ | libc::PROT_WRITE)?;
     entry.store(value, Ordering::Relaxed);
-    if host.relocated.contains(&(page + PAGE - 1)) {
+    if iree.relocated.contains(&(page + PAGE - 1)) {
         protect(libc::PROT_READ)?;
     }
     Ok(())
@@ -72,7 +72,7 @@ unsafe extern "C" fn register_with_target(target: *mut usize, builder: *mut usiz
     type Original = unsafe extern "C" fn(*mut usize, *mut usize);
     // SAFETY: these are the arguments of the function whose place this took.
     unsafe {
-        guard(|| {
+        catch_failure(|| {
             library()?.function::<Original>(Symbol::TargetCallbacks)?(target, builder);
             Ok(())
         });
@@ -128,9 +128,9 @@ struct PassManager {
     end: *mut *mut usize,
 }
 
-/// Where a `PassBuilder` keeps the extension point's callbacks, in words. The host is given a
+/// Where a `PassBuilder` keeps the extension point's callbacks, in words. IREE is given a
 /// builder that is empty but for one list, at each place in turn, until it calls what is in it.
-fn callbacks_offset(host: &Library) -> Result<usize, Error> {
+fn callbacks_offset(iree: &Library) -> Result<usize, Error> {
     const MOST_WORDS: usize = 1024;
     static OFFSET: OnceLock<Option<usize>> = OnceLock::new();
     unsafe extern "C" fn note(callback: *const Callback, _: *mut PassManager) {
@@ -139,7 +139,7 @@ fn callbacks_offset(host: &Library) -> Result<usize, Error> {
     }
     type InvokeAll = unsafe extern "C" fn(*mut usize, *mut usize, u64, u32);
     // SAFETY: it takes the builder, a pass manager, and two values that it only passes on.
-    let invoke_all = unsafe { host.function::<InvokeAll>(Symbol::InvokeLast)? };
+    let invoke_all = unsafe { iree.function::<InvokeAll>(Symbol::InvokeLast)? };
     let is_at = |&offset: &usize| {
         let mut called = 0;
         let mut callback = Callback::new([&raw mut called, null_mut()], note);
@@ -149,7 +149,7 @@ fn callbacks_offset(host: &Library) -> Result<usize, Error> {
             capacity: 1,
         };
         let mut builder = [0; MOST_WORDS + 2];
-        // SAFETY: the host only reads its list, which is empty until ours lies on it.
+        // SAFETY: IREE only reads its list, which is empty until ours lies on it.
         unsafe {
             builder
                 .as_mut_ptr()
@@ -168,7 +168,7 @@ fn callbacks_offset(host: &Library) -> Result<usize, Error> {
 ///
 /// # Safety
 ///
-/// `builder` must be one of the host's.
+/// `builder` must be one of IREE's.
 pub unsafe extern "C" fn register(builder: *mut usize) {
     // SAFETY: in every IREE that loads pass plugins, a builder starts with its target.
     unsafe { add_callback(builder, *builder as *mut usize) };
@@ -176,8 +176,8 @@ pub unsafe extern "C" fn register(builder: *mut usize) {
 
 /// Adds our callback to a `PassBuilder`, unless it has it.
 unsafe fn add_callback(builder: *mut usize, target: *mut usize) {
-    // SAFETY: the offset is the host's own, and the list grows as a SmallVector does, by malloc.
-    guard(|| unsafe {
+    // SAFETY: the offset is IREE's own, and the list grows as a SmallVector does, by malloc.
+    catch_failure(|| unsafe {
         let list = builder
             .add(callbacks_offset(library()?)?)
             .cast::<Callbacks>();
@@ -214,23 +214,23 @@ unsafe fn add_callback(builder: *mut usize, target: *mut usize) {
     });
 }
 
-/// Only the host can make a pass. So it makes an `invalidate<all>`, which is then made to run ours.
+/// Only IREE can make a pass. So it makes an `invalidate<all>`, which is then made to run ours.
 unsafe extern "C" fn add_passes(callback: *const Callback, manager: *mut PassManager) {
     type Parse = unsafe extern "C" fn(*mut usize, *mut usize, *mut PassManager, *const u8, usize);
     // SAFETY: the callback holds its builder and target. Each layout is checked before it is written to.
-    guard(|| unsafe {
-        let (host, [builder, target]) = (library()?, (*callback).data);
-        let parse = host.function::<Parse>(Symbol::ParsePipeline)?;
+    catch_failure(|| unsafe {
+        let (iree, [builder, target]) = (library()?, (*callback).data);
+        let parse = iree.function::<Parse>(Symbol::ParsePipeline)?;
         let add = |passes: &str| {
             // An llvm::Error is a pointer, whose lowest bit may say that it is unchecked.
             let mut error = 0;
             parse(&mut error, builder, manager, passes.as_ptr(), passes.len());
             (error <= 1)
                 .then_some(())
-                .ok_or_else(|| Error::Host(format!("it lacks one of the passes {passes}")))
+                .ok_or_else(|| Error::Iree(format!("it lacks one of the passes {passes}")))
         };
 
-        let vtable = host.find(Symbol::TargetVtable)?.start + VTABLE_HEADER;
+        let vtable = iree.find(Symbol::TargetVtable)?.start + VTABLE_HEADER;
         assume(
             !target.is_null() && *target == vtable,
             "PassBuilder's target",
@@ -244,26 +244,26 @@ unsafe extern "C" fn add_passes(callback: *const Callback, manager: *mut PassMan
         add("invalidate<all>")?;
         assume(size() == old_size.wrapping_add(WORD), "PassManager")?;
         let pass = *(*manager).end.sub(1);
-        take_over(host, pass)?;
+        take_over(iree, pass)?;
         let mut passes = PASSES.lock().unwrap_or_else(PoisonError::into_inner);
         passes.insert(pass as usize, (target as usize, job));
         add(after)
     });
 }
 
-fn original_run(host: &Library) -> Symbol {
-    match host.find(Symbol::PassRunImpl) {
+fn original_run(iree: &Library) -> Symbol {
+    match iree.find(Symbol::PassRunImpl) {
         Ok(_) => Symbol::PassRunImpl,
         Err(_) => Symbol::PassRun,
     }
 }
 
 /// Points the pass at [`run`]. Up to LLVM 23 it has a vtable, and later its own function pointers.
-unsafe fn take_over(host: &Library, pass: *mut usize) -> Result<(), Error> {
+unsafe fn take_over(iree: &Library, pass: *mut usize) -> Result<(), Error> {
     const MOST_WORDS: usize = 6;
     static VTABLE: OnceLock<Vec<usize>> = OnceLock::new();
-    let symbol = original_run(host);
-    let (original, ours) = (host.find(symbol)?.start, run as *const () as usize);
+    let symbol = original_run(iree);
+    let (original, ours) = (iree.find(symbol)?.start, run as *const () as usize);
     // SAFETY: the pass starts with one or the other, and the search stops at the first that fits.
     unsafe {
         if symbol == Symbol::PassRunImpl {
@@ -271,7 +271,7 @@ unsafe fn take_over(host: &Library, pass: *mut usize) -> Result<(), Error> {
             place.inspect(|&index| *pass.add(index) = ours);
             return assume(place.is_some(), "a pass");
         }
-        let vtable = host.find(Symbol::PassVtable)?;
+        let vtable = iree.find(Symbol::PassVtable)?;
         assume(*pass == vtable.start + VTABLE_HEADER, "a pass")?;
         let entries = vtable.step_by(WORD).map(|entry| *(entry as *const usize));
         let copy = VTABLE.get_or_init(|| {
@@ -294,20 +294,20 @@ unsafe extern "C" fn run(
 ) -> *mut usize {
     type Run = unsafe extern "C" fn(*mut usize, *mut usize, *mut usize, *mut usize);
     HAS_RUN.store(true, Ordering::Relaxed);
-    guard(|| {
-        let host = library()?;
+    catch_failure(|| {
+        let iree = library()?;
         let entry =
             (PASSES.lock().unwrap_or_else(PoisonError::into_inner)).remove(&(pass as usize));
-        let (target, job) = entry.ok_or_else(|| Error::Host("it ran one pipeline twice".into()))?;
+        let (target, job) = entry.ok_or_else(|| Error::Iree("it ran one pipeline twice".into()))?;
         // SAFETY: these are the arguments of a module pass, and the target of its pipeline.
         unsafe {
-            job.run(&HostModule::new(
-                host,
+            job.run(&IreeModule::new(
+                iree,
                 module,
                 analyses,
                 target as *mut usize,
             ))?;
-            host.function::<Run>(original_run(host))?(result, pass, module, analyses);
+            iree.function::<Run>(original_run(iree))?(result, pass, module, analyses);
         }
         Ok(())
     });
