@@ -1,4 +1,4 @@
-# The project's tasks. docs/setup.md describes them and their variables.
+# The project's tasks. docs/contributing/building.md describes them and their variables.
 
 PYTHON ?= python3
 TOOLCHAIN ?= auto
@@ -85,7 +85,7 @@ setup-cuda:
 setup-mpi:
 	@$(SET_UP) --mpi
 
-# docs/hosts.md describes these. The stem is a version of LLVM.
+# docs/reference/compilers.md describes these. The stem is a version of LLVM.
 .PHONY: test-hosts test-newest
 .PRECIOUS: target/plugin-llvm%
 WITH_LLVM = $(TOOLS) export LLVM_BIN="$$LLVM$*_BIN" FILECHECK="$$LLVM$*_FILECHECK" \
@@ -138,7 +138,7 @@ test-newest-rocm: build setup-llvm19 setup-mpi setup-reports
 setup-reports:
 	@$(SET_UP) --reports
 
-# docs/install.md describes these.
+# docs/guides/install.md describes these.
 .PHONY: install dist test-install
 PREFIX ?= /usr/local
 PRODUCTS = target/release
@@ -151,8 +151,9 @@ install: build
 	install -D -m 644 -t "$(INSTALLED)/lib" $(PRODUCTS)/libgpupgo_rt.a
 	install -D -m 644 -t "$(INSTALLED)/lib/cmake/gpupgo" cmake/*
 	install -D -m 644 -t "$(INSTALLED)/include" runtime/include/*
-	install -D -m 644 -t "$(INSTALLED)/share/doc/gpupgo" LICENSE README.md
-	install -D -m 644 -t "$(INSTALLED)/share/doc/gpupgo/docs" $(wildcard docs/*.*)
+	for page in LICENSE *.md $$(find docs -type f) bench/README.md examples/README.md; do \
+		install -D -m 644 $$page "$(INSTALLED)/share/doc/gpupgo/$$page" || exit; \
+	done
 	for shell in bash:bash-completion/completions/gpupgo zsh:zsh/site-functions/_gpupgo \
 		fish:fish/vendor_completions.d/gpupgo.fish; do \
 		$(PRODUCTS)/gpupgo completions $${shell%:*} > target/completions.$$$$ && \
@@ -168,7 +169,7 @@ dist: build
 test-install: build setup-iree setup-llvm19 setup-reports
 	@$(TOOLS) tests/install.sh
 
-# docs/iree.md describes these.
+# docs/guides/iree.md describes these.
 .PHONY: setup-iree demo-iree test-iree-all
 
 setup-iree:
@@ -182,7 +183,7 @@ test-iree-all: build
 	@$(TOOLS) IREE_RELEASES="$$(sed -n 's/^IREE_\([0-9]*\)_\([0-9]*\)=.*/\1.\2/p' $(SETTINGS))" \
 		cargo test --release --package gpupgo-tests --test iree
 
-# docs/cuda.md describes these, and their variables.
+# docs/guides/cuda.md describes these, and their variables.
 .PHONY: test-gpu test-gpu-build test-gpu-run test-gpu-check
 GPU_TESTS := target/gpu-tests
 RESULTS ?= $(GPU_TESTS)/results

@@ -34,7 +34,7 @@ gpupgo report iree | grep '2 of 2 dispatches ran'
 # The shell block of that number under "In CI".
 recipe() {
   awk -v wanted="$1" '/^## /{ on = $0 == "## In CI" } on && /^```/{ ++fences; next }
-    on && fences == 2 * wanted - 1' "$root/docs/your-build.md"
+    on && fences == 2 * wanted - 1' "$root/docs/guides/build-systems.md"
 }
 export CMAKE_TOOLCHAIN_FILE=$work/toolchain.cmake
 cat >"$CMAKE_TOOLCHAIN_FILE" <<END

@@ -37,7 +37,8 @@ pub fn setting(name: &str) -> Result<PathBuf> {
         Some(pairs.find(|(key, _)| *key == name)?.1.into())
     };
     let value = env::var_os(name).or_else(from_file);
-    let value = value.with_context(|| format!("{name} is not set; docs/setup.md says how"))?;
+    let value = value
+        .with_context(|| format!("{name} is not set; docs/contributing/building.md says how"))?;
     Ok(value.into())
 }
 

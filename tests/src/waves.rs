@@ -1,4 +1,4 @@
-//! Reads wave data as `docs/table-format.md` describes it, and checks it against a source's comments.
+//! Reads wave data as `docs/contributing/formats.md` describes it, and checks it against a source's comments.
 
 use std::collections::BTreeMap;
 use std::fs;

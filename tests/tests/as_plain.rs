@@ -78,7 +78,7 @@ fn a_recursion_that_fitted_the_stack_still_does() {
     linked.run().succeed().assert_prints_as(&plain);
 }
 
-/// docs/overhead.md says why some are left.
+/// docs/reference/overhead.md says why some are left.
 #[test]
 fn few_floating_point_results_change_and_none_without_fusing_across_statements() {
     const KERNELS: u64 = 120;

@@ -186,7 +186,7 @@ fn try_compiler(findings: &mut Findings, name: Option<&OsStr>) -> Result<()> {
 }
 
 fn guards(compiler: &Compiler) -> Result<String> {
-    let faults = "LLVM's known faults (docs/hosts.md)";
+    let faults = "LLVM's known faults (docs/reference/compilers.md)";
     ensure!(
         compiler.links_with_plugin(),
         "no ld.lld beside the compiler can load the plugin, so with -fgpu-rdc, LTO or the new driver \

@@ -1,4 +1,4 @@
-//! The report as JSON. `docs/report.md` describes it. Keys may be added, and never change.
+//! The report as JSON. `docs/reference/report.md` describes it. Keys may be added, and never change.
 
 use std::io::{self, Write};
 use std::path::Path;

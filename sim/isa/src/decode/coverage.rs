@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::Processor;
 use crate::wave::WaveSize;
 
-/// Parts of the names of the instructions that the simulator lacks. `docs/simulator-isa.md` lists the same.
+/// Parts of the names of the instructions that the simulator lacks. `docs/contributing/interpreter.md` lists the same.
 #[rustfmt::skip]
 const LACKING: &[&str] = &[
     // Transposing loads from global memory, and of 6-bit elements.
