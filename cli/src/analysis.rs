@@ -116,7 +116,7 @@ pub fn report(
             continue;
         }
         report.sides.push(side.clone());
-        report.has_wave_data |= !waves.is_empty();
+        report.has_wave_data |= waves.has_branches();
         if let Some(why) = why_no_source {
             ranking.add(waves, None);
             if is_ir && dispatches::are_in(&own) {
@@ -124,7 +124,7 @@ pub fn report(
                 continue;
             }
             // `--generate --divergence` is not meant to give coverage.
-            if waves.is_empty() || !is_ir {
+            if !waves.has_branches() || !is_ir {
                 note(format!(
                     "the {side} report has functions, but no source: {why}"
                 ));

@@ -11,7 +11,7 @@ use crate::cursor::words;
 use crate::kind::Kind;
 use crate::names::{self, Names};
 use crate::profile::{FunctionKey, Profile};
-use crate::table::{self, Record, Table, Term};
+use crate::table::{self, Record, Table, Tally, Term};
 use crate::waves;
 
 pub const MAX_RECORDS: u64 = 1 << 24;
@@ -54,7 +54,7 @@ impl Memory for Image<'_> {
 /// What a module had counted at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
-    /// Every record's counters, in order, then every branch's, and then any uniform counters.
+    /// Every record's counters, in order, then every branch's, any uniform counters, and every tally's.
     pub counters: Vec<u64>,
     /// Every record's MC/DC bitmap, in order.
     pub bitmaps: Vec<u8>,
@@ -71,10 +71,11 @@ pub struct Module {
     branching: Vec<Arc<waves::Function>>,
     /// None, or one for each of the records' counters.
     uniform_count: usize,
+    tallies: Vec<Tally>,
 }
 
 impl Module {
-    /// Reads the table at `address`, and the records, terms, names and branches that it points to.
+    /// Reads the table at `address`, and the records, terms, names, branches and tallies that it points to.
     pub fn read(memory: &dyn Memory, address: u64) -> Result<Self, Error> {
         let table = read_table(memory, address)?;
         let kind = Kind::new(table.profile_version.get(), "profile_version")?;
@@ -90,7 +91,9 @@ impl Module {
             description => waves::read_description(description)?,
         };
         let counters = check_records(&table, &records, &names)?;
-        let uniform_count = uniform_count(&table, kind, counters, &branching)?;
+        let tallies: Vec<Tally> = read_array(memory, "tallies", table.tallies, table.tally_count)?;
+        let others = waves::counter_count(&branching).saturating_add(counters_of(&tallies));
+        let uniform_count = uniform_count(&table, kind, counters, others)?;
         check_terms(&table, &terms)?;
         let functions = records.iter().map(FunctionKey::from).collect();
         Ok(Self {
@@ -101,6 +104,7 @@ impl Module {
             names,
             branching,
             uniform_count,
+            tallies,
         })
     }
 
@@ -127,7 +131,7 @@ impl Module {
         Ok(Counts { counters, bitmaps })
     }
 
-    /// Adds every function, name and branch to `profile`, with `counts` in the shape that
+    /// Adds every function, name, branch and tally to `profile`, with `counts` in the shape that
     /// [`Self::read_counts`] gives.
     pub fn add_to(&self, profile: &mut Profile, counts: &Counts) -> Result<(), Error> {
         profile.expect_kind(self.kind)?;
@@ -142,6 +146,12 @@ impl Module {
             counts.bitmaps.len() as u64,
         )?;
         let all = &counts.counters;
+        let (all, mut of_tallies) = all.split_at(all.len() - counters_of(&self.tallies) as usize);
+        for tally in &self.tallies {
+            let own;
+            (own, of_tallies) = of_tallies.split_at(tally.counter_count.get() as usize);
+            profile.waves.add_tally(tally.key.get(), own);
+        }
         let (mut counters, mut uniform) = all.split_at(all.len() - self.uniform_count);
         let mut bitmaps = &counts.bitmaps[..];
         for key in &self.functions {
@@ -182,25 +192,26 @@ impl Module {
     }
 }
 
+/// An earlier format's table is shorter, and the fields that it lacks are 0.
 fn read_table(memory: &dyn Memory, address: u64) -> Result<Table, Error> {
     let mut table = Table::new_zeroed();
-    let whole = read_into(memory, "table", address, table.as_mut_bytes());
-    if whole.is_err() {
-        // Another format's table may be shorter than ours, and should still be named.
-        read_into(memory, "magic", address, &mut table.as_mut_bytes()[..16])?;
-    }
-    match (table.magic.get(), table.version.get()) {
-        (table::MAGIC, table::VERSION) => whole.map(|()| table),
-        (table::MAGIC, 0) => Err(Error::invalid("version", "there is no table format 0")),
-        (table::MAGIC, found) => Err(Error::NewerTable { found }),
-        _ => Err(Error::ForeignTable),
-    }
+    read_into(memory, "magic", address, &mut table.as_mut_bytes()[..16])?;
+    let size = match (table.magic.get(), table.version.get()) {
+        (table::MAGIC, table::VERSION) => size_of::<Table>(),
+        (table::MAGIC, 1) => table::FIRST_SIZE,
+        (table::MAGIC, 0) => return Err(Error::invalid("version", "there is no table format 0")),
+        (table::MAGIC, found) => return Err(Error::NewerTable { found }),
+        _ => return Err(Error::ForeignTable),
+    };
+    read_into(memory, "table", address, &mut table.as_mut_bytes()[..size])?;
+    Ok(table)
 }
 
 fn check_sizes(table: &Table) -> Result<(), Error> {
     let (slots, cells) = (table.slot_count.get(), table.cell_count.get());
     for (field, value, limit) in [
         ("record_count", table.record_count, MAX_RECORDS),
+        ("tally_count", table.tally_count, MAX_RECORDS),
         ("counter_count", table.counter_count, MAX_COUNTERS),
         ("cell_count", table.cell_count, MAX_COUNTERS),
         ("term_count", table.term_count, MAX_COUNTERS),
@@ -255,14 +266,14 @@ fn check_records(table: &Table, records: &[Record], names: &Names) -> Result<u64
     expect_total("bitmaps_size", table.bitmaps_size, bitmap_bytes).map(|()| counters)
 }
 
+fn counters_of(tallies: &[Tally]) -> u64 {
+    let counts = tallies.iter().map(|tally| tally.counter_count.get());
+    counts.map(u64::from).sum()
+}
+
 /// Only the table's total tells whether the records' `counters` have uniform ones.
-fn uniform_count(
-    table: &Table,
-    kind: Kind,
-    counters: u64,
-    branching: &[Arc<waves::Function>],
-) -> Result<usize, Error> {
-    let known = waves::counter_count(branching).saturating_add(counters);
+fn uniform_count(table: &Table, kind: Kind, counters: u64, others: u64) -> Result<usize, Error> {
+    let known = others.saturating_add(counters);
     if kind.has_uniform_counters() && table.counter_count == known.saturating_add(counters) {
         return Ok(counters as usize);
     }

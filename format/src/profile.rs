@@ -71,7 +71,7 @@ impl Sums {
     }
 }
 
-fn add_each(sums: &mut [u64], counts: &[u64]) {
+pub(crate) fn add_each(sums: &mut [u64], counts: &[u64]) {
     for (sum, count) in sums.iter_mut().zip(counts) {
         *sum = sum.wrapping_add(*count);
     }

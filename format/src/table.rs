@@ -16,7 +16,10 @@ pub const SYMBOL_PREFIX: &str = "__llvm_offload_prf_";
 pub const MAGIC: u64 = u64::from_le_bytes(*b"\xffgpupgo\0");
 
 /// The format version that the plugin writes.
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
+
+/// The bytes of a table of version 1, which ends before [`Table::tallies`].
+pub const FIRST_SIZE: usize = std::mem::offset_of!(Table, tallies);
 
 /// The table itself. Addresses are the device's, and are 0 where the matching size is.
 #[derive(Clone, Copy, Debug, Default, FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned)]
@@ -38,7 +41,7 @@ pub struct Table {
     pub cell_count: U64,
     /// How many leading cells are the counters of the same index.
     pub direct_count: U64,
-    /// The counters of all records, and then those of all branches.
+    /// The counters of all records, then those of all branches, and last those of all tallies.
     pub counter_count: U64,
     /// The address of an array of [`Term`].
     pub terms: U64,
@@ -55,6 +58,19 @@ pub struct Table {
     /// The address of what [`crate::waves::describe`] makes of the branches that are counted.
     pub branches: U64,
     pub branches_size: U64,
+    /// The address of an array of [`Tally`].
+    pub tallies: U64,
+    pub tally_count: U64,
+}
+
+/// Counters that have no place in LLVM's profile. Its counters follow those of the tally before it.
+///
+/// Only a report knows what they mean, from the [block map](crate::blocks) that has the same key.
+#[derive(Clone, Copy, Debug, Default, FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct Tally {
+    pub key: U64,
+    pub counter_count: U32,
 }
 
 /// One function. Its counters follow those of the record before it.

@@ -1,6 +1,8 @@
-//! Wave data: for each branch, how many waves and lanes reached it, and how often they diverged.
+//! Wave data: the counts for which LLVM's profiles have no place, in a file beside each of them.
 //!
-//! LLVM's profiles have no place for it, so it has a file of its own beside each of them.
+//! It has, for each branch, how many waves and lanes reached it, and how often they diverged. It also
+//! has *tallies*: lists of counters under a key, which are summed with no knowledge of what they
+//! count. A new kind of count is a tally, and needs nothing new of the runtime or of `merge`.
 
 mod encoding;
 
@@ -9,10 +11,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use encoding::read_description;
-pub use encoding::{MAGIC, VERSION, describe, read, write};
+pub use encoding::{MAGIC, VERSION, describe, read, read_description, write};
 
 use crate::Error;
+use crate::profile::add_each;
 
 /// The wave data that belongs to a raw or merged profile, if there is any, is in this file.
 pub fn path_beside(profile: &Path) -> PathBuf {
@@ -131,11 +133,31 @@ pub struct Counts<'a> {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Waves {
     functions: BTreeMap<Arc<Function>, Box<[u64]>>,
+    /// By key and length. One that counted nothing is left out.
+    tallies: BTreeMap<(u64, usize), Box<[u64]>>,
 }
 
 impl Waves {
     pub fn is_empty(&self) -> bool {
-        self.functions.is_empty()
+        !self.has_branches() && self.tallies.is_empty()
+    }
+
+    pub fn has_branches(&self) -> bool {
+        !self.functions.is_empty()
+    }
+
+    /// The key and the counters of each tally that counted anything.
+    pub fn tallies(&self) -> impl ExactSizeIterator<Item = (u64, &[u64])> {
+        (self.tallies.iter()).map(|(&(key, _), counters)| (key, &**counters))
+    }
+
+    /// Adds `counters` to the tally of that key and length, modulo 2^64.
+    pub fn add_tally(&mut self, key: u64, counters: &[u64]) {
+        if counters.iter().any(|&count| count != 0) {
+            let zeros = || vec![0; counters.len()].into();
+            let sums = self.tallies.entry((key, counters.len()));
+            add_each(sums.or_insert_with(zeros), counters);
+        }
     }
 
     /// Each function with the counts of its branches, in the order of their names.
@@ -176,11 +198,15 @@ impl Waves {
         for (function, counters) in &other.functions {
             self.add_counters(function, counters);
         }
+        for (key, counters) in other.tallies() {
+            self.add_tally(key, counters);
+        }
     }
 
     /// Sets every count to zero, and keeps the branches.
     pub fn clear_counts(&mut self) {
         self.functions.values_mut().for_each(|sums| sums.fill(0));
+        self.tallies.clear();
     }
 
     /// There must be as many counters as the functions have.
@@ -195,9 +221,7 @@ impl Waves {
     fn add_counters(&mut self, function: &Arc<Function>, counters: &[u64]) {
         let zeros = || vec![0; counters.len()].into();
         let sums = self.functions.entry(function.clone()).or_insert_with(zeros);
-        for (sum, count) in sums.iter_mut().zip(counters) {
-            *sum = sum.wrapping_add(*count);
-        }
+        add_each(sums, counters);
     }
 }
 

@@ -126,7 +126,7 @@ fn a_bad_table_is_refused_by_field() {
     let cases: [(Change, &str); 20] = [
         (|t| t.magic.set(BASE), "magic: not a gpupgo table"),
         (|t| t.version.set(0), "version: there is no"),
-        (|t| t.version.set(2), "version: table format 2 is newer"),
+        (|t| t.version.set(3), "version: table format 3 is newer"),
         (
             |t| t.profile_version.set(12),
             "profile_version: raw profile version 12",

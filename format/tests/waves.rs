@@ -10,6 +10,9 @@ use gpupgo_format::waves::{self, Branch, BranchKind, Function, Placement, Waves}
 const FILE: &[u8] = include_bytes!("fixtures/profile-v1.profraw.waves");
 const TABLE: &[u8] = include_bytes!("fixtures/table-v1-branches.bin");
 
+/// The same with two tallies after the branches.
+const FILE_WITH_TALLIES: &[u8] = include_bytes!("fixtures/profile-v3.profraw.waves");
+
 /// Where the description starts in the file, and where the first function's wave size lies.
 const DESCRIPTION: usize = 32;
 const WAVE_SIZE: usize = DESCRIPTION + 29;
@@ -64,11 +67,33 @@ fn the_file_and_the_table_hold_the_same_branches() {
     assert_eq!(waves::read(FILE), Ok(stored()));
     assert_eq!(
         waves::write(&stored()),
-        [&FILE[..8], &[2], &FILE[9..]].concat()
+        [&FILE[..8], &[3], &FILE[9..], &[0; 8]].concat()
     );
     let profile = read_table(TABLE).unwrap();
     assert_eq!(profile.waves, stored());
     assert_eq!(profile.functions().next().unwrap().counters, [200]);
+}
+
+#[test]
+fn tallies_are_stored_and_summed_by_key_and_length() {
+    let mut waves = stored();
+    waves.add_tally(u64::MAX, &[1 << 40]);
+    waves.add_tally(7, &[1, 0, 3]);
+    waves.add_tally(8, &[0, 0]);
+    assert_eq!(waves::write(&waves), FILE_WITH_TALLIES);
+
+    waves.add_tally(7, &[5]);
+    waves.merge(&waves::read(FILE_WITH_TALLIES).unwrap());
+    let expected = [(7, &[5][..]), (7, &[2, 0, 6]), (u64::MAX, &[2 << 40])];
+    assert_eq!(Vec::from_iter(waves.tallies()), expected);
+    waves.clear_counts();
+    assert_eq!(waves.tallies().len(), 0);
+
+    let cuts = 0..FILE_WITH_TALLIES.len();
+    assert!(
+        cuts.into_iter()
+            .all(|length| waves::read(&FILE_WITH_TALLIES[..length]).is_err())
+    );
 }
 
 #[test]
@@ -114,7 +139,7 @@ fn a_bad_file_is_refused_by_field() {
     for (offset, patch, start) in [
         (0, &[0][..], "magic: not"),
         (8, &[0], "version: there is no"),
-        (8, &[3], "version: wave format 3 is newer"),
+        (8, &[4], "version: wave format 4 is newer"),
         (16, &[0xff; 8], "description_size: needs"),
         (24, &[12], "counter_count: is 12, but the branches have 11"),
         (DESCRIPTION, &[0xff, 0xff, 0x7f], "file_count: needs"),
@@ -149,7 +174,8 @@ fn what_is_read_from_corrupt_input_can_be_written_and_read_again() {
             })
         })
     };
-    let files = corruptions(FILE).flat_map(|bytes| waves::read(&bytes));
+    let files = corruptions(FILE).chain(corruptions(FILE_WITH_TALLIES));
+    let files = files.flat_map(|bytes| waves::read(&bytes));
     let tables = corruptions(TABLE).flat_map(|bytes| read_table(&bytes));
     for read in files.chain(tables.map(|profile| profile.waves)) {
         assert_eq!(waves::read(&waves::write(&read)), Ok(read));

@@ -11,11 +11,12 @@
 ; CHECK-NOT: __llvm_coverage_names
 ; CHECK: @__llvm_offload_prf_[[ID:[0-9a-f]+]] = protected addrspace(1) constant {{.*}} } {
 ; The magic, the format version, LLVM's version word and the wave size.
-; CHECK-SAME: i64 31357455119181823, i64 1, i64 72057594037927946, i64 [[WAVE]],
+; CHECK-SAME: i64 31357455119181823, i64 2, i64 72057594037927946, i64 [[WAVE]],
 ; One slot of one line, whose three cells are the three counters; and no terms.
 ; CHECK-SAME: i64 1, i64 128, ptr addrspace(1) @__gpupgo_cells_[[ID]], i64 3, i64 3, i64 3, ptr addrspace(1) null, i64 0,
 ; CHECK-SAME: ptr addrspace(1) @__gpupgo_records_[[ID]], i64 1,
-; CHECK-SAME: ptr addrspace(1) @__gpupgo_names_[[ID]], i64 10, ptr addrspace(1) null, i64 0, ptr addrspace(1) null, i64 0 }
+; CHECK-SAME: ptr addrspace(1) @__gpupgo_names_[[ID]], i64 10, ptr addrspace(1) null, i64 0, ptr addrspace(1) null, i64 0,
+; CHECK-SAME: ptr addrspace(1) null, i64 0 }
 ; CHECK: @llvm.used = {{.*}} @__llvm_offload_prf_[[ID]]
 ; MD5("f") starts 8fa14cdd754f91cc. Then the hash, 3 counters, no bitmap, and value sites 3, 1 and 0.
 ; CHECK: @__gpupgo_records_[[ID]] = {{.*}} c"\8F\A1L\DDuO\91\CC\07\00\00\00\00\00\00\00\03\00\00\00\00\00\00\00\03\00\01\00\00\00\00\00"

@@ -25,13 +25,14 @@ macro_rules! field {
     };
 }
 
-const ADDRESS_FIELDS: [usize; 6] = [
+const ADDRESS_FIELDS: [usize; 7] = [
     field!(cells),
     field!(terms),
     field!(records),
     field!(names),
     field!(bitmaps),
     field!(branches),
+    field!(tallies),
 ];
 
 /// What `gpupgo-lower` knows about a module.

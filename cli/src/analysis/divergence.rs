@@ -33,7 +33,7 @@ impl<'a> Ranking<'a> {
 
     /// Where the side has coverage, a function that changed since it ran is left out.
     pub fn add(&mut self, waves: &Waves, fit: Option<&Fit>) {
-        let names = fit.filter(|_| !waves.is_empty());
+        let names = fit.filter(|_| waves.has_branches());
         let names = names.map_or_else(HashSet::new, Fit::names);
         for (function, counts) in waves.functions() {
             let (name_ref, hash) = (name_ref(&function.name), function.hash);

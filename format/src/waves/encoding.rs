@@ -1,4 +1,4 @@
-//! The bytes of a wave file: a header, a description of the branches, and their counters.
+//! The bytes of a wave file: a header, a description of the branches, their counters, and tallies.
 //!
 //! A module's table points to such a description too.
 
@@ -16,7 +16,9 @@ use crate::names::push_uleb128;
 pub const MAGIC: u64 = u64::from_le_bytes(*b"\xffwaves\0\0");
 
 /// The format version that is written.
-pub const VERSION: u64 = 2;
+pub const VERSION: u64 = 3;
+
+const FIRST_WITH_TALLIES: u64 = 3;
 
 /// Many branches share a path, so a long one would cost far more time than its bytes.
 const MAX_PATH_BYTES: u64 = 1 << 14;
@@ -38,9 +40,14 @@ pub fn write(waves: &Waves) -> Vec<u8> {
     let counters = || waves.functions.values().flatten().copied();
     let sizes = [description.len(), counters().count()].map(|size| size as u64);
     let header = [MAGIC, VERSION].into_iter().chain(sizes);
+    let tallies = waves.tallies().flat_map(|(key, counters)| {
+        let header = [key, counters.len() as u64];
+        header.into_iter().chain(counters.iter().copied())
+    });
+    let rest = counters().chain([waves.tallies().len() as u64]);
     (header.flat_map(u64::to_le_bytes))
         .chain(description)
-        .chain(counters().flat_map(u64::to_le_bytes))
+        .chain(rest.chain(tallies).flat_map(u64::to_le_bytes))
         .collect()
 }
 
@@ -51,19 +58,26 @@ pub fn read(bytes: &[u8]) -> Result<Waves, Error> {
     if word("magic")? != MAGIC {
         return Err(Error::invalid("magic", "not gpupgo's wave data"));
     }
-    match word("version")? {
-        1..=VERSION => {}
+    let version = match word("version")? {
+        known @ 1..=VERSION => known,
         0 => return Err(Error::invalid("version", "there is no wave format 0")),
         found => return Err(Error::NewerWaves { found }),
-    }
+    };
     let (description_size, counter_count) = (word("description_size")?, word("counter_count")?);
     let functions = read_description(cursor.take("description_size", description_size, 1)?)?;
     expect_counters(&functions, counter_count)?;
     let counters = Vec::from_iter(words(cursor.take("counter_count", counter_count, 8)?));
-    expect_end(&cursor, "counter_count")?;
     let mut waves = Waves::default();
     waves.add_all(&functions, &counters);
-    Ok(waves)
+    if version < FIRST_WITH_TALLIES {
+        return expect_end(&cursor, "counter_count").map(|()| waves);
+    }
+    for _ in 0..cursor.value::<U64>("tally_count")?.get() {
+        let [key, length] = cursor.value::<[U64; 2]>("tally")?.map(U64::get);
+        let counters = words(cursor.take("tally", length, 8)?);
+        waves.add_tally(key, &Vec::from_iter(counters));
+    }
+    expect_end(&cursor, "tally_count").map(|()| waves)
 }
 
 /// The description of `functions`, whose counters then follow one another in this order.
@@ -103,7 +117,7 @@ pub fn describe<'a>(functions: impl ExactSizeIterator<Item = &'a Function>) -> V
     [bytes, files, body].concat()
 }
 
-pub(crate) fn read_description(bytes: &[u8]) -> Result<Vec<Arc<Function>>, Error> {
+pub fn read_description(bytes: &[u8]) -> Result<Vec<Arc<Function>>, Error> {
     let mut cursor = Cursor(bytes);
     let files = list(&mut cursor, "file_count", |cursor| {
         text(cursor, "file", MAX_PATH_BYTES).map(Arc::from)

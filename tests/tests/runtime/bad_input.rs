@@ -23,7 +23,7 @@ fn each_bad_table_gets_one_line() {
     let starts = [
         "not gathering code with LLVM's own GPU scheme",
         "skipping __llvm_offload_prf_huge for gfx1100: record_count: 18446744073709551615 is over",
-        "skipping __llvm_offload_prf_newer for gfx1100: version: table format 2 is newer",
+        "skipping __llvm_offload_prf_newer for gfx1100: version: table format 3 is newer",
         "skipping __llvm_offload_prf_pointers for gfx1100: magic: not a gpupgo table; LLVM's own",
         "skipping __llvm_offload_prf_wild for gfx1100: records: cannot read 32 bytes at 0x8: outside",
     ];
