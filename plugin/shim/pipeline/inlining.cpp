@@ -1,4 +1,4 @@
-// Has a build with LLVM's IR counters inline what a plain build would. src/passes/library.rs does the work.
+// Has a build with LLVM's IR counters or their profile inline what a plain build would. src/passes/library.rs does the work.
 
 #include "inlining.h"
 #include "run.h"
@@ -16,15 +16,33 @@ static std::string unoptimisedPasses(PassBuilder &PB) {
   return Passes;
 }
 
+// Nor does it show its target, but only a GPU's knows these passes.
+static bool buildsForGpu(PassBuilder &PB) {
+  return any_of(std::array{"amdgpu-always-inline", "generic-to-nvvm"}, [&](StringRef Pass) {
+    ModulePassManager Passes;
+    return !errorToBool(PB.parsePassPipeline(Passes, Pass));
+  });
+}
+
+// Unless the user has set it.
+static void switchOff(StringRef Name) {
+  cl::Option *Option = cl::getRegisteredOptions().lookup(Name);
+  if (Option && Option->getNumOccurrences() == 0)
+    Option->addOccurrence(0, Name, "false");
+}
+
 void inlineAsPlain(PassBuilder &PB) {
+  bool IsForGpu = buildsForGpu(PB);
+  // With a profile LLVM would optimise cold code for size.
+  if (IsForGpu)
+    switchOff("pgso");
   auto *Callbacks = PB.getPassInstrumentationCallbacks();
   std::string Passes = unoptimisedPasses(PB);
   if (!Callbacks || !StringRef(Passes).contains("PGOInstrumentation"))
     return;
-  // With counters LLVM would hold a callee back, to keep its caller small enough to inline.
-  cl::Option *Deferral = cl::getRegisteredOptions().lookup("enable-npm-pgo-inline-deferral");
-  if (Deferral && Deferral->getNumOccurrences() == 0 && StringRef(Passes).contains("PGOInstrumentationGen"))
-    Deferral->addOccurrence(0, Deferral->ArgStr, "false");
+  // With counters or a profile LLVM would hold a callee back, to keep its caller small enough to inline.
+  if (IsForGpu || StringRef(Passes).contains("PGOInstrumentationGen"))
+    switchOff("enable-npm-pgo-inline-deferral");
   Callbacks->registerBeforeNonSkippedPassCallback([IsEarly = true](StringRef Pass, IRUnit IR) mutable {
     auto *M = const_cast<Module *>(unitAs<Module>(IR));
     if (M && Pass == "ModuleInlinerWrapperPass" && std::exchange(IsEarly, false))

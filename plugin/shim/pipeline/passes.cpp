@@ -5,6 +5,7 @@
 #include "../faults/faults.h"
 #include "carriers.h"
 #include "inlining.h"
+#include "profile_use.h"
 #include "run.h"
 #include "../versions.h"
 
@@ -89,6 +90,7 @@ bool parsePass(StringRef Text, ModulePassManager &PM,
 
 void registerPasses(PassBuilder &PB) {
   inlineAsPlain(PB);
+  addProfileUse(PB);
   if (auto *Callbacks = PB.getPassInstrumentationCallbacks()) {
     Callbacks->registerBeforeNonSkippedPassCallback(precedeProfilePasses);
     Callbacks->registerAfterPassCallback(followProfilePasses);

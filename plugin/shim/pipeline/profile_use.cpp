@@ -1,0 +1,39 @@
+// Puts into LLVM's pipelines the changes that only a GPU's profile makes.
+
+#include "profile_use.h"
+#include "inlining.h"
+#include "../versions.h"
+
+using namespace llvm;
+
+namespace {
+
+// Belongs between the inliner and the vectorisers.
+struct GpuPgoHotCodePass : llvm::detail::GpuPgoPassBase<GpuPgoHotCodePass> {
+  FunctionPassManager Simplify;
+
+  GpuPgoHotCodePass(PassBuilder &PB, OptimizationLevel Level)
+      : Simplify(PB.buildFunctionSimplificationPipeline(Level, ThinOrFullLTOPhase::None)) {}
+
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &AM) {
+    if (!isForGpu(M) || !M.getProfileSummary(false))
+      return PreservedAnalyses::all();
+    return inlineHotCalls(M, AM, Simplify) ? PreservedAnalyses::none() : PreservedAnalyses::all();
+  }
+
+  // A printed pipeline is parsed again, and this pass has no name there.
+  void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)>) { OS << "no-op-module"; }
+};
+
+} // namespace
+
+void addProfileUse(PassBuilder &PB) {
+  if (auto *Callbacks = PB.getPassInstrumentationCallbacks())
+    hideCountsFromInliner(*Callbacks);
+  auto AddHotCode = [&PB](ModulePassManager &PM, OptimizationLevel Level, auto...) {
+    if (Level != OptimizationLevel::O0)
+      PM.addPass(GpuPgoHotCodePass(PB, Level));
+  };
+  PB.registerOptimizerEarlyEPCallback(AddHotCode);
+  PB.registerFullLinkTimeOptimizationLastEPCallback(AddHotCode);
+}
