@@ -3,6 +3,7 @@
 //! - The plugin emits a [`table`], with [`names`], and calls to the runtime ([`host`]).
 //! - [`module::Module`] reads a table from a GPU's memory, and turns its cells into counters.
 //! - [`profile::Profile`] sums the counters by function, for one [`kind::Kind`] of profile.
+//! - [`values`] does the same for the targets of indirect calls.
 //! - [`profraw`] writes that as LLVM's raw profile, and reads it back.
 //! - [`waves`] holds what branches counted under `--divergence`, and has a file of its own.
 //! - [`binaries`] lists the files that ran, for the report, and [`test_names`] the tests.
@@ -41,6 +42,7 @@ pub mod profraw;
 pub mod table;
 pub mod test_names;
 pub mod unfinished;
+pub mod values;
 pub mod waves;
 
 pub use error::Error;

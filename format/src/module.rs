@@ -12,6 +12,7 @@ use crate::kind::Kind;
 use crate::names::{self, Names};
 use crate::profile::{FunctionKey, Profile};
 use crate::table::{self, Record, Table, Tally, Term};
+use crate::values::{self, Targets};
 use crate::waves;
 
 pub const MAX_RECORDS: u64 = 1 << 24;
@@ -30,6 +31,11 @@ const READ_SIZE: usize = 4 << 20;
 pub trait Memory {
     /// Fills `buffer` from `address`. A corrupt table can ask for any range, which must fail.
     fn read(&self, address: u64, buffer: &mut [u8]) -> io::Result<()>;
+
+    /// The addresses of the tables that were linked with this one, as far as they are known.
+    fn linked_tables(&self) -> Vec<u64> {
+        Vec::new()
+    }
 }
 
 /// A copy of a module in host memory, whose first byte had the address `base`.
@@ -58,6 +64,21 @@ pub struct Counts {
     pub counters: Vec<u64>,
     /// Every record's MC/DC bitmap, in order.
     pub bitmaps: Vec<u8>,
+    /// The sites are every record's, in order.
+    pub targets: Targets,
+}
+
+impl Counts {
+    /// What was added after an `earlier` reading of the same module.
+    pub fn since(&self, earlier: &Self) -> Self {
+        let pairs = self.counters.iter().zip(&earlier.counters);
+        Self {
+            counters: pairs.map(|(now, old)| now.wrapping_sub(*old)).collect(),
+            // A bit that is set again looks the same, so bitmaps have no difference.
+            bitmaps: self.bitmaps.clone(),
+            targets: self.targets.since(&earlier.targets),
+        }
+    }
 }
 
 /// All that never changes about a loaded module, checked.
@@ -72,6 +93,7 @@ pub struct Module {
     /// None, or one for each of the records' counters.
     uniform_count: usize,
     tallies: Vec<Tally>,
+    call_site_count: u32,
 }
 
 impl Module {
@@ -95,6 +117,7 @@ impl Module {
         let others = waves::counter_count(&branching).saturating_add(counters_of(&tallies));
         let uniform_count = uniform_count(&table, kind, counters, others)?;
         check_terms(&table, &terms)?;
+        let call_site_count = values::site_count(&table, &records)?;
         let functions = records.iter().map(FunctionKey::from).collect();
         Ok(Self {
             table,
@@ -105,6 +128,7 @@ impl Module {
             branching,
             uniform_count,
             tallies,
+            call_site_count,
         })
     }
 
@@ -128,7 +152,12 @@ impl Module {
             *counter = counter.wrapping_add(part);
         }
         let bitmaps = read_array(memory, "bitmaps", table.bitmaps, table.bitmaps_size)?;
-        Ok(Counts { counters, bitmaps })
+        let targets = Targets::read(memory, table, self.call_site_count)?;
+        Ok(Counts {
+            counters,
+            bitmaps,
+            targets,
+        })
     }
 
     /// Adds every function, name, branch and tally to `profile`, with `counts` in the shape that
@@ -153,13 +182,15 @@ impl Module {
             profile.waves.add_tally(tally.key.get(), own);
         }
         let (mut counters, mut uniform) = all.split_at(all.len() - self.uniform_count);
-        let mut bitmaps = &counts.bitmaps[..];
+        let (mut bitmaps, mut first_site) = (&counts.bitmaps[..], 0);
         for key in &self.functions {
             let (own_counters, own_uniform, own_bitmap);
             (own_counters, counters) = counters.split_at(key.counter_count as usize);
             (own_uniform, uniform) = uniform.split_at(own_counters.len().min(uniform.len()));
             (own_bitmap, bitmaps) = bitmaps.split_at(key.bitmap_size as usize);
             profile.add_counts(*key, own_counters, own_uniform, own_bitmap);
+            profile.add_targets(*key, &counts.targets, first_site);
+            first_site += u32::from(key.value_sites[0]);
         }
         profile.add_names(&self.names);
         profile.waves.add_all(&self.branching, counters);
@@ -193,7 +224,7 @@ impl Module {
 }
 
 /// An earlier format's table is shorter, and the fields that it lacks are 0.
-fn read_table(memory: &dyn Memory, address: u64) -> Result<Table, Error> {
+pub(crate) fn read_table(memory: &dyn Memory, address: u64) -> Result<Table, Error> {
     let mut table = Table::new_zeroed();
     read_into(memory, "magic", address, &mut table.as_mut_bytes()[..16])?;
     let size = match (table.magic.get(), table.version.get()) {
@@ -305,7 +336,7 @@ fn check_terms(table: &Table, terms: &[Term]) -> Result<(), Error> {
     Ok(())
 }
 
-fn read_array<T: FromBytes>(
+pub(crate) fn read_array<T: FromBytes>(
     memory: &dyn Memory,
     field: &'static str,
     address: U64,

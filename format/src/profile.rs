@@ -6,6 +6,7 @@ use crate::Error;
 use crate::kind::Kind;
 use crate::names::{Names, name_ref};
 use crate::table::Record;
+use crate::values::Targets;
 use crate::waves::Waves;
 
 /// What records must share to be summed. Those of one name and hash but another shape stay
@@ -40,7 +41,7 @@ pub struct Function<'a> {
     /// The part of each counter that full waves added, or nothing if that was not counted.
     pub uniform: &'a [u64],
     pub bitmap: &'a [u8],
-    /// Value sites of each of LLVM's three kinds. They hold no values.
+    /// Value sites of each of LLVM's three kinds. [`Profile::targets`] has the values.
     pub value_sites: [u16; 3],
 }
 
@@ -49,6 +50,7 @@ pub(crate) struct Sums {
     pub counters: Box<[u64]>,
     pub uniform: Box<[u64]>,
     pub bitmap: Box<[u8]>,
+    pub targets: Targets,
 }
 
 impl Sums {
@@ -118,6 +120,11 @@ impl Profile {
         })
     }
 
+    /// The targets of each function's indirect calls, in the order of [`Self::functions`].
+    pub fn targets(&self) -> impl ExactSizeIterator<Item = &Targets> {
+        self.functions.values().map(|sums| &sums.targets)
+    }
+
     pub fn names(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         self.names.values().map(|name| &**name)
     }
@@ -160,6 +167,7 @@ impl Profile {
         self.expect_kind(other.kind)?;
         for (key, sums) in &other.functions {
             self.add_counts(*key, &sums.counters, &sums.uniform, &sums.bitmap);
+            self.add_targets(*key, &sums.targets, 0);
         }
         self.add_names(&other.names);
         self.waves.merge(&other.waves);
@@ -172,6 +180,7 @@ impl Profile {
             sums.counters.fill(0);
             sums.uniform.fill(0);
             sums.bitmap.fill(0);
+            sums.targets = Targets::default();
         }
         self.waves.clear_counts();
     }
@@ -200,7 +209,17 @@ impl Profile {
                 counters: counters.into(),
                 uniform: uniform.into(),
                 bitmap: bitmap.into(),
+                targets: Targets::default(),
             });
+    }
+
+    /// The function has been added, and its sites are those of `targets` from `first` on.
+    pub(crate) fn add_targets(&mut self, key: FunctionKey, targets: &Targets, first: u32) {
+        if key.value_sites[0] > 0
+            && let Some(sums) = self.functions.get_mut(&key)
+        {
+            sums.targets.add_sites(targets, first, key.value_sites[0]);
+        }
     }
 
     pub(crate) fn add_names(&mut self, names: &Names) {

@@ -2,6 +2,7 @@
 
 mod layout;
 mod read;
+mod values;
 mod write;
 
 pub use read::{Part, Record, names, parts, read};

@@ -61,6 +61,33 @@ pub struct Table {
     /// The address of an array of [`Tally`].
     pub tallies: U64,
     pub tally_count: U64,
+    /// The address of the [`CallTarget`]s: for each record's sites of indirect calls in order, and
+    /// for each slot of the site, [`SITE_ENTRIES`] of them.
+    pub call_sites: U64,
+    /// How many slots a site has, or 0 if no call is counted.
+    pub call_slot_count: U64,
+    /// The address of an array of [`Callee`].
+    pub callees: U64,
+    pub callee_count: U64,
+}
+
+/// LLVM keeps 255 targets of a site. The last entry counts the calls that find the others taken.
+pub const SITE_ENTRIES: u64 = 256;
+
+/// How often a site has called a function. The address is 0 until a lane claims the entry.
+#[derive(Clone, Copy, Debug, Default, FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct CallTarget {
+    pub address: U64,
+    pub count: U64,
+}
+
+/// A function whose address the module takes.
+#[derive(Clone, Copy, Debug, Default, FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct Callee {
+    pub address: U64,
+    pub name_ref: U64,
 }
 
 /// Counters that have no place in LLVM's profile. Its counters follow those of the tally before it.
@@ -82,7 +109,7 @@ pub struct Record {
     pub function_hash: U64,
     pub counter_count: U32,
     pub bitmap_size: U32,
-    /// Value sites of each of LLVM's three kinds. A profile declares them, empty.
+    /// Value sites of each of LLVM's three kinds. Only the first, indirect calls, hold values.
     pub value_sites: [U16; 3],
     pub reserved: U16,
 }

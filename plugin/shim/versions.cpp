@@ -13,7 +13,10 @@ extern "C" unsigned LLVMGetSyncScopeID(LLVMContextRef Context, const char *Name,
 }
 
 extern "C" void LLVMSetAtomicSyncScopeID(LLVMValueRef Update, unsigned Scope) {
-  unwrap<AtomicRMWInst>(Update)->setSyncScopeID(Scope);
+  if (auto *Swap = dyn_cast<AtomicCmpXchgInst>(unwrap(Update)))
+    Swap->setSyncScopeID(Scope);
+  else
+    unwrap<AtomicRMWInst>(Update)->setSyncScopeID(Scope);
 }
 #endif
 

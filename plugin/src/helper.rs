@@ -26,16 +26,24 @@ pub enum Helper {
     Slot,
     /// `(ptr addrspace(1) bitmaps, i32 index)`: this lane sets a bit, for MC/DC.
     SetBit,
+    /// `(ptr addrspace(1) site, i64 address, i32 slot_mask)`: this lane counts an indirect call.
+    CountTarget,
 }
 
 impl Helper {
-    pub const ALL: [Self; 3] = [Self::Instrument, Self::Slot, Self::SetBit];
+    pub const ALL: [Self; 4] = [
+        Self::Instrument,
+        Self::Slot,
+        Self::SetBit,
+        Self::CountTarget,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Instrument => "__llvm_profile_instrument_gpu",
             Self::Slot => "__gpupgo_slot",
             Self::SetBit => "__gpupgo_set_bit",
+            Self::CountTarget => "__gpupgo_count_target",
         }
     }
 
@@ -48,6 +56,7 @@ impl Helper {
             Self::Instrument => vec![flat, flat, i64],
             Self::Slot => return context.i32_type().fn_type(&[], false),
             Self::SetBit => vec![global, i32],
+            Self::CountTarget => vec![global, i64, i32],
         };
         context.void_type().fn_type(&parameters, false)
     }

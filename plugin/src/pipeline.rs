@@ -97,7 +97,8 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
             };
             if pass == Pass::BeforeGenerate {
                 library::leave_out(module);
-            } else if profile_use::names(module, &*target).is_none_or(|it| library::waited_for(&it))
+            } else if profile_use::contents(module, &*target)
+                .is_none_or(|it| library::waited_for(&it.names))
             {
                 library::delay_inlining(module);
             }

@@ -2,11 +2,12 @@
 
 use std::mem::offset_of;
 
+use gpupgo_format::kind::Kind;
 use gpupgo_format::table::{self as layout, Record, Table, Term};
 use gpupgo_plan::slots::{CELL_BYTES, LINE_BYTES, Layout};
 use inkwell::GlobalVisibility;
 use inkwell::module::{Linkage, Module};
-use inkwell::values::{BasicValue, BasicValueEnum, GlobalValue, PointerValue};
+use inkwell::values::{BasicValue, BasicValueEnum, FunctionValue, GlobalValue, PointerValue};
 use zerocopy::IntoBytes;
 
 use crate::error::Error;
@@ -25,7 +26,7 @@ macro_rules! field {
     };
 }
 
-const ADDRESS_FIELDS: [usize; 7] = [
+const ADDRESS_FIELDS: [usize; 9] = [
     field!(cells),
     field!(terms),
     field!(records),
@@ -33,6 +34,8 @@ const ADDRESS_FIELDS: [usize; 7] = [
     field!(bitmaps),
     field!(branches),
     field!(tallies),
+    field!(call_sites),
+    field!(callees),
 ];
 
 /// What `gpupgo-lower` knows about a module.
@@ -163,6 +166,46 @@ impl<'m, 'ctx> ModuleTable<'m, 'ctx> {
         self.set_numbers(&[(field!(bitmaps_size), bytes.into())]);
         self.set_address(field!(bitmaps), Some(bitmaps.as_pointer_value()));
         bitmaps
+    }
+
+    /// Adds the entries in which indirect calls are counted.
+    pub fn add_call_sites(&self, bytes: u64, slots: u64) -> Result<GlobalValue<'ctx>, Error> {
+        let words = u32::try_from(bytes / 8).map_err(|_| Error::TooManyCounters)?;
+        let zeros = self
+            .module
+            .get_context()
+            .i64_type()
+            .array_type(words)
+            .const_zero();
+        let entries = self.add_variable(&self.variable_name("call_sites"), zeros.into());
+        entries.set_alignment(LINE_BYTES as u32);
+        self.set_numbers(&[(field!(call_slot_count), slots)]);
+        self.set_address(field!(call_sites), Some(entries.as_pointer_value()));
+        Ok(entries)
+    }
+
+    /// Only a profile of LLVM's IR counters has a use for them.
+    pub fn lacks_callees(&self) -> bool {
+        let kind = Kind::new(self.number(field!(profile_version)), "profile_version");
+        kind.is_ok_and(Kind::is_ir) && self.number(field!(callee_count)) == 0
+    }
+
+    /// Lists the functions whose address is taken, each with its `name_ref`.
+    pub fn set_callees(&self, callees: &[(FunctionValue<'ctx>, u64)]) {
+        let context = self.module.get_context();
+        let entry = |&(function, name_ref): &(FunctionValue<'ctx>, u64)| {
+            let address = function.as_global_value().as_pointer_value();
+            let name_ref = context.i64_type().const_int(name_ref, false);
+            context.const_struct(&[address.into(), name_ref.into()], false)
+        };
+        let entries = Vec::from_iter(callees.iter().map(entry));
+        if let Some(first) = entries.first() {
+            let array = first.get_type().const_array(&entries);
+            let list = self.add_variable(&self.variable_name("callees"), array.into());
+            list.set_constant(true);
+            self.set_numbers(&[(field!(callee_count), entries.len() as u64)]);
+            self.set_address(field!(callees), Some(list.as_pointer_value()));
+        }
     }
 
     /// Makes room for the slots. Cells keep their addresses in slot 0.

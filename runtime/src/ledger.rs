@@ -85,11 +85,7 @@ impl Ledger {
         match self.tables.get(&id) {
             Some(Some(Tracked { baseline, .. })) if *baseline == totals => return,
             Some(Some(Tracked { baseline, .. })) => {
-                let pairs = totals.counters.iter().zip(&baseline.counters);
-                let counters = pairs.map(|(now, old)| now.wrapping_sub(*old)).collect();
-                // A bit that is set again looks the same, so bitmaps have no difference.
-                let bitmaps = totals.bitmaps.clone();
-                self.add(&described, &Counts { counters, bitmaps });
+                self.add(&described, &totals.since(baseline));
             }
             _ => self.add(&described, &totals),
         }

@@ -246,11 +246,7 @@ fn use_flags(
             check_format(compiler, &profile)?;
         }
         let version = compiler.map(|it| it.version);
-        let mut own = side_use_flags(&side, &profile, version)?;
-        // From 23 on, a GPU's profile has no value sites, and LLVM would warn of each that it misses.
-        if side != Side::Host && version.is_some_and(|it| it.major >= 23) {
-            own.push("-mllvm=-disable-vp".into());
-        }
+        let own = side_use_flags(&side, &profile, version)?;
         // -Xarch_gfx942 does not apply to --offload-arch=gfx942:xnack-.
         let targets = match &side {
             Side::Device(architecture) => architecture.target_ids(),

@@ -85,31 +85,6 @@ pub fn fields<Uniform: FromBytes>(words: [u64; 3]) -> Uniform {
     read.expect("no version has more fields")
 }
 
-/// The value data of a function whose sites hold no values. It is empty if there are no sites.
-pub fn empty_value_data(sites: [u16; 3]) -> Vec<u8> {
-    let mut kinds = 0u32;
-    let mut records = Vec::new();
-    for (kind, count) in (0u32..).zip(sites).filter(|&(_, count)| count > 0) {
-        kinds += 1;
-        records.extend(kind.to_le_bytes());
-        records.extend(u32::from(count).to_le_bytes());
-        records.resize(
-            records.len() + usize::from(count).next_multiple_of(ALIGNMENT),
-            0,
-        );
-    }
-    if kinds == 0 {
-        return records;
-    }
-    let total_size = records.len() as u32 + 8;
-    [
-        &total_size.to_le_bytes()[..],
-        &kinds.to_le_bytes(),
-        &records,
-    ]
-    .concat()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,6 +4,7 @@ use zerocopy::little_endian::{U32, U64};
 use zerocopy::{Immutable, IntoBytes};
 
 use super::layout::{self, ALIGNMENT, Data, Header, Layout, V10, V11};
+use super::values;
 use crate::cursor::{Cursor, words};
 use crate::kind::{Kind, RawVersion};
 use crate::profile::{FunctionKey, Profile};
@@ -11,7 +12,7 @@ use crate::{Error, names};
 
 /// Reads a `.profraw` file, and sums its profiles if several were appended.
 ///
-/// What a [`Profile`] cannot hold is refused, not dropped: recorded values and vtables. So are
+/// What a [`Profile`] cannot hold is refused, not dropped: the values of LLVM's own runtime, and vtables. So are
 /// compressed names. Memory use is in proportion to the file's size.
 pub fn read(file: &[u8]) -> Result<Profile, Error> {
     let parts = parts(file)?;
@@ -19,17 +20,21 @@ pub fn read(file: &[u8]) -> Result<Profile, Error> {
     for part in parts {
         profile.expect_kind(part.kind)?;
         let names = names::decode(part.names, "Names")?;
+        let has_addresses =
+            (part.records.iter()).any(|it| ![0, it.name_ref()].contains(&it.address));
         for (index, record) in part.records.iter().enumerate() {
             if !names.contains_key(&record.key.name_ref) {
                 return Err(invalid_record(index, "NameRef", "has no name"));
             }
-            if record.values != layout::empty_value_data(record.key.value_sites) {
-                let problem = "has sites that are not empty";
+            let targets = values::decode(record.key.value_sites, record.values)?;
+            if has_addresses && targets.called().next().is_some() {
+                let problem = "knows its targets by their addresses";
                 return Err(invalid_record(index, "ValueData", problem));
             }
             let [counters, uniform] =
                 [record.counters, record.uniform].map(|it| Vec::from_iter(words(it)));
             profile.add_counts(record.key, &counters, &uniform, record.bitmap);
+            profile.add_targets(record.key, &targets, 0);
         }
         profile.add_names(&names);
     }
@@ -47,6 +52,7 @@ pub struct Part<'a> {
 /// One function of a [`Part`].
 pub struct Record<'a> {
     key: FunctionKey,
+    address: u64,
     counters: &'a [u8],
     uniform: &'a [u8],
     pub bitmap: &'a [u8],
@@ -200,6 +206,7 @@ fn read_as<'a, L: Layout>(file: &mut Cursor<'a>, kind: Kind) -> Result<Part<'a>,
         };
         decoded.push(Record {
             key,
+            address: data.function_pointer.get(),
             counters: own_counters,
             uniform: own_uniform,
             bitmap: own_bitmap,

@@ -1,8 +1,11 @@
 //! Encodes a profile.
 
+use std::collections::HashSet;
+
 use zerocopy::IntoBytes;
 
 use super::layout::{self, ALIGNMENT, Data, Header, Layout, V10, V11};
+use super::values;
 use crate::kind::RawVersion;
 use crate::names;
 use crate::profile::{FunctionKey, Profile, Sums};
@@ -32,6 +35,9 @@ fn write_as<L: Layout>(profile: &Profile, functions: &[(&FunctionKey, &Sums)]) -
         mut bitmaps,
         mut values,
     ] = [const { Vec::<u8>::new() }; 5];
+    // LLVM finds a target's name by the address in its record. Here that is the `name_ref`.
+    let called =
+        HashSet::<_>::from_iter(functions.iter().flat_map(|(_, sums)| sums.targets.called()));
     for (key, sums) in functions {
         let pointer = |section: &[u8]| (section.len() as u64).wrapping_sub(records.len() as u64);
         let record = Data::<L::DataField> {
@@ -40,6 +46,7 @@ fn write_as<L: Layout>(profile: &Profile, functions: &[(&FunctionKey, &Sums)]) -
             counter_ptr: pointer(&counters).into(),
             uniform_counter_ptr: layout::fields([pointer(&uniform), 0, 0]),
             bitmap_ptr: pointer(&bitmaps).into(),
+            function_pointer: called.get(&key.name_ref).map_or(0, |&it| it).into(),
             num_counters: key.counter_count.into(),
             num_value_sites: key.value_sites.map(Into::into),
             num_bitmap_bytes: key.bitmap_size.into(),
@@ -49,7 +56,7 @@ fn write_as<L: Layout>(profile: &Profile, functions: &[(&FunctionKey, &Sums)]) -
         counters.extend(sums.counters.iter().flat_map(|count| count.to_le_bytes()));
         uniform.extend(sums.uniform.iter().flat_map(|count| count.to_le_bytes()));
         bitmaps.extend(&sums.bitmap);
-        values.extend(layout::empty_value_data(key.value_sites));
+        values.extend(values::encode(key.value_sites, &sums.targets));
     }
     let names = if profile.names.is_empty() {
         Vec::new()

@@ -52,10 +52,14 @@ size_t gpupgo_count_known(const char *Profile, Function **Functions, size_t Coun
   });
 }
 
-void gpupgo_each_name(const char *Profile, void (*Take)(void *, const char *, size_t), void *Into) {
+bool gpupgo_each_name(const char *Profile, void (*Take)(void *, const char *, size_t), void *Into) {
+  bool HasValueSites = false;
   if (auto Reader = openProfile(Profile))
-    for (const NamedInstrProfRecord &Record : **Reader)
+    for (const NamedInstrProfRecord &Record : **Reader) {
       Take(Into, Record.Name.data(), Record.Name.size());
+      HasValueSites |= Record.getNumValueKinds() > 0;
+    }
+  return HasValueSites;
 }
 
 bool gpupgo_get_weights(Instruction *I, uint32_t *Weights, size_t Count) {

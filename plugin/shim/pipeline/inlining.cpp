@@ -8,6 +8,12 @@
 
 using namespace llvm;
 
+extern "C" void gpupgo_default_option(const char *Name, bool IsOn) {
+  cl::Option *Option = cl::getRegisteredOptions().lookup(Name);
+  if (Option && Option->getNumOccurrences() == 0)
+    Option->addOccurrence(0, Name, IsOn ? "true" : "false");
+}
+
 // The builder does not show its profile options, but its smallest pipeline does.
 static std::string unoptimisedPasses(PassBuilder &PB) {
   std::string Passes;
@@ -24,25 +30,18 @@ static bool buildsForGpu(PassBuilder &PB) {
   });
 }
 
-// Unless the user has set it.
-static void switchOff(StringRef Name) {
-  cl::Option *Option = cl::getRegisteredOptions().lookup(Name);
-  if (Option && Option->getNumOccurrences() == 0)
-    Option->addOccurrence(0, Name, "false");
-}
-
 void inlineAsPlain(PassBuilder &PB) {
   bool IsForGpu = buildsForGpu(PB);
   // With a profile LLVM would optimise cold code for size.
   if (IsForGpu)
-    switchOff("pgso");
+    gpupgo_default_option("pgso", false);
   auto *Callbacks = PB.getPassInstrumentationCallbacks();
   std::string Passes = unoptimisedPasses(PB);
   if (!Callbacks || !StringRef(Passes).contains("PGOInstrumentation"))
     return;
   // With counters or a profile LLVM would hold a callee back, to keep its caller small enough to inline.
   if (IsForGpu || StringRef(Passes).contains("PGOInstrumentationGen"))
-    switchOff("enable-npm-pgo-inline-deferral");
+    gpupgo_default_option("enable-npm-pgo-inline-deferral", false);
   Callbacks->registerBeforeNonSkippedPassCallback([IsEarly = true](StringRef Pass, IRUnit IR) mutable {
     auto *M = const_cast<Module *>(unitAs<Module>(IR));
     if (M && Pass == "ModuleInlinerWrapperPass" && std::exchange(IsEarly, false))

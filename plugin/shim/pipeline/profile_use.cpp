@@ -28,8 +28,10 @@ struct GpuPgoHotCodePass : llvm::detail::GpuPgoPassBase<GpuPgoHotCodePass> {
 } // namespace
 
 void addProfileUse(PassBuilder &PB) {
-  if (auto *Callbacks = PB.getPassInstrumentationCallbacks())
+  if (auto *Callbacks = PB.getPassInstrumentationCallbacks()) {
+    addValueSites(*Callbacks);
     hideCountsFromInliner(*Callbacks);
+  }
   auto AddHotCode = [&PB](ModulePassManager &PM, OptimizationLevel Level, auto...) {
     if (Level != OptimizationLevel::O0)
       PM.addPass(GpuPgoHotCodePass(PB, Level));

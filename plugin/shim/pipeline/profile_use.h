@@ -4,4 +4,7 @@
 
 #include "llvm/Passes/PassBuilder.h"
 
+// Belongs before our other callbacks.
 void addProfileUse(llvm::PassBuilder &PB);
+
+void addValueSites(llvm::PassInstrumentationCallbacks &Callbacks);

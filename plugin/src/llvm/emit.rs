@@ -332,6 +332,38 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
             self.builder
                 .build_atomicrmw(operation, pointer, value, relaxed),
         );
+        self.set_scope(atomic, scope);
+    }
+
+    /// A relaxed compare and swap. It returns what was there.
+    pub fn set_if_zero(
+        &self,
+        pointer: PointerValue<'ctx>,
+        value: IntValue<'ctx>,
+        scope: &str,
+    ) -> IntValue<'ctx> {
+        let (zero, relaxed) = (value.get_type().const_zero(), AtomicOrdering::Monotonic);
+        let pair = built(
+            self.builder
+                .build_cmpxchg(pointer, zero, value, relaxed, relaxed),
+        );
+        self.set_scope(pair, scope);
+        built(self.builder.build_extract_value(pair, 0, "")).into_int_value()
+    }
+
+    /// Reads a word that other waves may write.
+    pub fn load_shared_i64(&self, pointer: PointerValue<'ctx>) -> IntValue<'ctx> {
+        let word = built(
+            self.builder
+                .build_load(self.context.i64_type(), pointer, ""),
+        )
+        .into_int_value();
+        let load = word.as_instruction().expect("a load is not folded");
+        load.set_volatile(true).expect("a load can be volatile");
+        word
+    }
+
+    fn set_scope(&self, atomic: impl AsValueRef, scope: &str) {
         // SAFETY: the instruction is an atomic, and the name comes with its length.
         unsafe {
             let id = LLVMGetSyncScopeID(self.context.raw(), scope.as_ptr().cast(), scope.len());

@@ -23,8 +23,8 @@ pub use functions::{
 pub use globals::{GlobalExt, ModuleExt};
 pub use loops::{LoopRef, Loops};
 pub use profiles::{
-    count_known, has_profile, has_stale_profile, has_summary, names_in, raw_version, remark,
-    set_weights, warn_of_profile,
+    Contents, contents_of, count_known, has_profile, has_stale_profile, has_summary,
+    ignore_value_sites, profile_name, raw_version, remark, set_weights, warn_of_profile,
 };
 pub use values::{constant_bytes, constant_elements, constant_u64, has_opcode, has_uses};
 

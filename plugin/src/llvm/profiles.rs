@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::ffi::{CStr, CString, c_void};
 use std::path::Path;
 
-use inkwell::module::Module;
+use inkwell::module::{Linkage, Module};
+use inkwell::values::BasicMetadataValueEnum::{IntValue, MetadataValue};
 use inkwell::values::{AsValueRef, FunctionValue, InstructionValue};
 
-use super::{Fork, shim, successors};
+use super::{Call, Fork, shim, successors};
 
 fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', " ")).unwrap_or_default()
@@ -56,8 +57,14 @@ pub fn count_known(profile: &Path, functions: &[FunctionValue]) -> usize {
     unsafe { shim::gpupgo_count_known(profile.as_ptr(), raw.as_ptr(), raw.len()) }
 }
 
-/// The names of the functions in an indexed profile.
-pub fn names_in(profile: &Path) -> BTreeSet<String> {
+/// What an indexed profile holds.
+pub struct Contents {
+    /// Those of its functions.
+    pub names: BTreeSet<String>,
+    pub has_value_sites: bool,
+}
+
+pub fn contents_of(profile: &Path) -> Contents {
     unsafe extern "C" fn take(into: *mut c_void, name: *const u8, length: usize) {
         // SAFETY: the shim passes the set below, and a name with its length.
         let (names, name) = unsafe {
@@ -70,8 +77,69 @@ pub fn names_in(profile: &Path) -> BTreeSet<String> {
     }
     let (profile, mut names) = (c_string(&profile.to_string_lossy()), BTreeSet::new());
     // SAFETY: this is a C string, and the set outlives the call.
-    unsafe { shim::gpupgo_each_name(profile.as_ptr(), take, (&raw mut names).cast()) };
-    names
+    let has_value_sites =
+        unsafe { shim::gpupgo_each_name(profile.as_ptr(), take, (&raw mut names).cast()) };
+    Contents {
+        names,
+        has_value_sites,
+    }
+}
+
+/// Keeps LLVM from looking for value sites in a profile, and from warning of each that it misses.
+pub fn ignore_value_sites() {
+    // SAFETY: this is a C string.
+    unsafe { shim::gpupgo_default_option(c"disable-vp".as_ptr(), true) }
+}
+
+/// The function's name in a profile of LLVM's IR counters.
+pub fn profile_name(module: &Module, function: FunctionValue) -> Vec<u8> {
+    let name = function.get_name().to_bytes();
+    // A name that the user has given with `asm` starts with this mark.
+    let name = name.strip_prefix(b"\x01").unwrap_or(name);
+    match function.get_linkage() {
+        Linkage::Internal | Linkage::Private => {
+            [module.get_source_file_name().to_bytes(), name].join(&b';')
+        }
+        _ => name.to_vec(),
+    }
+}
+
+impl Call<'_> {
+    /// How often an indirect call ran, and its commonest targets' `name_ref` and calls.
+    pub fn targets(self) -> Option<(u64, Vec<(u64, u64)>)> {
+        let context = self.block().get_context();
+        let fields = self
+            .0
+            .get_metadata(context.get_kind_id("prof"))?
+            .get_node_values()?;
+        let (label, numbers) = fields.split_first()?;
+        let is_ours = matches!(label, MetadataValue(it) if it.get_string_value() == Some(b"VP"));
+        let number = |field: &_| match field {
+            IntValue(number) => number.get_zero_extended_constant(),
+            _ => None,
+        };
+        match &numbers.iter().map(number).collect::<Option<Vec<_>>>()?[..] {
+            [0, total, pairs @ ..] if is_ours => Some((
+                *total,
+                pairs.as_chunks().0.iter().map(|&[a, b]| (a, b)).collect(),
+            )),
+            _ => None,
+        }
+    }
+
+    pub fn set_targets(self, total: u64, targets: &[(u64, u64)]) {
+        let context = self.block().get_context();
+        let mut fields = vec![
+            context.metadata_string("VP").into(),
+            context.i32_type().const_zero().into(),
+        ];
+        let pairs = targets.iter().flat_map(|&(target, calls)| [target, calls]);
+        for number in [total].into_iter().chain(pairs) {
+            fields.push(context.i64_type().const_int(number, false).into());
+        }
+        let node = context.metadata_node(&fields);
+        (self.0.set_metadata(node, context.get_kind_id("prof"))).expect("the targets are a node");
+    }
 }
 
 /// With no weights, removes those that it has.

@@ -59,11 +59,14 @@ unsafe extern "C" {
     /// How many of the functions the indexed profile has under the front end's names.
     pub fn gpupgo_count_known(profile: *const c_char, all: *const Value, count: usize) -> usize;
     /// Calls `take` with `into`, and each function's name in the indexed profile and its length.
+    /// Says whether any has a value site.
     pub fn gpupgo_each_name(
         profile: *const c_char,
         take: unsafe extern "C" fn(*mut c_void, *const u8, usize),
         into: *mut c_void,
-    );
+    ) -> bool;
+    /// Sets one of LLVM's options for this process, unless the user has.
+    pub fn gpupgo_default_option(name: *const c_char, is_on: bool);
     /// Fails unless it has just so many.
     pub fn gpupgo_get_weights(terminator: Value, weights: *mut u32, count: usize) -> bool;
     pub fn gpupgo_set_weights(instruction: Value, weights: *const u32, count: usize);

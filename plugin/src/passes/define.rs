@@ -24,12 +24,12 @@ use log::debug;
 use crate::error::Error;
 use crate::helper::{self, Helper, Slot};
 use crate::llvm::{Emit, FunctionExt, Functions, ModuleExt, ONLY_INACCESSIBLE_MEMORY, start_of};
-use crate::passes::{modes, stack, upstream};
+use crate::passes::{call_targets, modes, stack, upstream};
 use crate::table::ModuleTable;
 use crate::target::{GLOBAL_SPACE, Target, sum_by_bits};
 
 /// 2^32 over the golden ratio, which spreads consecutive keys evenly.
-const FIBONACCI: u64 = 0x9e37_79b9;
+pub(super) const FIBONACCI: u64 = 0x9e37_79b9;
 
 pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<bool, Error> {
     // Some modes instrument the module only after `gpupgo-lower` has seen it.
@@ -56,6 +56,10 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
         define_set_bit(module, target, set_bit);
         helpers.push(set_bit);
     }
+    if let Some(count_target) = Helper::CountTarget.pending(module) {
+        call_targets::define(module, target, count_target);
+        helpers.push(count_target);
+    }
     let like = (helpers.iter().flat_map(|helper| helper.call_sites())).map(|call| call.caller());
     let like = like.max_by_key(|&caller| target.is_kernel(caller));
 
@@ -73,6 +77,7 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
     for helper in helpers.into_iter().rev() {
         inline_calls(helper);
     }
+    call_targets::list_callees(module, target)?;
     Ok(true)
 }
 
@@ -100,7 +105,7 @@ fn make_slots<'ctx>(
     Ok(layout)
 }
 
-fn parameter(function: FunctionValue, index: u32) -> inkwell::values::BasicValueEnum {
+pub(super) fn parameter(function: FunctionValue, index: u32) -> inkwell::values::BasicValueEnum {
     (function.get_nth_param(index)).expect("the helper has this parameter")
 }
 

@@ -6,6 +6,7 @@
 
 pub mod block_sizes;
 pub mod branches;
+mod call_targets;
 pub mod coverage;
 pub mod define;
 pub mod host;

@@ -141,6 +141,7 @@ fn visit_load(
         visit(&Table {
             current,
             stream,
+            load,
             id,
             name,
             processor,
@@ -169,6 +170,7 @@ impl Backend for Cuda {
 }
 
 struct Table<'a> {
+    load: &'a Load,
     current: &'a Current<'a>,
     stream: &'a Stream<'a>,
     id: TableId,
@@ -180,6 +182,12 @@ struct Table<'a> {
 impl Memory for Table<'_> {
     fn read(&self, address: u64, buffer: &mut [u8]) -> io::Result<()> {
         self.stream.copy(address, buffer).map_err(io::Error::other)
+    }
+
+    fn linked_tables(&self) -> Vec<u64> {
+        let find = |id| (self.current).global(self.load.code, &format!("{SYMBOL_PREFIX}{id}"));
+        let found = self.load.table_ids.iter().flat_map(find);
+        found.map(|(address, _)| address).collect()
     }
 }
 

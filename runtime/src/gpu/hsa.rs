@@ -132,8 +132,9 @@ impl Hsa {
         } else {
             api.code_objects(executable)
         };
-        for (name, symbol) in tables {
-            let address = api.variable_address(symbol).unwrap_or(0);
+        let address_of = |&(_, symbol): &_| api.variable_address(symbol).unwrap_or(0);
+        let addresses = Vec::from_iter(tables.iter().map(address_of));
+        for ((name, symbol), &address) in tables.into_iter().zip(&addresses) {
             let extent = code_objects.iter().find(|extent| extent.contains(&address));
             let id = TableId {
                 image: executable,
@@ -150,6 +151,7 @@ impl Hsa {
                 hsa: self,
                 id,
                 name,
+                linked: &addresses,
                 extent: extent.cloned().unwrap_or_default(),
                 route: (manner == Manner::Busy).then(route).flatten(),
             });
@@ -205,6 +207,8 @@ impl Backend for Hsa {
 }
 
 struct Table<'a> {
+    /// The addresses of all tables in the executable.
+    linked: &'a [u64],
     hsa: &'a Hsa,
     id: TableId,
     name: String,
@@ -227,6 +231,10 @@ impl Memory for Table<'_> {
         self.check(address, buffer.len())?;
         // SAFETY: the range was just checked, and the code object is loaded during a visit.
         unsafe { self.hsa.copier.read(address, buffer, self.route) }
+    }
+
+    fn linked_tables(&self) -> Vec<u64> {
+        self.linked.to_vec()
     }
 }
 

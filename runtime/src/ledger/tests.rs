@@ -17,6 +17,7 @@ pub fn totals(described: &Described, count: u64, bits: u8) -> Counts {
     Counts {
         counters: vec![count; table.counter_count.get() as usize],
         bitmaps: vec![bits; table.bitmaps_size.get() as usize],
+        ..Counts::default()
     }
 }
 

@@ -28,6 +28,7 @@ use crate::llvm::{
     has_uses,
 };
 use crate::passes::branches::{self, Branches};
+use crate::passes::call_targets::{self, Site};
 use crate::passes::coverage::Mappings;
 use crate::passes::increments::{INTRINSIC_PREFIX, UNUSED_NAMES, name_of};
 use crate::passes::modes;
@@ -79,7 +80,7 @@ fn lower(
     for call in module.get_functions().flat_map(FunctionExt::calls) {
         found.read(module, call)?;
     }
-    found.declare_value_sites(module)?;
+    let call_sites = found.declare_value_sites(module)?;
     found.size_bitmaps(module)?;
     let listed = unused_names.and_then(GlobalValue::get_initializer);
     for name in listed.map_or_else(Vec::new, constant_elements) {
@@ -104,6 +105,7 @@ fn lower(
             }
         }
         found.set_bits(module, &table)?;
+        call_targets::lower(module, &table, &found.records, &call_sites)?;
     }
     let calls = found.increments.iter().map(|increment| increment.call);
     for call in calls
@@ -213,8 +215,9 @@ impl<'ctx> Found<'ctx> {
         Ok(())
     }
 
-    /// Values are not recorded, but `-fprofile-use` warns unless the profile has their sites.
-    fn declare_value_sites(&mut self, module: &Module<'ctx>) -> Result<(), Error> {
+    /// Returns those of indirect calls. The others stay empty, but `-fprofile-use` warns without them.
+    fn declare_value_sites(&mut self, module: &Module<'ctx>) -> Result<Vec<Site<'ctx>>, Error> {
+        let mut of_calls = Vec::new();
         for &call in &self.value_sites {
             let Some((record, _)) = self.function_of(module, call) else {
                 continue;
@@ -225,8 +228,15 @@ impl<'ctx> Found<'ctx> {
                 return Err(bad(call, "has a value site that a profile cannot hold"));
             };
             sites.set(sites.get().max(count));
+            if kind == 0 {
+                of_calls.push(Site {
+                    call,
+                    record,
+                    index,
+                });
+            }
         }
-        Ok(())
+        Ok(of_calls)
     }
 
     fn size_bitmaps(&mut self, module: &Module<'ctx>) -> Result<(), Error> {

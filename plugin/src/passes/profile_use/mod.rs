@@ -8,17 +8,22 @@ mod aliases;
 mod exits;
 mod stale;
 pub mod steer;
+mod targets;
 mod weights;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use gpupgo_format::waves::{self, Placement, Waves};
 use inkwell::module::Module;
 
 use crate::error::Error;
-use crate::llvm::{FunctionExt, has_profile, has_summary, names_in};
+use crate::llvm::{
+    Contents, FunctionExt, contents_of, has_profile, has_summary, ignore_value_sites, profile_name,
+};
 use crate::target::{self, Target};
 
 /// The attribute in which the command line names the folder of merged profiles.
@@ -59,16 +64,28 @@ fn unread_profile(module: &Module, target: Option<&dyn Target>) -> Option<PathBu
     profile(module, target).filter(|_| !is_read)
 }
 
-/// The functions in the GPU's profile, if the command line names one.
-pub fn names(module: &Module, target: &dyn Target) -> Option<BTreeSet<String>> {
-    Some(names_in(&profile(module, Some(target))?))
+thread_local! {
+    /// A profile is decoded before the early inliner, and needed until LLVM has read it.
+    static DECODED: RefCell<Option<Rc<Contents>>> = const { RefCell::new(None) };
+}
+
+/// What the GPU's profile holds, if the command line names one and LLVM has yet to read it.
+pub fn contents(module: &Module, target: &dyn Target) -> Option<Rc<Contents>> {
+    let profile = unread_profile(module, Some(target))?;
+    let decode = || Rc::new(contents_of(&profile));
+    Some(DECODED.with_borrow_mut(|it| it.get_or_insert_with(decode).clone()))
 }
 
 /// Belongs just before the pass that reads a profile.
 pub fn prepare(module: &Module, target: Option<&dyn Target>) {
-    if let Some(profile) = unread_profile(module, target).filter(|_| target.is_some()) {
-        aliases::assume(module, &names_in(&profile));
+    if let Some(contents) = target.and_then(|it| contents(module, it)) {
+        aliases::assume(module, &contents.names);
+        // From LLVM 23 on it takes the plugin to make them, and stored profiles may have none.
+        if !contents.has_value_sites {
+            ignore_value_sites();
+        }
     }
+    DECODED.take();
 }
 
 /// Belongs straight after it.
@@ -77,7 +94,9 @@ pub fn run(module: &Module, target: Option<&dyn Target>) -> Result<bool, Error> 
         return Ok(false);
     };
     let weighed = target.map_or(Ok(()), |it| weigh_by_waves(module, it, &profile));
+    let known = target.map(|_| targets::known(module));
     aliases::drop_all(module);
+    known.inspect(|known| targets::rename(module, known));
     stale::check_ir(module, target, &profile);
     for function in module.get_functions().filter(|&it| it.has_body()) {
         function.set_string_attribute(READ, "");
@@ -96,9 +115,7 @@ fn weigh_by_waves(module: &Module, target: &dyn Target, profile: &Path) -> Resul
     }
     let functions = module.get_functions();
     for function in functions.filter(|&it| it.has_body() && has_profile(it)) {
-        let name = function.get_name().to_bytes();
-        let local = [module.get_source_file_name().to_bytes(), name].join(&b';');
-        let candidates = by_name.get(&local[..]).or_else(|| by_name.get(name));
+        let candidates = by_name.get(&profile_name(module, function)[..]);
         if candidates.is_some_and(|candidates| weights::correct(function, candidates.values())) {
             function.set_string_attribute(BY_WAVES, "");
         }
