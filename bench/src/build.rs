@@ -111,7 +111,7 @@ pub fn compile(
         }
     }
     let run = |job: &Job| {
-        let own = if job.source == skewed::SOURCE {
+        let own = if skewed::KERNELS.iter().any(|it| it.source == job.source) {
             USE_SOURCES
         } else {
             SOURCES

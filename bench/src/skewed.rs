@@ -4,17 +4,16 @@ use crate::kernels::Kernel;
 use crate::workload::Argument::Integer;
 use crate::workload::{Argument, Random, Size, Workload};
 
-pub const SOURCE: &str = "skewed";
-
 macro_rules! kernels {
-    ($($name:ident),+) => {
-        &[$(Kernel { source: SOURCE, name: stringify!($name), workload: $name }),+]
+    ($($source:literal: $($name:ident),+;)+) => {
+        &[$($(Kernel { source: $source, name: stringify!($name), workload: $name }),+),+]
     };
 }
 
-pub const KERNELS: &[Kernel] = kernels![
-    bytecode, outliers, terrain, short_rows, long_rows, materials
-];
+pub const KERNELS: &[Kernel] = kernels! {
+    "skewed": bytecode, outliers, terrain, short_rows, long_rows, materials;
+    "renderer": renderer;
+};
 
 /// Bytes below `kinds`, of which so many in a hundred are made `usual`.
 fn mostly(usual: u8, percent: u32, kinds: u32, count: u32, random: &mut Random) -> Argument {
@@ -71,4 +70,10 @@ fn materials(size: Size, random: &mut Random) -> Workload {
     let n = size.pick(2_000_000, 500);
     let surfaces = mostly(5, 90, 7, 1 << 16, random);
     Workload::linear(n, vec![surfaces, Integer(32), Integer(n)])
+}
+
+fn renderer(size: Size, random: &mut Random) -> Workload {
+    let n = size.pick(1_000_000, 250);
+    let (centres, kinds) = (random.normals(24), mostly(0, 98, 4, 1 << 12, random));
+    Workload::linear(n, vec![centres, kinds, Integer(16), Integer(n)])
 }

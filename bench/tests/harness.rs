@@ -251,13 +251,14 @@ int main(int, char **argv) {
 }
 "#;
 
+const BUILD_SQUARES: &str = "$LAUNCHER $LLVM_BIN/clang++ -O2 --offload-arch=gfx942 \
+    --rocm-path=$ROCM_PATH squares.hip -o $PROGRAM -L$ROCM_PATH/lib -Wl,-rpath,$ROCM_PATH/lib -lamdhip64";
+
 #[test]
 fn any_program_is_measured_and_its_counts_are_checked() {
     let dir = tempdir().unwrap();
     fs_err::write(dir.path().join("squares.hip"), SQUARES).unwrap();
-    let build = "$LAUNCHER $LLVM_BIN/clang++ -O2 --offload-arch=gfx942 --rocm-path=$ROCM_PATH \
-        squares.hip -o $PROGRAM -L$ROCM_PATH/lib -Wl,-rpath,$ROCM_PATH/lib -lamdhip64";
-    let list = json!([{ "name": "same", "build": build, "run": "" }]);
+    let list = json!([{ "name": "same", "build": BUILD_SQUARES, "run": "" }]);
     fs_err::write(dir.path().join("list.json"), list.to_string()).unwrap();
     let builds = "--builds plain,coverage,coverage.no-promote";
     succeeds(dir.path(), &format!("programs build list.json {builds}"));
@@ -272,11 +273,44 @@ fn any_program_is_measured_and_its_counts_are_checked() {
     assert_has(&outcome(&mut running("$PROGRAM 100"), true), "| same | 1.");
     let one_more = "case $PROGRAM in *promote) $PROGRAM 101;; *) $PROGRAM 100; esac";
     let text = outcome(&mut running(one_more), false);
-    assert_has(&text, "is 6400, and 6464 with no-promote");
+    assert_has(&text, "is 6400, and the oracle's is 6464");
     let runs = dir.path().join("runs").display().to_string();
     let racing = format!("echo >> {runs}; $PROGRAM $(wc -l < {runs})");
     assert_has(
         &outcome(&mut running(&racing), true),
         "differ from run to run",
     );
+}
+
+#[test]
+fn any_program_is_trained_and_built_with_its_profile() {
+    let dir = tempdir().unwrap();
+    fs_err::write(dir.path().join("squares.hip"), SQUARES).unwrap();
+    let ir = BUILD_SQUARES.replace(
+        "-o $PROGRAM",
+        "--offload-device-only -S -emit-llvm -o $PROGRAM.ll",
+    );
+    let build = format!("{BUILD_SQUARES} && {ir}");
+    let program =
+        json!({"name": "squares", "build": build, "run": "$PROGRAM 100", "train": "$PROGRAM 7"});
+    fs_err::write(dir.path().join("list.json"), json!([program]).to_string()).unwrap();
+    let building = |builds| format!("programs build list.json --builds plain,{builds}");
+    let early = outcome(&mut bench(dir.path(), &building("use")), false);
+    assert_has(&early, "run `programs train` first");
+
+    succeeds(
+        dir.path(),
+        &building("generate.divergence,generate.count-library"),
+    );
+    succeeds(dir.path(), "programs train --sim gfx942");
+    succeeds(dir.path(), &building("stock,use"));
+    for (build, has_plugin) in [("stock", false), ("use", true)] {
+        let ir = dir.path().join(format!("programs/squares/{build}.ll"));
+        let ir = fs_err::read_to_string(ir).unwrap();
+        // Seven iterations in each of 64 lanes.
+        assert_has(&ir, "!\"MaxCount\", i64 448}");
+        assert_eq!(ir.contains("gpupgo-use"), has_plugin);
+    }
+    let table = outcome(&mut bench(dir.path(), "programs run --sim gfx942"), true);
+    assert_has(&table, "| Program | stock | use |");
 }

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use super::train::{self, STOCK, USE};
 use super::{Build, Built, PLAIN, Program, TIMER, executable, manifest, shell};
 use crate::toolchain::{self, processor_seconds};
 use crate::{build, json};
@@ -23,7 +24,7 @@ const BUILDS: [&str; 7] = [
 pub struct Arguments {
     /// A JSON array of {"name", "build", "run"}; the builds run in its folder
     list: PathBuf,
-    /// Each is plain, a mode, or MODE.OPTION
+    /// Each is plain, stock, a mode, or MODE.OPTION
     #[arg(long, value_delimiter = ',', value_name = "BUILD,...", default_values = BUILDS)]
     builds: Vec<String>,
 }
@@ -61,11 +62,17 @@ fn compile(program: &Program, build: &str, sources: &Path, dir: &Path) -> Result
     let output = executable(dir, program, build);
     fs_err::create_dir_all(output.parent().expect("it is in the program's folder"))?;
     let (mode, options) = build.split_once('.').unwrap_or((build, ""));
+    let (gpupgo, mut command) = (toolchain::product("gpupgo")?, Command::new("sh"));
+    let merged = || train::merged(dir, program, mode);
     let launcher = match mode {
         PLAIN => String::new(),
-        _ => format!("{} cc --{mode} --", toolchain::product("gpupgo")?.display()),
+        STOCK => {
+            command.env("CCC_OVERRIDE_OPTIONS", train::stock_options(&merged()?)?);
+            String::new()
+        }
+        USE => format!("{} cc --use {} --", gpupgo.display(), merged()?.display()),
+        _ => format!("{} cc --{mode} --", gpupgo.display()),
     };
-    let mut command = Command::new("sh");
     shell(&mut command, &program.build, &output)
         .current_dir(sources)
         .env("LAUNCHER", launcher)

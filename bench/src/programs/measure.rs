@@ -1,16 +1,16 @@
 //! Runs a program's builds in turn, and takes their kernels' costs and their counts.
 
 use std::collections::BTreeMap;
+use std::iter;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, iter};
 
 use anyhow::{Context, Result, ensure};
 use gpupgo_format::profraw;
 use serde::Serialize;
 
-use super::{Build, Built, ORACLE, TIMER, executable, manifest, shell, table};
+use super::{Build, Built, TIMER, executable, launcher, manifest, shell, table};
 use crate::results::median;
+use crate::run::Counts;
 use crate::toolchain::{self, execute};
 use crate::{json, simulate};
 
@@ -29,9 +29,6 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", default_value = "libcupti.so.13")]
     cupti: PathBuf,
 }
-
-/// By function, hash and index.
-type Counts = BTreeMap<(String, u64, usize), u64>;
 
 #[derive(Default)]
 struct Run {
@@ -100,9 +97,7 @@ fn measure(dir: &Path, built: &Built, arguments: &Arguments, into: &mut Measured
         ensure!(!right.is_empty(), "{} counted nothing", oracle.name);
         let alike = iter::zip(&timed, &runs).filter(|(build, _)| build.mode() == oracle.mode());
         let mut wrong = Vec::from_iter(alike.filter_map(|(build, runs)| {
-            let how = runs
-                .iter()
-                .find_map(|run| difference(&run.counts, &right))?;
+            let how = runs.iter().find_map(|run| run.counts.difference(&right))?;
             Some(format!("{}: {how}", build.name))
         }));
         if !wrong.is_empty() && once(oracle)?.counts != right {
@@ -127,34 +122,14 @@ fn measure(dir: &Path, built: &Built, arguments: &Arguments, into: &mut Measured
     Ok(())
 }
 
-fn difference(counts: &Counts, right: &Counts) -> Option<String> {
-    let mut keys = counts.keys().chain(right.keys());
-    let key @ (function, _, index) = keys.find(|key| counts.get(key) != right.get(key))?;
-    let [count, right] = [counts, right].map(|side| side.get(key).copied().unwrap_or(0));
-    let option = &ORACLE[1..];
-    Some(format!(
-        "counter {index} of {function} is {count}, and {right} with {option}"
-    ))
-}
-
 fn run_once(dir: &Path, built: &Built, build: &Build, arguments: &Arguments) -> Result<Run> {
     let scratch = tempfile::tempdir()?;
     let (profiles, costs) = (scratch.path().join("p"), scratch.path().join("costs"));
-    // The copy has only the runtime beside it.
-    let mut command = match &arguments.sim {
-        Some(_) => Command::new(toolchain::product("gpupgo")?),
-        None => Command::new(dir.join("gpupgo")),
-    };
-    command.arg("run").arg("--out").arg(&profiles);
-    if let Some(architecture) = &arguments.sim {
-        command
-            .args(["--sim", architecture, "--sim-stats"])
-            .arg(&costs);
+    let mut command = launcher(dir, &profiles, arguments.sim.as_deref())?;
+    if arguments.sim.is_some() {
+        command.arg("--sim-stats").arg(&costs);
     } else {
-        let libraries = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-        let libraries = iter::once(dir.into()).chain(env::split_paths(&libraries));
         command
-            .env("LD_LIBRARY_PATH", env::join_paths(libraries)?)
             .env("CUDA_INJECTION64_PATH", dir.join(TIMER))
             .env("GPUPGO_CUPTI", &arguments.cupti)
             .env("GPUPGO_KERNEL_TIMES", &costs);
@@ -185,20 +160,14 @@ fn run_once(dir: &Path, built: &Built, build: &Build, arguments: &Arguments) -> 
 }
 
 fn device_counts(profiles: &Path) -> Result<Counts> {
-    let mut counts = Counts::new();
+    let mut counts = Counts::default();
     for entry in fs_err::read_dir(profiles)? {
         let entry = entry?;
         let file = entry.file_name().to_string_lossy().into_owned();
         if toolchain::Vendor::of(&file).is_err() || !file.ends_with(".profraw") {
             continue;
         }
-        for function in profraw::read(&fs_err::read(entry.path())?)?.functions() {
-            let name = String::from_utf8_lossy(function.name);
-            for (index, &count) in function.counters.iter().enumerate() {
-                let key = (name.to_string(), function.hash, index);
-                *counts.entry(key).or_default() += count;
-            }
-        }
+        counts.add_profile(&profraw::read(&fs_err::read(entry.path())?)?);
     }
     Ok(counts)
 }

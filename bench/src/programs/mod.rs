@@ -3,12 +3,16 @@
 mod build;
 mod measure;
 mod table;
+mod train;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, iter};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+
+use crate::toolchain;
 
 const PLAIN: &str = "plain";
 
@@ -27,6 +31,8 @@ pub struct Arguments {
 enum Step {
     /// Build each program of a list in every mode, and put this program beside them
     Build(build::Arguments),
+    /// Run the training builds, and keep their profiles for the builds `use` and `stock`
+    Train(train::Arguments),
     /// Run what was built, on the first NVIDIA GPU or in the simulator, and print the table
     Run(measure::Arguments),
 }
@@ -40,6 +46,8 @@ struct Program {
     build: String,
     /// A shell command that runs `$PROGRAM`.
     run: String,
+    /// The same, with the input to train on.
+    train: Option<String>,
 }
 
 /// What `build` leaves for `run`.
@@ -51,7 +59,7 @@ struct Built {
 
 #[derive(Deserialize, Serialize)]
 struct Build {
-    /// `plain`, a mode, or a mode, a dot and the plugin's options.
+    /// `plain`, `stock`, a mode, or a mode, a dot and the plugin's options.
     name: String,
     compile_seconds: f64,
 }
@@ -71,6 +79,7 @@ pub fn perform(dir: &Path, arguments: &Arguments) -> Result<()> {
     let dir = fs_err::canonicalize(dir)?;
     match &arguments.step {
         Step::Build(arguments) => build::build(&dir, arguments),
+        Step::Train(arguments) => train::train(&dir, arguments),
         Step::Run(arguments) => measure::run(&dir, arguments),
     }
 }
@@ -81,6 +90,24 @@ fn manifest(dir: &Path) -> PathBuf {
 
 fn executable(dir: &Path, program: &Program, build: &str) -> PathBuf {
     dir.join("programs").join(&program.name).join(build)
+}
+
+/// `gpupgo run`, which still takes options.
+fn launcher(dir: &Path, profiles: &Path, simulated: Option<&str>) -> Result<Command> {
+    // The copy has only the runtime beside it.
+    let mut command = match simulated {
+        Some(_) => Command::new(toolchain::product("gpupgo")?),
+        None => Command::new(dir.join("gpupgo")),
+    };
+    command.arg("run").arg("--out").arg(profiles);
+    if let Some(architecture) = simulated {
+        command.args(["--sim", architecture]);
+    } else {
+        let libraries = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        let libraries = iter::once(dir.into()).chain(env::split_paths(&libraries));
+        command.env("LD_LIBRARY_PATH", env::join_paths(libraries)?);
+    }
+    Ok(command)
 }
 
 fn shell<'a>(command: &'a mut Command, line: &str, executable: &Path) -> &'a mut Command {

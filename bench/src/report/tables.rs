@@ -52,7 +52,8 @@ pub fn markdown(results: &Results) -> String {
     parts.push(if failures.is_empty() && is_use(results) {
         "Every build's results equal plain's, bit for bit.\n".into()
     } else if failures.is_empty() {
-        "Every build's results equal plain's, bit for bit, and its counts equal stock's.\n".into()
+        "Every build's results equal plain's, bit for bit. Its counts equal stock's or, where stock \
+         counts inside the device library, those of `no-promote`.\n".into()
     } else {
         format!("### Failures\n\n{failures}")
     });

@@ -16,7 +16,7 @@ use crate::stock::{self, Entry};
 
 /// Counts by the hash of a function's name, then that of its shape, and the counter's index.
 /// Zeros are left out.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Counts {
     counts: BTreeMap<(u64, u64, usize), u64>,
     names: BTreeMap<u64, String>,
@@ -25,7 +25,16 @@ pub struct Counts {
 impl Counts {
     fn add(&mut self, name_ref: u64, hash: u64, counters: &[u64]) {
         for (index, &count) in counters.iter().enumerate().filter(|(_, it)| **it != 0) {
-            self.counts.insert((name_ref, hash, index), count);
+            *self.counts.entry((name_ref, hash, index)).or_default() += count;
+        }
+    }
+
+    pub fn add_profile(&mut self, profile: &Profile) {
+        for function in profile.functions() {
+            let key = name_ref(function.name);
+            self.add(key, function.hash, function.counters);
+            self.names
+                .insert(key, String::from_utf8_lossy(function.name).into());
         }
     }
 
@@ -112,12 +121,7 @@ impl Counters {
             Self::Table(table) => {
                 let mut profile = Profile::new(table.kind());
                 table.add_to(&mut profile, &table.read_counts(gpu)?)?;
-                for function in profile.functions() {
-                    let (name, key) = (function.name, name_ref(function.name));
-                    counts.add(key, function.hash, function.counters);
-                    let name = String::from_utf8_lossy(name).into();
-                    counts.names.insert(key, name);
-                }
+                counts.add_profile(&profile);
             }
         }
         Ok(counts)

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 
 use self::check::{Verdict, check};
 use self::counters::Counters;
-pub use self::counters::table_symbol;
+pub use self::counters::{Counts, table_symbol};
 pub use self::launch::Launch;
 use crate::gpu::{Function, Gpu, Module};
 use crate::kernels::Kernel;
