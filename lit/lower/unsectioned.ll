@@ -3,11 +3,13 @@
 
 target triple = "nvptx64-nvidia-cuda"
 
+; CHECK: @__llvm_profile_raw_version = weak hidden constant
 ; CHECK: @__gpupgo_covfun_[[ID:[0-9a-f]{16}]]_0 = linkonce_odr hidden constant [2 x i8] c"fn"
 ; CHECK: @__gpupgo_covmap_[[ID]] = private constant [5 x i8] c"files"
 ; CHECK: @__gpupgo_processor_[[ID]] = addrspace(1) constant [6 x i8] c"sm_90a"
 ; CHECK: @__gpupgo_directory_[[ID]] = addrspace(1) constant [{{[0-9]+}} x i8] c"/
 ; CHECK: @__llvm_offload_prf_[[ID]] =
+@__llvm_profile_raw_version = hidden constant i64 10
 @__covrec_1u = linkonce_odr hidden constant [2 x i8] c"fn", section "__llvm_covfun"
 @__llvm_coverage_mapping = private constant [5 x i8] c"files", section "__llvm_covmap"
 @__profn_kernel = private constant [6 x i8] c"kernel"

@@ -132,3 +132,40 @@ fn a_profile_fits_another_command_line() {
         assert_eq!(kernel(&module), kernel(&device_ir(plain)));
     }
 }
+
+#[test]
+fn a_profile_inlines_hot_calls_and_all_that_a_plain_build_does() {
+    let recipe = Build::new(["use/inlining.hip"]).bare().opt(3);
+    let trained = Trained::new(Scratch::new("profile-use-inlining"), &recipe, "--generate");
+    trained.assert_same_results();
+    let device_ir = |recipe: Build| {
+        let words = ["--offload-device-only", "-emit-llvm", "-S", "-o", "-"];
+        recipe.compiler().args(words).succeed().stdout
+    };
+    let calls = |module: &str| {
+        let is_call = |line: &&str| line.contains(" call ");
+        ["mixedILj60E", "mixedILj400E"].map(|name| {
+            module
+                .lines()
+                .filter(is_call)
+                .filter(|it| it.contains(name))
+                .count()
+        })
+    };
+    let stock = recipe
+        .clone()
+        .stock_use(&trained.merged.join("gfx1100.profdata"));
+    assert_eq!(calls(&device_ir(recipe)), [0, 3]);
+    assert_eq!(calls(&device_ir(stock))[0], 2);
+    let ours = trained.device_ir("gfx1100", "-Rpass=gpupgo");
+    assert_eq!(calls(&ours.stdout), [0, 2]);
+    assert!(
+        ours.stderr.contains("ran 1280 times, so it is inlined"),
+        "{ours}"
+    );
+    let has_word = |word| ours.stdout.split_whitespace().any(|it| it == word);
+    assert!(
+        !["cold", "optsize", "minsize"].into_iter().any(has_word),
+        "{ours}"
+    );
+}

@@ -91,3 +91,36 @@ pub fn decode(sites: [u16; 3], data: &[u8]) -> Result<Targets, Error> {
     }
     expect(data.0.is_empty(), misfit).map(|()| targets)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_layout_is_llvms() {
+        let mut targets = Targets::default();
+        targets.add(1, 0xaa, 5);
+        targets.add(1, 0xbb, 9);
+        let data = encode([2, 1, 0], &targets);
+        let head = [72 | 2 << 32, 2 << 32, 2 << 8];
+        let words = [&head[..], &[0xbb, 9, 0xaa, 5], &[1 | 1 << 32, 0]].concat();
+        assert_eq!(Vec::from_iter(crate::cursor::words(&data)), words);
+        assert_eq!(decode([2, 1, 0], &data), Ok(targets));
+        for length in 0..data.len() {
+            assert!(decode([2, 1, 0], &data[..length]).is_err());
+        }
+        assert!(decode([3, 1, 0], &data).is_err());
+    }
+
+    #[test]
+    fn a_full_site_keeps_the_commonest_and_the_total() {
+        let mut targets = Targets::default();
+        (1..=300).for_each(|target| targets.add(0, target, target));
+        let kept = decode([1, 0, 0], &encode([1, 0, 0], &targets)).unwrap();
+        let rest = (UNKNOWN, 46 * 47 / 2);
+        assert!(
+            kept.of_site(0)
+                .eq([rest].into_iter().chain((47..=300).zip(47..)))
+        );
+    }
+}

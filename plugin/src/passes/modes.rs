@@ -8,7 +8,7 @@ use crate::error::Error;
 use crate::llvm::{FunctionExt, constant_u64, has_uses, raw_version};
 
 /// Only IR instrumentation records a version word. Without one, the front end placed the counters.
-const VERSION_VARIABLE: &str = "__llvm_profile_raw_version";
+pub const VERSION_VARIABLE: &str = "__llvm_profile_raw_version";
 
 const IR_BIT: u32 = 56;
 

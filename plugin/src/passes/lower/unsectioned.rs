@@ -3,9 +3,10 @@
 use std::os::unix::ffi::OsStrExt;
 
 use gpupgo_format::nvptx;
-use inkwell::module::Module;
+use inkwell::module::{Linkage, Module};
 
 use crate::llvm::{FunctionExt, GlobalExt};
+use crate::passes::modes::VERSION_VARIABLE;
 use crate::target::GLOBAL_SPACE;
 
 /// `id` is that of the module's table.
@@ -13,6 +14,14 @@ pub fn name_parts(module: &Module, id: &str) {
     let defined = || module.get_functions().filter(|&f| f.has_body());
     if let Some(processor) = defined().find_map(|f| f.string_attribute("target-cpu")) {
         add_text(module, nvptx::PROCESSOR, id, processor.as_bytes());
+    }
+
+    // LLVM relies on a comdat, which PTX lacks too, so `nvlink` would find one in each file.
+    if let Some(version) = module
+        .get_global(VERSION_VARIABLE)
+        .filter(|it| !it.is_declaration())
+    {
+        version.set_linkage(Linkage::WeakAny);
     }
 
     let mut has_mapping = false;
