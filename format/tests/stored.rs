@@ -198,7 +198,7 @@ fn a_bad_profile_is_refused_by_field() {
         (128 + 48, &[0], "NumCounters: record 0 has no counters"),
         // The first record takes all five counters, and leaves none to the second.
         (128 + 48, &[5], "CounterPtr: record 1"),
-        (PROFILE.len() - 8, &[1], "ValueData: record"),
+        (PROFILE.len() - 8, &[1], "ValueData: has sizes or vtables"),
     ] {
         assert_refused(profraw::read(&patched(PROFILE, offset, patch)), start);
     }

@@ -4,7 +4,7 @@
 target triple = "nvptx64-nvidia-cuda"
 
 ; CHECK: @__llvm_profile_raw_version = weak hidden constant
-; CHECK: @__gpupgo_covfun_[[ID:[0-9a-f]{16}]]_0 = linkonce_odr hidden constant [2 x i8] c"fn"
+; CHECK: @__gpupgo_covfun_[[ID:[0-9a-f]{16}]]_1 = linkonce_odr hidden constant [2 x i8] c"fn"
 ; CHECK: @__gpupgo_covmap_[[ID]] = private constant [5 x i8] c"files"
 ; CHECK: @__gpupgo_processor_[[ID]] = addrspace(1) constant [6 x i8] c"sm_90a"
 ; CHECK: @__gpupgo_directory_[[ID]] = addrspace(1) constant [{{[0-9]+}} x i8] c"/

@@ -144,7 +144,7 @@ fn a_profile_inlines_hot_calls_and_all_that_a_plain_build_does() {
     };
     let calls = |module: &str| {
         let is_call = |line: &&str| line.contains(" call ");
-        ["mixedILj60E", "mixedILj400E"].map(|name| {
+        ["mixedILj100E", "mixedILj300E"].map(|name| {
             module
                 .lines()
                 .filter(is_call)
