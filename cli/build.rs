@@ -53,7 +53,7 @@ fn build_libraries(root: &Path, out: &Path) -> Result<Files> {
         .args(["--workspace", "--lib"])
         .args(programs.map(|name| format!("--exclude={name}"))))?;
     run(cargo("run")
-        .args(["--package=gpupgo-builder", "--example=build-shim", "--"])
+        .args(["--package=gpupgo-toolchain", "--example=build-shim", "--"])
         .arg(&llvm_config)
         .arg(products.join("libgpupgo_passes.so")))?;
 

@@ -1,4 +1,4 @@
-//! Joins the C++ shim into one file, which the passes carry. `plugin/builder` compiles it.
+//! Joins the C++ shim into one file, which the passes carry. `plugin/toolchain` compiles it.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};

@@ -31,6 +31,14 @@ pub fn progress<I: ExactSizeIterator>(
     })
 }
 
+/// Shows on a terminal that a task of unknown length is under way, until the result is dropped.
+pub fn working(task: String) -> ProgressBar {
+    let spinner =
+        (ProgressBar::new_spinner().with_message(task)).with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    spinner
+}
+
 /// "1 profile", "2 profiles".
 pub fn counted(count: usize, noun: &str) -> String {
     let plural = if count == 1 { "" } else { "s" };

@@ -1,9 +1,8 @@
 //! Finding the profiles in directories, and telling which side each belongs to.
 //!
-//! `merging` sums them, in `batches`, and `records` reads the sum. `raw` sums without LLVM's tools.
+//! `merging` sums them, and `records` reads the sum. `raw` sums without LLVM's tools.
 //! `history` keeps a run from being counted twice.
 
-mod batches;
 pub mod history;
 pub mod merging;
 mod raw;

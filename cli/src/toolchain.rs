@@ -5,5 +5,5 @@ pub mod compiler_cache;
 pub mod compiler_line;
 pub mod git;
 pub mod libraries;
-pub mod llvm_tool;
 pub mod process;
+pub mod profdata;

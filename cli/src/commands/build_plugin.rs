@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use gpupgo_builder::{PASSES, Shim, Toolchain};
+use gpupgo_toolchain::{PASSES, Shim, Toolchain};
 
 use crate::toolchain::libraries;
 

@@ -9,6 +9,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use gpupgo_format::blocks;
+use gpupgo_toolchain::tools::{PROFDATA, on_path};
 
 use crate::commands::flags::Mode;
 use crate::containers::code_object::{self, CodeObject, Contents};
@@ -16,8 +17,7 @@ use crate::message::counted;
 use crate::side::Side;
 use crate::toolchain::compiler::Compiler;
 use crate::toolchain::compiler_line::CompilerLine;
-use crate::toolchain::llvm_tool::{self, on_path};
-use crate::toolchain::{libraries, process};
+use crate::toolchain::{libraries, process, profdata};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -76,11 +76,11 @@ pub fn examine(Arguments { file }: &Arguments) -> Result<()> {
         }
         _ => try_compiler(&mut findings, file.as_deref())?,
     }
-    let profdata = llvm_tool::profdata(llvm_tool::Formats::default()).and_then(|path| {
+    let profdata = profdata::find(profdata::Formats::default()).and_then(|path| {
         process::capture(Command::new(&path).arg("--version"))?;
         Ok(path.display().to_string())
     });
-    findings.check(llvm_tool::NAME, profdata);
+    findings.check(PROFDATA.name, profdata);
     advise("GPU", gpu());
     ensure!(
         findings.problems == 0,
@@ -181,18 +181,18 @@ fn try_compiler(findings: &mut Findings, name: Option<&OsStr>) -> Result<()> {
         && findings.check("--generate", trial.counted_kernel(&Mode::GENERATE))
         && findings.check("linking", trial.program());
     advise("HIP", trial.hip_headers());
-    advise("back end", guards(&trial.compiler));
+    advise("back end", workarounds(&trial.compiler));
     Ok(())
 }
 
-fn guards(compiler: &Compiler) -> Result<String> {
+fn workarounds(compiler: &Compiler) -> Result<String> {
     let faults = "LLVM's known faults (docs/reference/compilers.md)";
     ensure!(
         compiler.links_with_plugin(),
         "no ld.lld beside the compiler can load the plugin, so with -fgpu-rdc, LTO or the new driver \
-         nothing guards it against {faults}; compare results with a plain build"
+         nothing works around {faults}; compare results with a plain build"
     );
-    Ok(format!("the plugin guards it against {faults}"))
+    Ok(format!("the plugin works around {faults}"))
 }
 
 struct Trial {

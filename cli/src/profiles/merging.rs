@@ -1,24 +1,26 @@
 //! Makes one indexed profile of a side's profiles.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use gpupgo_format::coverage::{function_names, identity};
 use gpupgo_format::names::name_ref;
 use gpupgo_format::profraw;
+use gpupgo_toolchain::profdata::open_to_older_compilers;
 
 use super::history::Input;
-use super::{Instrumentation, Profile, RAW_MAGIC, batches, records};
+use super::{Instrumentation, Profile, RAW_MAGIC, records};
+use crate::message;
 use crate::side::Side;
-use crate::toolchain::llvm_tool::{self, Formats};
+use crate::toolchain::profdata::{self, Formats};
 
 /// Sums the profiles into the file `output`.
 pub fn sum(side: &Side, profiles: &[&Profile], output: &Path) -> Result<()> {
-    let tool = llvm_tool::profdata(formats(profiles)?)?;
     let inputs: Vec<_> = profiles.iter().map(|profile| &*profile.path).collect();
-    batches::merge(&tool, side.to_string(), &inputs, output).with_context(|| {
+    let tool = profdata::find(formats(profiles)?)?;
+    let _working = message::working(format!("merging {side} profiles"));
+    profdata::merge(&tool, &inputs, output).with_context(|| {
         format!("cannot merge the {side} profiles; remove any damaged file that is named below")
     })
 }
@@ -45,10 +47,12 @@ pub fn merge(side: &Side, profiles: &[Profile], output: &Path) -> Result<BTreeSe
         fs_err::write(&copies, records::rehashed(&of_raw, &shapes.by_identity)?)?;
         let mut all = vec![&*of_raw, &*copies];
         all.extend(merged.iter().map(|profile| &*profile.path));
-        let tool = llvm_tool::profdata(formats(&Vec::from_iter(profiles))?)?;
-        batches::merge(&tool, side.to_string(), &all, output)?;
+        let tool = profdata::find(formats(&Vec::from_iter(profiles))?)?;
+        profdata::merge(&tool, &all, output)?;
     }
-    open_to_older_compilers(output)?;
+    if profiles[0].instrumentation == Instrumentation::Ir {
+        open_to_older_compilers(output)?;
+    }
     Ok(inputs)
 }
 
@@ -72,18 +76,6 @@ impl Shapes {
             }
         }
     }
-}
-
-/// LLVM 22 writes indexed format 13, which older versions refuse. It differs from 12 only in the
-/// hashes that the front end makes, and an IR profile has none of those.
-fn open_to_older_compilers(path: &Path) -> Result<()> {
-    const VERSION_OFFSET: u64 = 8;
-    let is_ir = |profile: &Profile| profile.instrumentation == Instrumentation::Ir;
-    if Profile::open(path)?.is_some_and(|it| is_ir(&it) && it.indexed_version == Some(13)) {
-        let file = fs_err::OpenOptions::new().write(true).open(path)?;
-        file.file().write_all_at(&[12], VERSION_OFFSET)?;
-    }
-    Ok(())
 }
 
 /// The raw profiles must have one version, since `llvm-profdata` reads only its own.

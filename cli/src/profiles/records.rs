@@ -10,7 +10,7 @@ use gpupgo_format::{coverage, names};
 
 use super::{Profile, merging, raw};
 use crate::side::Side;
-use crate::toolchain::{llvm_tool, process};
+use crate::toolchain::{process, profdata};
 
 /// What ties a function's counters to its code. The hash is its identity, or else its shape.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -138,8 +138,8 @@ pub fn is_copy_among(records: &[Record]) -> impl Fn(Key) -> bool + use<> {
 
 fn as_text(merged: &Path) -> Result<Vec<u8>> {
     let indexed = super::Profile::open(merged)?.and_then(|profile| profile.indexed_version);
-    let formats = llvm_tool::Formats { raw: None, indexed };
-    let mut command = Command::new(llvm_tool::profdata(formats)?);
+    let formats = profdata::Formats { raw: None, indexed };
+    let mut command = Command::new(profdata::find(formats)?);
     Ok(process::capture(command.args(["merge", "--text", "-o", "-"]).arg(merged))?.output)
 }
 

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use anyhow::{Context, Result, bail, ensure};
-use gpupgo_builder::{PRINT_VARIABLE, Symbols};
 use gpupgo_format::llvm::Version;
+use gpupgo_toolchain::{PRINT_VARIABLE, Symbols};
 
 use crate::toolchain::{libraries, process};
 

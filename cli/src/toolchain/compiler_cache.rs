@@ -81,7 +81,7 @@ pub fn hide(flags: &[OsString], inputs: &[PathBuf], directory: &Path) -> Result<
 /// The same, with the file in the user's cache.
 pub fn hide_in_usual_place(flags: &[OsString], inputs: &[PathBuf]) -> Result<Vec<OsString>> {
     let mut hidden = None;
-    for place in gpupgo_builder::cache::places() {
+    for place in gpupgo_toolchain::cache::places() {
         if hidden.insert(hide(flags, inputs, &place)).is_ok() {
             break;
         }

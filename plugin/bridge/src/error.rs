@@ -34,11 +34,8 @@ pub enum Error {
         directory: PathBuf,
         processor: String,
     },
-    #[error("no {name} of LLVM 22 was found; install one, or set {variable} to its path")]
-    NoTool {
-        name: &'static str,
-        variable: &'static str,
-    },
+    #[error("{0}")]
+    NoTool(String),
     #[error("{} failed ({status}):\n{output}", program.display())]
     Tool {
         program: PathBuf,

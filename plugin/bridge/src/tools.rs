@@ -1,36 +1,24 @@
 //! Runs the programs of LLVM 22. In processes of their own, they cannot meet IREE's LLVM.
 
 use std::collections::BTreeSet;
-use std::env;
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::{Seek, Write};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use gpupgo_format::llvm::Version;
 use gpupgo_plan::options;
+use gpupgo_toolchain::profdata;
+use gpupgo_toolchain::tools::{OPT, PROFDATA, Tool};
 use tempfile::NamedTempFile;
 
 use crate::error::Error;
 
-fn find(name: &'static str, variable: &'static str) -> Result<PathBuf, Error> {
-    if let Some(path) = env::var_os(variable).filter(|path| !path.is_empty()) {
-        return Ok(path.into());
-    }
-    let built_with =
-        option_env!("LLVM_CONFIG").and_then(|config| Path::new(config).canonicalize().ok());
-    let search_path = env::var_os("PATH").unwrap_or_default();
-    let on_path =
-        |program: String| env::split_paths(&search_path).map(move |place| place.join(&program));
-    (built_with
-        .map(|config| config.with_file_name(name))
-        .into_iter())
-    .chain(on_path(format!("{name}-22")))
-    .chain([Path::new("/usr/lib/llvm-22/bin").join(name)])
-    .chain(on_path(name.to_owned()))
-    .find(|path| path.is_file())
-    .ok_or(Error::NoTool { name, variable })
+fn find(tool: Tool) -> Result<PathBuf, Error> {
+    let major = Version::BUILT_FOR.major;
+    let fits = |_: &Path, version: Version| version.major == major;
+    (tool.find(option_env!("LLVM_CONFIG"), major..=major, fits))
+        .map_err(|error| Error::NoTool(error.to_string()))
 }
 
 /// Returns what the command prints, and passes its warnings on.
@@ -67,7 +55,7 @@ pub fn run_passes(
     options: &str,
     text: &str,
 ) -> Result<String, Error> {
-    run(Command::new(find("opt", "LLVM_OPT")?)
+    run(Command::new(find(OPT)?)
         .arg("-load-pass-plugin")
         .arg(plugin)
         .arg("-S")
@@ -93,17 +81,14 @@ pub fn profile_as_text(directory: &Path, processor: &str) -> Result<String, Erro
             processor,
         });
     }
-    // With a weight first, a comma in a path is not taken for the end of one.
-    let lines =
-        (inputs.iter()).map(|path| [b"1,", path.as_os_str().as_encoded_bytes(), b"\n"].concat());
-    let list = file_with(&Vec::from_iter(lines).concat())?;
+    let list = profdata::input_list(&inputs).map_err(Error::io("cannot write a temporary file"))?;
     run(merge()?
         .args(["--text", "-o", "-", "--input-files"])
         .arg(list.path()))
 }
 
 fn merge() -> Result<Command, Error> {
-    let mut command = Command::new(find("llvm-profdata", "LLVM_PROFDATA")?);
+    let mut command = Command::new(find(PROFDATA)?);
     command.arg("merge");
     Ok(command)
 }
@@ -112,21 +97,9 @@ fn merge() -> Result<Command, Error> {
 pub fn profile_for_iree(text: &str) -> Result<NamedTempFile, Error> {
     let (input, output) = (file_with(text.as_bytes())?, file_with(&[])?);
     run(merge()?.arg(input.path()).arg("-o").arg(output.path()))?;
-    mark_as_older(output.path()).map_err(Error::io("cannot use the merged profile"))?;
+    profdata::open_to_older_compilers(output.path())
+        .map_err(Error::io("cannot use the merged profile"))?;
     Ok(output)
-}
-
-/// IREE reads no indexed profile newer than its own LLVM, and LLVM 20 and 21 end at version 12.
-/// Version 13 differs only in how clang's front end hashes functions, which plays no part here.
-fn mark_as_older(profile: &Path) -> std::io::Result<()> {
-    const VERSION_OFFSET: u64 = 8;
-    let file = File::options().read(true).write(true).open(profile)?;
-    let mut version = [0; 4];
-    file.read_exact_at(&mut version, VERSION_OFFSET)?;
-    if u32::from_le_bytes(version) == 13 {
-        file.write_all_at(&12u32.to_le_bytes(), VERSION_OFFSET)?;
-    }
-    Ok(())
 }
 
 /// The files in a directory, in the order of their names.

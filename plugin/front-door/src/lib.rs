@@ -15,7 +15,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use gpupgo_builder::{Llvm, PASSES, PRINT_VARIABLE, Shim, cache};
+use gpupgo_toolchain::{Llvm, PASSES, PRINT_VARIABLE, Shim, cache};
 
 /// The members that `PassPluginLibraryInfo` has in every version of LLVM. Later versions have
 /// more, so the caller's object is only ever written through its own pointer.

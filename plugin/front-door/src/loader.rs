@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use gpupgo_builder::Llvm;
 use gpupgo_format::llvm::Version;
+use gpupgo_toolchain::Llvm;
 
 use crate::{Entry, static_llvm};
 

@@ -4,8 +4,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use gpupgo_builder::Llvm;
 use gpupgo_format::llvm::Version;
+use gpupgo_toolchain::Llvm;
 
 /// No other program is run a second time.
 const PROGRAMS: [&str; 4] = ["clang", "opt", "llc", "lld"];

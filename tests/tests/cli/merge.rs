@@ -196,7 +196,7 @@ fn a_failed_merge_names_its_cause_and_replaces_nothing() {
 }
 
 #[test]
-fn a_thousand_profiles_merge_with_a_bar_on_a_terminal() {
+fn a_thousand_profiles_merge_with_a_sign_of_life_on_a_terminal() {
     let scratch = Scratch::new("cli-merge-many");
     fs::create_dir(scratch.path("raw")).unwrap();
     for rank in 1..=1000 {
@@ -230,9 +230,6 @@ fn a_thousand_profiles_merge_with_a_bar_on_a_terminal() {
     for part in ["merging gfx942", "from 1000 profiles"] {
         assert!(on_terminal.stdout.contains(part), "{on_terminal}");
     }
-    // Two batches may end before the bar is drawn again.
-    let is_shown = |batches| (on_terminal.stdout).contains(&format!(" {}/1000", 64 * batches));
-    assert!((1..1000 / 64).any(is_shown), "{on_terminal}");
 
     let whole = fs::read(scratch.path("raw/gfx942.500.profraw")).unwrap();
     scratch.write("raw/gfx942.500.profraw", &whole[..200]);

@@ -2,7 +2,7 @@
 //! before there is a command.
 
 use anyhow::{Context, Result};
-use gpupgo_builder::{Shim, Toolchain};
+use gpupgo_toolchain::{Shim, Toolchain};
 
 fn main() -> Result<()> {
     let argument = |index| std::env::args_os().nth(index).context("too few arguments");

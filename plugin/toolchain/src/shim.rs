@@ -10,7 +10,7 @@ use gpupgo_format::llvm::SHIM_SECTION;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ReadCache};
 
-use crate::toolchain::output;
+use crate::headers::output;
 use crate::{Llvm, Toolchain, c_api};
 
 /// The passes without a shim.
