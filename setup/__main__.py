@@ -10,10 +10,12 @@ from pathlib import Path
 if sys.version_info < (3, 10):  # noqa: UP036 - this is the check that makes it true
     sys.exit("setup: error: Python 3.10 or later is needed; name one with `make PYTHON=...`")
 
+import activation
 import conda_rocm
 import debian
 import debian_llvm
 import debian_rocm
+import files
 import installed
 import packages
 from cache import Cache
@@ -88,11 +90,7 @@ def read_settings(file: Path) -> dict[str, Path]:
 
 
 def write_settings(file: Path, settings: dict[str, Path]) -> None:
-    """Replaces the file in one step, since a build may be reading it."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
-    draft.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-    draft.replace(file)
+    files.replace(file, "".join(f"{key}={value}\n" for key, value in settings.items()))
 
 
 def set_up(file: Path, only_cache: bool, extras: Collection[str]) -> None:
@@ -138,6 +136,7 @@ def set_up(file: Path, only_cache: bool, extras: Collection[str]) -> None:
         browser = installed.find_chromium(previous.get("CHROMIUM"))
         if browser := browser or debian.chromium(cache):
             settings["CHROMIUM"] = browser
+    activation.write(file.parent, llvm_bin, rocm)
     if settings != previous:
         write_settings(file, settings)
         say(f"using LLVM in {llvm_bin.parent} and ROCm in {rocm}; wrote {file}")
