@@ -24,16 +24,18 @@ SHELL_SCRIPTS := .ci/run $(wildcard examples/*.sh) tests/install.sh \
 	test-lit test-openmp setup setup-checkers setup-cuda setup-mpi setup-reports
 .NOTPARALLEL:
 
-SHIM := $(shell find plugin/shim -type f) plugin/build.rs plugin/builder/src/shim.rs
+SHIM := $(shell find plugin/shim -type f) plugin/build.rs plugin/toolchain/src/shim.rs
 
 build: target/plugin-llvm22
 
 target/plugin-llvm22: $(SHIM) | build-rust
 	@$(TOOLS) target/release/gpupgo build-plugin "$$LLVM_CONFIG" && touch $@
 
+# The tests compare the time of target/built with the sources'.
 build-rust: setup
 	@$(TOOLS) cargo build --release
 	@mkdir -p target/release/cmake/gpupgo && cp -p cmake/* target/release/cmake/gpupgo
+	@touch target/built
 
 demo: build
 	@$(TOOLS) examples/demo.sh
@@ -47,7 +49,7 @@ lint: lint-python lint-shell lint-rust
 
 lint-rust: setup
 	cargo fmt --all --check
-	rustfmt --edition 2024 --check fuzz/fuzz_targets/*.rs fuzz/src/*.rs
+	rustfmt --edition 2024 --check .fuzz/fuzz_targets/*.rs .fuzz/src/*.rs
 	@$(TOOLS) cargo clippy --release --workspace --all-targets -- --deny warnings
 
 lint-python: setup-checkers
@@ -85,7 +87,7 @@ setup-cuda:
 setup-mpi:
 	@$(SET_UP) --mpi
 
-# docs/reference/compilers.md describes these. The stem is a version of LLVM.
+# docs/contributing/testing.md describes these. The stem is a version of LLVM.
 .PHONY: test-hosts test-newest
 .PRECIOUS: target/plugin-llvm%
 WITH_LLVM = $(TOOLS) export LLVM_BIN="$$LLVM$*_BIN" FILECHECK="$$LLVM$*_FILECHECK" \
@@ -169,7 +171,7 @@ dist: build
 test-install: build setup-iree setup-llvm19 setup-reports
 	@$(TOOLS) tests/install.sh
 
-# docs/guides/iree.md describes these.
+# docs/contributing/iree-bridge.md describes these.
 .PHONY: setup-iree demo-iree test-iree-all
 
 setup-iree:
@@ -183,7 +185,7 @@ test-iree-all: build
 	@$(TOOLS) IREE_RELEASES="$$(sed -n 's/^IREE_\([0-9]*\)_\([0-9]*\)=.*/\1.\2/p' $(SETTINGS))" \
 		cargo test --release --package gpupgo-tests --test iree
 
-# docs/guides/cuda.md describes these, and their variables.
+# docs/contributing/testing.md describes these, and their variables.
 .PHONY: test-gpu test-gpu-build test-gpu-run test-gpu-check
 GPU_TESTS := target/gpu-tests
 RESULTS ?= $(GPU_TESTS)/results

@@ -31,11 +31,6 @@ LD_LIBRARY_PATH=$ROCM_PATH/lib gpupgo run --sim gfx942 --out iree -- "$IREE_3_14
   --output=
 gpupgo report iree | grep '2 of 2 dispatches ran'
 
-# The shell block of that number under "In CI".
-recipe() {
-  awk -v wanted="$1" '/^## /{ on = $0 == "## In CI" } on && /^```/{ ++fences; next }
-    on && fences == 2 * wanted - 1' "$root/docs/guides/build-systems.md"
-}
 export CMAKE_TOOLCHAIN_FILE=$work/toolchain.cmake
 cat >"$CMAKE_TOOLCHAIN_FILE" <<END
 set(MODE COVERAGE)
@@ -47,18 +42,21 @@ set(CMAKE_HIP_FLAGS_INIT "--rocm-path=$ROCM_PATH")
 set(CMAKE_BUILD_RPATH "$ROCM_PATH/lib")
 END
 cd cmake
-recipe 1 | sed 's/gpupgo run/& --sim gfx942/' | bash -ex
+cmake -B build -Dgpupgo_DIR="$(gpupgo cmake-dir)"
+cmake --build build
+gpupgo test --sim gfx942 --out shard1 --format html -o coverage -- ctest --test-dir build --parallel 8
+gpupgo report shard1 --format lcov -o coverage.info --fail-under-lines 80
 # Two programs launch the kernel.
 grep -q '14,014' coverage/index.html
 grep -qx 'DA:6,14014' coverage.info
 
 # A second run, since a copy of the first would count once.
-mv profiles shard1
 gpupgo run --sim gfx942 --out shard2 -- ctest --test-dir build
 mv "$work/job" "$work/last job"
 cd "$work/last job"
 mv cmake/{build,shard1,shard2} .
-recipe 2 | sed "s|/built/here|$work/job|" | bash -ex
+gpupgo report shard1 shard2 --object build --path-equivalence "$work/job,$PWD" \
+  --format lcov -o coverage.info
 grep -qx 'DA:6,28028' coverage.info
 grep -qx "SF:$work/last job/cli/other.hip" coverage.info
 echo "ok: $1"

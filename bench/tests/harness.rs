@@ -3,14 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+use gpupgo_tests::{freshness, tools};
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
 const KERNELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels");
 
 fn built(name: &str) -> PathBuf {
-    let test = std::env::current_exe().unwrap();
-    test.parent().unwrap().with_file_name(name)
+    let product = tools::product(name);
+    freshness::assert_current(&product);
+    product
 }
 
 /// The program, to run in `dir` and to keep its files there.

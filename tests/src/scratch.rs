@@ -59,7 +59,7 @@ pub(crate) fn recreate_dir(dir: &Path) {
 }
 
 /// Every file under `dir`, at any depth, sorted.
-pub(crate) fn files_under(dir: &Path) -> Vec<PathBuf> {
+pub fn files_under(dir: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(dir).unwrap_or_else(|error| panic!("{}: {error}", dir.display()));
     let mut files = Vec::new();
     for entry in entries {

@@ -3,7 +3,9 @@
 use std::env;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
+
+use crate::freshness;
 
 /// The root of the repository.
 pub fn root() -> &'static Path {
@@ -75,9 +77,16 @@ pub fn hip_major() -> u32 {
     (major.and_then(|it| it.parse().ok())).expect("HIP states its version")
 }
 
-/// Where the build products lie: `GPUPGO_PRODUCTS`, else `target/release`.
+/// Where the build products lie: `GPUPGO_PRODUCTS`, else `target/release`, which must be up to date.
 pub fn products_dir() -> PathBuf {
-    env::var_os("GPUPGO_PRODUCTS").map_or_else(|| target_dir().join("release"), PathBuf::from)
+    // Checked once, so that an edit made while the tests run does not fail them.
+    static CHECKED: OnceLock<PathBuf> = OnceLock::new();
+    let own = || {
+        let directory = target_dir().join("release");
+        freshness::assert_build_is_current(&directory);
+        directory
+    };
+    env::var_os("GPUPGO_PRODUCTS").map_or_else(|| CHECKED.get_or_init(own).clone(), PathBuf::from)
 }
 
 /// A build product, such as `gpupgo` or `libgpupgo.so`.

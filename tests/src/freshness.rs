@@ -1,0 +1,76 @@
+//! Refuses to test an old build. Cargo does not rebuild a library that a test only loads.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::scratch::files_under;
+use crate::tools;
+
+/// Panics if a product in `directory`, or anything else that `make build` reads, has changed since.
+pub(crate) fn assert_build_is_current(directory: &Path) {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    for path in entries.map(|entry| entry.path()) {
+        if path.ends_with("gpupgo") || path.extension().is_some_and(|it| it == "so") {
+            assert_current(&path);
+        }
+    }
+    let mut unlisted = files_under(&tools::root().join("cmake"));
+    unlisted.extend(["Cargo.toml", "Cargo.lock"].map(|name| tools::root().join(name)));
+    assert_not_newer(unlisted, &tools::target_dir().join("built"));
+}
+
+/// Panics if one of the sources that cargo lists for `product` has changed since it was built.
+///
+/// A shim has no such list and needs none: the plugin notices an old one, and builds another.
+pub fn assert_current(product: &Path) {
+    let rule = fs::read_to_string(product.with_extension("d")).unwrap_or_default();
+    let sources = prerequisites(&rule);
+    let is_root = |source: &&PathBuf| source.ends_with("src/lib.rs");
+    let manifests = sources.iter().filter(is_root).filter_map(|it| it.parent());
+    let manifests = Vec::from_iter(manifests.map(|it| it.with_file_name("Cargo.toml")));
+    assert_not_newer(sources, product);
+    // An edit of these need not make cargo link the product again.
+    assert_not_newer(manifests, &tools::target_dir().join("built"));
+}
+
+/// The files after the colon of a make rule, in which a backslash keeps a space.
+fn prerequisites(rule: &str) -> Vec<PathBuf> {
+    let rule = rule.replace("\\ ", "\0");
+    let words = rule.split_whitespace().skip(1);
+    words.map(|word| word.replace('\0', " ").into()).collect()
+}
+
+fn assert_not_newer(sources: Vec<PathBuf>, product: &Path) {
+    let modified = |path: &Path| fs::metadata(path).and_then(|it| it.modified()).ok();
+    for source in sources {
+        assert!(
+            modified(&source) <= modified(product),
+            "the build is out of date: {} is newer than {}; run `make build`",
+            source.display(),
+            product.display(),
+        );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, SystemTime};
+
+    use super::*;
+    use crate::Scratch;
+
+    #[test]
+    #[should_panic = "new source.rs is newer than"]
+    fn a_source_that_changed_after_the_build_is_named() {
+        let scratch = Scratch::new("freshness");
+        let [old, new, product] =
+            [("old.rs", 30), ("new source.rs", 10), ("libx.so", 20)].map(|(name, age)| {
+                let file = fs::File::create(scratch.path(name)).unwrap();
+                let time = SystemTime::now() - Duration::from_secs(age);
+                file.set_modified(time).unwrap();
+                scratch.path(name).display().to_string().replace(' ', "\\ ")
+            });
+        scratch.write("libx.d", format!("{product}: {old} {new}\n"));
+        assert_current(&scratch.path("libx.so"));
+    }
+}
