@@ -1,6 +1,7 @@
 //! Layouts, readers and writers of what gpupgo stores.
 //!
-//! - The plugin emits a [`table`], with [`names`], and calls to the runtime ([`host`]).
+//! - The plugin emits a [`table`], with [`names`], and calls to the runtime ([`host`]), which it may
+//!   ask for more [`stack`].
 //! - [`module::Module`] reads a table from a GPU's memory, and turns its cells into counters.
 //! - [`profile::Profile`] sums the counters by function, for one [`kind::Kind`] of profile.
 //! - [`values`] does the same for the targets of indirect calls.
@@ -39,6 +40,7 @@ pub mod nvptx;
 pub mod offload_binary;
 pub mod profile;
 pub mod profraw;
+pub mod stack;
 pub mod table;
 pub mod test_names;
 pub mod unfinished;

@@ -5,6 +5,7 @@ pub mod gather;
 pub mod hip;
 pub mod hsa;
 pub mod own;
+pub mod stack;
 
 mod backend;
 

@@ -2,5 +2,6 @@
 
 pub mod c_library;
 pub mod cuda;
+pub mod hip;
 pub mod hiprtc;
 pub mod hsa;

@@ -9,9 +9,9 @@
 //! | Module | Job |
 //! |---|---|
 //! | `entry` | the exported symbols, and the requests that they make of the first copy of the runtime |
-//! | `hooks` | gets between the program and HSA, CUDA, comgr or the C library |
+//! | `hooks` | gets between the program and HSA, HIP, CUDA, comgr or the C library |
 //! | `lifecycle` | turns each event into steps, as a pure function, and carries them out |
-//! | `gpu` | reads tables from the GPU libraries, behind one trait |
+//! | `gpu` | reads tables from the GPU libraries, behind one trait, and scales their stack limits |
 //! | `files` | names and stores profiles, the host's too |
 //! | `ledger` | keeps account of the counts, with no I/O |
 //! | `os` | locks, threads, loaded objects and the log |

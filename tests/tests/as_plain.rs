@@ -52,32 +52,6 @@ fn tangled_control_flow_spills_nothing() {
     assert_eq!(spills(&counted), spills(&recipe));
 }
 
-/// Stock clang's build overflows the stack, so it cannot be the oracle.
-#[test]
-fn a_recursion_that_fitted_the_stack_still_does() {
-    let scratch = Scratch::new("as-plain-deep");
-    let recipe = Build::new(["counts/deep.hip"]).bare().arch("gfx942");
-    // Frames differ between compilers. The first that fits takes most of HIP's default stack.
-    let fitting = [25, 18].into_iter().find_map(|depth: u64| {
-        let recipe = recipe.clone().flag(format!("-DDEPTH={depth}"));
-        let plain = recipe.link(&scratch.path("plain")).run().output();
-        (plain.output.status.success()).then_some((depth, recipe, plain))
-    });
-    let (depth, recipe, plain) = fitting.unwrap();
-    for mode in MODES {
-        let program = (recipe.clone().ours(mode)).link(&scratch.path(&format!("{mode:?}")));
-        let counted = program.run().succeed();
-        counted.assert_prints_as(&plain);
-        if mode == Mode::Coverage {
-            let calls = counted.profile("gfx942").counts("_Z3sumPK4Nodei")[0];
-            assert_eq!(calls, 64 * (2 * depth + 1));
-        }
-    }
-    // The linker then optimises the counted code again.
-    let linked = (recipe.rdc().ours(Mode::Generate)).link(&scratch.path("rdc"));
-    linked.run().succeed().assert_prints_as(&plain);
-}
-
 /// docs/reference/overhead.md says why some are left.
 #[test]
 fn few_floating_point_results_change_and_none_without_fusing_across_statements() {

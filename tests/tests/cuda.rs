@@ -19,13 +19,17 @@ fn quietly(command: Invocation) -> Output {
     output
 }
 
-/// Compiles `module.cu` for the device, through `gpupgo cc`.
 fn compile_module(scratch: &Scratch, mode: &[&str]) -> Invocation {
+    compile(scratch, mode, "cuda/module.cu")
+}
+
+/// Compiles for the device, through `gpupgo cc`.
+fn compile(scratch: &Scratch, mode: &[&str], source: &str) -> Invocation {
     (gpupgo(scratch).arg("cc").args(mode).arg("--"))
         .arg(tools::llvm("clang++"))
         .args(nvidia::flags(ARCH))
         .args(["-O2", "-nocudainc", "--cuda-device-only", "-S"])
-        .arg(tools::program("cuda/module.cu"))
+        .arg(tools::program(source))
 }
 
 fn mock_kit(scratch: &Scratch) -> (Kit, Vec<String>) {
@@ -112,6 +116,49 @@ fn counts_outlast_sudden_endings_and_a_period_outlasts_a_kill() {
     for (index, job) in jobs.iter().enumerate() {
         let outcome = results.of(&format!("job{index}"));
         assert_eq!(outcome.profile(ARCH).counts("tally"), [130], "{job}");
+    }
+}
+
+#[test]
+fn the_stack_limit_is_scaled_where_a_counted_recursion_is_loaded() {
+    let scratch = Scratch::new("cuda-stack");
+    let (kit, _) = mock_kit(&scratch);
+    let [ptx, cubin, fatbin] =
+        ["ptx", "cubin", "fatbin"].map(|ending| kit.path(&format!("module.deep.{ending}")));
+    let compile = compile(&scratch, &["--coverage"], "cuda/frames.cu");
+    quietly(compile.arg("-o").arg(&ptx));
+    nvidia::assemble(&ptx, ARCH, &cubin);
+    nvidia::pack(&cubin, ARCH, &["--compress-all"], &fatbin);
+    // The mock has 64 KiB of memory for each thread, and a quarter of what is free may be added:
+    // 8192 + (65536 - 8192) / 4, and then 32768 + (65536 - 22528) / 4.
+    let expected = "expect 100
+set: 2048, really 2048
+module: 2048, really 8192
+second module: 2048, really 8192
+set: 8192, really 22528
+set: 32768, really 43520
+refused: 32768, really 43520
+set: 1024, really 4096
+other device: 1024, really 1024
+library in a capture: 1024, really 4096
+reset: 1024, really 4096
+new context: 1024, really 4096
+";
+    for way in [
+        "gpupgo run -- driver",
+        "gpupgo run -- driver-look-up",
+        "gpupgo run -- driver-archive",
+        "driver-runtime-last",
+    ] {
+        let outcome = run_job(&kit, &format!("{way} stack"));
+        assert_eq!(outcome.stdout, expected, "{way}");
+        let warnings = outcome.stderr.matches("may overflow its stack").count();
+        assert_eq!(
+            (warnings, outcome.stderr.lines().count()),
+            (2, 2),
+            "{}",
+            outcome.output
+        );
     }
 }
 

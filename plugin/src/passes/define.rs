@@ -73,7 +73,7 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
     }
     let counting = helper::reaching(module, &helpers);
     correct_callers(module, target, &counting);
-    stack::reserve(module, target, &counting);
+    stack::make_room(module, target, &counting, options);
     for helper in helpers.into_iter().rev() {
         inline_calls(helper);
     }

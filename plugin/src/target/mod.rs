@@ -57,6 +57,10 @@ pub trait Target {
     }
     /// What a function may spend on counting, if its own values take so many words.
     fn limits(&self, function: FunctionValue, live_words: u32) -> Limits;
+    /// The most that a recursive function may spend, for its frame to grow only in proportion.
+    fn registers_in_recursion(&self, _live_words: u32) -> u32 {
+        u32::MAX
+    }
     /// Whether only [`Self::keep_launchable`] keeps the kernel within the registers of its launches.
     fn needs_bound(
         &self,

@@ -9,7 +9,7 @@ use super::request::serve;
 use crate::gpu::own::{OwnTable, ReadFn};
 use crate::hooks::c_library;
 use crate::hooks::cuda::lookup;
-use crate::hooks::{hiprtc, hsa};
+use crate::hooks::{hip, hiprtc, hsa};
 use crate::os::copies::{self, Request, send};
 
 // The note by which the copies of the runtime find one another.
@@ -142,6 +142,8 @@ hooked! {
     hsa_init => hsa::on_init,
     hsa_executable_destroy => hsa::on_destroy,
     hsa_shut_down => hsa::on_shut_down,
+    hipDeviceSetLimit => hip::on_set_limit,
+    hipDeviceGetLimit => hip::on_get_limit,
     amd_comgr_do_action => hiprtc::linked,
     dlsym => lookup::dlsym,
     // build.rs gives it the sanitizer's name, in the shared library alone.
@@ -172,6 +174,7 @@ cuda_functions! {
     cuModuleLoad cuModuleLoadData cuModuleLoadDataEx cuModuleLoadFatBinary cuModuleUnload
     cuLibraryLoadData cuLibraryLoadFromFile cuLibraryUnload
     cuCtxCreate_v2 cuCtxCreate_v3 cuCtxCreate_v4 cuCtxDestroy_v2 cuCtxDetach
+    cuCtxSetLimit cuCtxGetLimit
     cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease cuDevicePrimaryCtxRelease_v2
     cuDevicePrimaryCtxReset cuDevicePrimaryCtxReset_v2
     cuStreamBeginCapture_v2 cuStreamBeginCapture_v2_ptsz

@@ -13,11 +13,11 @@ use crate::files::{binaries, host};
 use crate::gpu::Sighting;
 use crate::gpu::hsa::Hsa;
 use crate::gpu::own::OwnTable;
-use crate::hooks::{c_library, cuda, hsa};
+use crate::hooks::{c_library, cuda, hip, hsa};
 use crate::lifecycle::explain;
 use crate::lifecycle::plan::Event;
 use crate::lifecycle::process::{self, Process};
-use crate::os::copies::Request;
+use crate::os::copies::{Request, UNSERVED};
 use crate::os::log::error;
 use crate::os::{Error, objects};
 
@@ -26,7 +26,7 @@ use crate::os::{Error, objects};
 pub unsafe extern "C" fn serve(request: u32, first: usize, second: usize) -> c_int {
     let Ok(request) = Request::try_read_from_bytes(&request.to_ne_bytes()) else {
         error!("an older copy of the runtime was loaded first, and lacks what the program calls");
-        return -1;
+        return UNSERVED;
     };
     // SAFETY: the caller vouches for the arguments of each request.
     unsafe {
@@ -36,7 +36,9 @@ pub unsafe extern "C" fn serve(request: u32, first: usize, second: usize) -> c_i
                     c_library::rebind();
                     cuda::rebind::linked_calls();
                     hsa::rebind::linked_calls();
+                    hip::linked_calls();
                 }
+                hip::watch_loads();
                 hsa::watch_if_started(process);
                 Ok(())
             }),
@@ -57,10 +59,16 @@ pub unsafe extern "C" fn serve(request: u32, first: usize, second: usize) -> c_i
             Request::Destroy => hsa::destroy(first, second as u64),
             Request::ShutDown => hsa::shut_down(first),
             Request::ToolLoad => status(|process| {
+                hip::watch_loads();
                 hsa::tool::enter_table(process, with_exposed_provenance_mut(first))
             }),
             Request::ToolUnload => {
                 hsa::tool::leave_table();
+                0
+            }
+            Request::SetHipStack => hip::set_stack(first, second),
+            Request::HideHipStack => {
+                hip::hide_stack(&mut *with_exposed_provenance_mut(first));
                 0
             }
             Request::CudaLookup | Request::CudaExport => {

@@ -6,6 +6,7 @@
 pub mod api;
 pub mod image;
 pub mod registry;
+mod stack;
 
 use std::io;
 use std::mem::offset_of;
@@ -19,6 +20,7 @@ use self::api::{Api, Current, Failure, Handle, Stream};
 pub use self::registry::FIRST_SERIAL;
 use self::registry::{Load, Registry, Scope};
 use super::backend::{Backend, LoadedTable, Manner, Visit, Waiter};
+use super::stack::Stacks;
 use crate::ledger::TableId;
 use crate::os::log::error;
 use crate::os::{Error, find_once, lock};
@@ -31,6 +33,8 @@ static CUDA: OnceLock<Cuda> = OnceLock::new();
 pub struct Cuda {
     pub api: Api,
     pub registry: Mutex<Registry>,
+    /// By context.
+    pub stacks: Stacks,
 }
 
 impl Cuda {
@@ -41,8 +45,13 @@ impl Cuda {
 
     /// To be called once the program has made a call with success.
     pub fn attach() -> Option<&'static Self> {
-        let registry = Mutex::default();
-        find_once(&CUDA, || Api::loaded().map(|api| Self { api, registry }))
+        find_once(&CUDA, || {
+            Some(Self {
+                api: Api::loaded()?,
+                registry: Mutex::default(),
+                stacks: Stacks::new(),
+            })
+        })
     }
 
     /// Makes each context that holds loads of `scope` current in turn, and shows it with them.
@@ -116,7 +125,7 @@ fn visit_load(
     visit: Visit<'_>,
 ) -> Result<(), Error> {
     let mut result = Ok(());
-    for id in load.table_ids.iter() {
+    for id in &load.symbols.table_ids {
         let global = |prefix| current.global(load.code, &format!("{prefix}{id}"));
         let name = format!("{SYMBOL_PREFIX}{id}");
         let (address, _) = match global(SYMBOL_PREFIX) {

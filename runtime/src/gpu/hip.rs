@@ -1,15 +1,17 @@
-//! Waits for HIP's running kernels, which HSA has no call for.
+//! Waits for HIP's running kernels, and sets its stack limit. HSA has no call for either.
 
 use std::ffi::{CStr, c_int, c_uint};
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use super::stack::{LIMIT_KIND, StackLimit};
 use crate::os::find_once;
 use crate::os::objects::{self, Library, functions};
 
-const LIBRARY: &str = "libamdhip64";
+pub const LIBRARY: &str = "libamdhip64";
 
-const SUCCESS: c_int = 0;
+pub const SUCCESS: c_int = 0;
+pub const ERROR_NOT_INITIALIZED: c_int = 3;
 const ERROR_STREAM_CAPTURE_UNSUPPORTED: c_int = 900;
 const CAPTURE_MODE_RELAXED: c_int = 2;
 
@@ -24,6 +26,10 @@ functions! {
             extern "C" fn(&mut c_int) -> c_int,
         host_allocate = c"hipHostMalloc": extern "C" fn(&mut usize, usize, c_uint) -> c_int,
         host_free = c"hipHostFree": extern "C" fn(usize) -> c_int,
+        get_limit = c"hipDeviceGetLimit": extern "C" fn(&mut usize, c_int) -> c_int,
+        set_limit = c"hipDeviceSetLimit": extern "C" fn(c_int, usize) -> c_int,
+        peek_error = c"hipPeekAtLastError": extern "C" fn() -> c_int,
+        take_error = c"hipGetLastError": extern "C" fn() -> c_int,
     }
 }
 
@@ -41,20 +47,31 @@ impl Hip {
         find_once(&HIP, || Self::of(&Library::find(LIBRARY)?))
     }
 
-    /// Waits on every device. HIP must have been started, or this starts it.
-    pub fn wait(&self, spares_captures: bool) {
-        let (mut count, mut current) = (0, 0);
-        if (self.device_count)(&mut count) != SUCCESS || (self.get_device)(&mut current) != SUCCESS
+    /// The calling thread's.
+    pub fn device(&self) -> Option<c_int> {
+        let mut device = 0;
+        ((self.get_device)(&mut device) == SUCCESS).then_some(device)
+    }
+
+    /// Makes each device the thread's in turn. HIP must have been started, or this starts it.
+    pub fn on_each_device(&self, work: impl FnMut(c_int)) {
+        let mut count = 0;
+        if (self.device_count)(&mut count) == SUCCESS
+            && let Some(current) = self.device()
         {
-            return;
+            let devices = (0..count).filter(|&device| (self.set_device)(device) == SUCCESS);
+            devices.for_each(work);
+            (self.set_device)(current);
         }
-        for _ in (0..count).filter(|&device| (self.set_device)(device) == SUCCESS) {
+    }
+
+    pub fn wait(&self, spares_captures: bool) {
+        self.on_each_device(|_| {
             let has_waited = spares_captures && self.wait_by_freeing();
             if !has_waited && (self.synchronize)() == ERROR_STREAM_CAPTURE_UNSUPPORTED {
                 self.wait_by_freeing();
             }
-        }
-        (self.set_device)(current);
+        });
     }
 
     /// `hipDeviceSynchronize` spoils every capture, and HIP cannot be asked whether there is one.
@@ -66,6 +83,23 @@ impl Hip {
             && (self.host_free)(memory) == SUCCESS;
         (self.exchange_capture_mode)(&mut mode);
         waited
+    }
+}
+
+impl StackLimit for Hip {
+    fn get(&self) -> Option<usize> {
+        let mut bytes = 0;
+        ((self.get_limit)(&mut bytes, LIMIT_KIND) == SUCCESS).then_some(bytes)
+    }
+
+    fn set(&self, bytes: usize) -> bool {
+        let had_error = (self.peek_error)() != SUCCESS;
+        let is_taken = (self.set_limit)(LIMIT_KIND, bytes) == SUCCESS;
+        // From HIP 7 on, an error outlasts later calls.
+        if !is_taken && !had_error {
+            (self.take_error)();
+        }
+        is_taken
     }
 }
 

@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use gpupgo_format::module::Memory;
+use gpupgo_format::stack;
 use gpupgo_format::table::SYMBOL_PREFIX;
 
 use self::api::{Api, Handle, Status};
@@ -157,6 +158,18 @@ impl Hsa {
             });
         }
         listed.map_err(unlisted)
+    }
+
+    /// How many times the stack limit the executable asks for.
+    pub fn stack_factor(&self, executable: Handle) -> Option<u8> {
+        let mut factor = None;
+        let _ = self.api.visit_symbols(executable, &mut |symbol| {
+            if self.api.is_variable(symbol) {
+                factor = factor.max(stack::factor(&self.api.symbol_name(symbol)));
+            }
+            ControlFlow::Continue(())
+        });
+        factor
     }
 
     /// HIP may be loaded but not started, while something else uses HSA.

@@ -15,6 +15,9 @@ const NOTE_OWNER: &[u8] = b"gpupgo";
 /// The note holds the distance from its last field to the entry point.
 pub const NOTE_TYPE: u32 = 1;
 
+/// The answer to a request that the first copy could not carry out.
+pub const UNSERVED: c_int = -1;
+
 static FIRST: AtomicUsize = AtomicUsize::new(0);
 
 /// Copies of different releases exchange these, so numbers and arguments never change.
@@ -41,6 +44,10 @@ pub enum Request {
     CudaLookup = 11,
     /// The same, for a function that a copy exports and the definition that it hides.
     CudaExport = 12,
+    /// Takes the next `hipDeviceSetLimit` and a stack limit, and returns its status.
+    SetHipStack = 13,
+    /// Takes the address of the stack limit that HIP gave, and puts the program's own there.
+    HideHipStack = 14,
 }
 
 /// Not a `OnceLock`: its holder would wait for the loader's lock while a constructor waited here.
@@ -79,6 +86,6 @@ pub unsafe fn send(request: Request, first: usize, second: usize) -> c_int {
     // SAFETY: a note of ours marks an `Entry`, which stays loaded. The caller vouches for the rest.
     unsafe {
         let entry = std::mem::transmute::<usize, Option<Entry>>(first_entry());
-        entry.map_or(-1, |entry| entry(request as u32, first, second))
+        entry.map_or(UNSERVED, |entry| entry(request as u32, first, second))
     }
 }

@@ -255,10 +255,51 @@ void hang() {
   launch_uncounted(module, 1, Manner::Endless);
 }
 
+// The mock's memory shows what stack its 16,384 threads really have.
+void print_stack(const char *when) {
+  size_t limit, free, total;
+  CHECK(CU(cuCtxGetLimit)(&limit, CU_LIMIT_STACK_SIZE));
+  CHECK(CU(cuMemGetInfo)(&free, &total));
+  printf("%s: %zu, really %zu\n", when, limit, (total - free) / 16384);
+}
+
+void set_stack(size_t bytes) {
+  print_stack(CU(cuCtxSetLimit)(CU_LIMIT_STACK_SIZE, bytes) ? "refused" : "set");
+}
+
+void stack() {
+  use_primary();
+  launch(load_module(), 100);
+  set_stack(2048);
+  load_module("deep.ptx");
+  print_stack("module");
+  load_module("deep.cubin");
+  print_stack("second module");
+  for (size_t bytes : {8192, 32768, 1 << 20, 1024}) set_stack(bytes);
+  size_t heap;
+  CHECK(CU(cuCtxGetLimit)(&heap, CU_LIMIT_MALLOC_HEAP_SIZE) || heap != 4096);
+
+  use_primary(1);
+  print_stack("other device");
+  CUstream stream;
+  CUgraph graph;
+  CHECK(CU(cuStreamCreate)(&stream, CU_STREAM_NON_BLOCKING));
+  CHECK(CU(cuStreamBeginCapture)(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  load_library("deep.fatbin");
+  CHECK(CU(cuStreamEndCapture)(stream, &graph));
+  print_stack("library in a capture");
+  CHECK(CU(cuDevicePrimaryCtxReset)(1));
+  use_primary(1);
+  print_stack("reset");
+  use_new_context();
+  print_stack("new context");
+}
+
 int main(int argc, char **argv) {
   return run_scenario(argc, argv,
                       {SCENARIO(images), SCENARIO(unload), SCENARIO(reset), SCENARIO(release),
                        SCENARIO(contexts), SCENARIO(devices), SCENARIO(exit_handler),
                        SCENARIO(write_and_reset), SCENARIO(state_is_kept), SCENARIO(capture),
-                       SCENARIO(forks), SCENARIO(fault), SCENARIO(sudden), SCENARIO(hang)});
+                       SCENARIO(forks), SCENARIO(fault), SCENARIO(sudden), SCENARIO(hang),
+                       SCENARIO(stack)});
 }

@@ -32,11 +32,14 @@ struct CUctx_st {
   bool alive, faulty, hung, capturing, capture_spoilt;
   unsigned long long id;
   int device, retains;
+  size_t stack_bytes;
 };
 
 namespace {
 
 constexpr int device_count = 2;
+// Each context sets stack aside for all the threads that its GPU can hold.
+constexpr size_t multiprocessors = 8, threads_each = 2048, memory = 1 << 30, most_stack = 512 << 10;
 CUresult state = CUDA_ERROR_NOT_INITIALIZED;
 CUctx_st contexts[device_count + 8];
 CUlib_st libraries[32];
@@ -102,6 +105,7 @@ void count(CUmodule module, unsigned long long threads) {
 
 void create(CUcontext context, int device) {
   *context = {.alive = true, .id = next_id++, .device = device, .retains = context->retains};
+  context->stack_bytes = 1024;
 }
 
 void destroy(CUcontext context) {
@@ -137,6 +141,8 @@ CUresult cuDeviceGetCount(int *count) {
 }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice) {
+  if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) return ok(*value = multiprocessors);
+  if (attribute == CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) return ok(*value = threads_each);
   return ok(*value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 12 : 1);
 }
 
@@ -213,6 +219,24 @@ CUresult cuCtxSynchronize() {
     if (module->context == context) count(module, module->running), module->running = 0;
   }
   return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t bytes) {
+  if (limit != CU_LIMIT_STACK_SIZE) return CUDA_ERROR_UNSUPPORTED_LIMIT;
+  if (CUresult status = cuCtxSynchronize()) return status;
+  if (bytes > most_stack) return CUDA_ERROR_INVALID_VALUE;
+  if (bytes * multiprocessors * threads_each > memory) return CUDA_ERROR_OUT_OF_MEMORY;
+  return ok(stack[depth - 1]->stack_bytes = (bytes + 15) / 16 * 16);
+}
+
+CUresult cuCtxGetLimit(size_t *bytes, CUlimit limit) {
+  IN_CONTEXT;
+  return ok(*bytes = limit == CU_LIMIT_STACK_SIZE ? context->stack_bytes : 4096);
+}
+
+CUresult cuMemGetInfo(size_t *free, size_t *total) {
+  IN_CONTEXT;
+  return ok(*total = memory, *free = memory - context->stack_bytes * multiprocessors * threads_each);
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *) {

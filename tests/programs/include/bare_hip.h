@@ -32,6 +32,7 @@ __device__ inline void __syncthreads() {
 }
 
 enum hipMemcpyKind { hipMemcpyHostToDevice = 1, hipMemcpyDeviceToHost = 2 };
+enum hipLimit_t { hipLimitStackSize };
 typedef struct ihipStream_t *hipStream_t;
 typedef struct ihipModule_t *hipModule_t;
 typedef struct ihipModuleSymbol_t *hipFunction_t;
@@ -42,6 +43,9 @@ int hipFree(void *pointer);
 int hipMemcpy(void *to, const void *from, size_t size, hipMemcpyKind kind);
 int hipGetLastError();
 int hipDeviceSynchronize();
+int hipDeviceReset();
+int hipDeviceSetLimit(hipLimit_t limit, size_t value);
+int hipDeviceGetLimit(size_t *value, hipLimit_t limit);
 int hipGetDeviceCount(int *count);
 int hipSetDevice(int device);
 int hipModuleLoad(hipModule_t *module, const char *path);

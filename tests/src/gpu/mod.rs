@@ -6,6 +6,7 @@ mod generated;
 pub mod nvidia;
 mod recipe;
 pub mod scenarios;
+pub mod stack;
 mod stock;
 mod waves;
 
@@ -38,6 +39,7 @@ pub fn cases(arch: &str, seeds: Range<u64>) -> Vec<Box<dyn Case>> {
     let mut cases = generated::cases(seeds);
     cases.extend(counts::cases());
     cases.extend(waves::cases());
+    cases.push(Box::new(stack::Stack));
     if nvidia::is_processor(arch) {
         cases.push(Box::new(scenarios::Driver));
         cases.extend(scenarios::cudart_cases());

@@ -35,6 +35,7 @@ use crate::helper::Helper;
 use crate::llvm::{CallGraph, Functions};
 use crate::llvm::{FunctionExt, GlobalExt};
 use crate::passes::pressure::Pressure;
+use crate::passes::stack;
 use crate::table::ModuleTable;
 use crate::target::Target;
 use boundaries::Boundaries;
@@ -63,6 +64,7 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
             waiting: (target.lanes_stay_apart())
                 .then(|| boundaries::waiting(module, &graph, target)),
             cold: graph.cold(),
+            recursive: stack::may_recurse(module, &graph, target),
             pressure: Pressure::new(module, target),
             handed: HashMap::new(),
             counters: table.cells().expect("checked above"),
@@ -94,6 +96,7 @@ struct Promoter<'m, 'ctx> {
     /// On a target whose lanes need gathering, the functions in which that is unsafe.
     waiting: Option<Functions<'ctx>>,
     cold: Functions<'ctx>,
+    recursive: Functions<'ctx>,
     pressure: Pressure<'ctx>,
     /// Calls of the helper whose step a callee returned.
     handed: HashMap<InstructionValue<'ctx>, Handed<'ctx>>,
@@ -131,6 +134,16 @@ impl<'ctx> Promoter<'_, 'ctx> {
         }
         let live_words = self.pressure.with_callers(function);
         let mut limits = self.target.limits(function, live_words);
+        if self.recursive.contains(&function) {
+            let most = (self.target).registers_in_recursion(self.pressure.of(function));
+            for registers in [
+                &mut limits.spare,
+                &mut limits.affordable,
+                &mut limits.registers,
+            ] {
+                *registers = most.min(*registers);
+            }
+        }
         if let Some(registers) = self.options.registers {
             [limits.spare, limits.affordable, limits.registers] = [registers; 3];
             limits.with_copies = None;

@@ -98,6 +98,12 @@ impl Target for Nvptx {
         }
     }
 
+    // A callee saves all but a dozen of its registers in its frame, whether or not they live
+    // across a call.
+    fn registers_in_recursion(&self, live_words: u32) -> u32 {
+        live_words / 3
+    }
+
     fn needs_bound(&self, kernel: FunctionValue, is_ours: &dyn Fn(FunctionValue) -> bool) -> bool {
         launch::needs_bound(kernel, is_ours)
     }

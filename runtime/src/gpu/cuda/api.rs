@@ -3,6 +3,7 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 
 use crate::gpu::backend::Bypass;
+use crate::gpu::stack::LIMIT_KIND;
 use crate::os::log::error;
 use crate::os::objects::{Library, functions};
 
@@ -22,6 +23,8 @@ const ERROR_NOT_FOUND: Status = 500;
 const STREAM_NON_BLOCKING: c_uint = 1;
 const CAPTURE_MODE_RELAXED: c_int = 2;
 const COMPUTE_CAPABILITY: [c_int; 2] = [75, 76];
+/// The multiprocessors, and the threads that each can hold.
+const RESIDENT_THREADS: [c_int; 2] = [16, 39];
 
 /// What a load made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +54,9 @@ functions! {
         push = c"cuCtxPushCurrent_v2": extern "C" fn(Handle) -> Status,
         pop = c"cuCtxPopCurrent_v2": extern "C" fn(&mut Handle) -> Status,
         synchronize = c"cuCtxSynchronize": extern "C" fn() -> Status,
+        get_limit = c"cuCtxGetLimit": extern "C" fn(&mut usize, c_int) -> Status,
+        set_limit = c"cuCtxSetLimit": extern "C" fn(c_int, usize) -> Status,
+        memory = c"cuMemGetInfo_v2": extern "C" fn(&mut usize, &mut usize) -> Status,
         exchange_capture_mode = c"cuThreadExchangeStreamCaptureMode":
             extern "C" fn(&mut c_int) -> Status,
         module_global = c"cuModuleGetGlobal_v2": GetGlobal,
@@ -138,6 +144,34 @@ impl Api {
         })
     }
 
+    pub fn stack_limit(&self) -> Result<usize, Failure> {
+        let mut bytes = 0;
+        self.check((self.get_limit)(&mut bytes, LIMIT_KIND))?;
+        Ok(bytes)
+    }
+
+    pub fn set_stack_limit(&self, bytes: usize) -> Result<(), Failure> {
+        self.check((self.set_limit)(LIMIT_KIND, bytes))
+    }
+
+    /// The free memory of the thread's GPU, over the threads that this can hold at once.
+    pub fn free_bytes_per_thread(&self) -> Option<usize> {
+        let mut free = 0;
+        self.check((self.memory)(&mut free, &mut 0)).ok()?;
+        let [units, threads] = self.attributes(RESIDENT_THREADS);
+        free.checked_div(usize::try_from(units * threads).ok()?)
+    }
+
+    /// Those of the thread's GPU.
+    fn attributes(&self, attributes: [c_int; 2]) -> [c_int; 2] {
+        let (_, device) = self.current().unwrap_or_default();
+        attributes.map(|attribute| {
+            let mut value = 0;
+            (self.device_attribute)(&mut value, attribute, device);
+            value
+        })
+    }
+
     fn check(&self, status: Status) -> Result<(), Failure> {
         if status == SUCCESS {
             return Ok(());
@@ -197,12 +231,7 @@ impl Current<'_> {
 
     /// The GPU's own processor.
     pub fn processor(&self) -> String {
-        let (_, device) = self.api.current().unwrap_or_default();
-        let [major, minor] = COMPUTE_CAPABILITY.map(|attribute| {
-            let mut value = 0;
-            (self.api.device_attribute)(&mut value, attribute, device);
-            value
-        });
+        let [major, minor] = self.api.attributes(COMPUTE_CAPABILITY);
         format!("sm_{major}{minor}")
     }
 

@@ -1,4 +1,4 @@
-//! Names the tables in the code that the driver was given: a cubin, PTX or a fat binary.
+//! Finds our symbols in the code that the driver was given: a cubin, PTX or a fat binary.
 //! Instrumented code that is not cudart's is also kept for the report.
 
 use std::collections::BTreeSet;
@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::slice;
 
 use gpupgo_format::table::SYMBOL_PREFIX;
-use gpupgo_format::{fatbin, host, nvptx};
+use gpupgo_format::{fatbin, host, nvptx, stack};
 
 use crate::files::binaries;
 use crate::os::log::{error, info};
@@ -16,53 +16,79 @@ use crate::os::objects;
 /// What cudart passes: this, a version, and the address of a fat binary.
 const WRAPPER_MAGIC: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
 
-/// The identifiers of the tables in a file.
+/// What the names of our symbols say of some code.
+#[derive(Default)]
+pub struct Symbols {
+    /// Of every name that looks like a table's. The driver says which of them are.
+    pub table_ids: BTreeSet<String>,
+    /// How many times the stack limit the code asks for.
+    pub stack_factor: Option<u8>,
+}
+
+impl Symbols {
+    fn of<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Self {
+        let mut symbols = Self::default();
+        parts.into_iter().for_each(|bytes| symbols.search(bytes));
+        symbols
+    }
+
+    fn search(&mut self, bytes: &[u8]) {
+        self.table_ids.extend(ids_in(bytes));
+        if !self.table_ids.is_empty() {
+            let places = memchr::memmem::find_iter(bytes, stack::PREFIX);
+            let factors = places.map(|at| stack::factor(&bytes[at..]));
+            self.stack_factor = factors.fold(self.stack_factor, Option::max);
+        }
+    }
+}
+
+/// The symbols in a file.
 ///
 /// # Safety
 /// `path` is a C string.
-pub unsafe fn ids_in_file(path: *const c_char) -> BTreeSet<String> {
+pub unsafe fn symbols_in_file(path: *const c_char) -> Symbols {
     // SAFETY: the caller vouches for it.
     let path = OsStr::from_bytes(unsafe { CStr::from_ptr(path) }.to_bytes());
     let bytes = std::fs::read(path).unwrap_or_else(|cause| {
         error!("not gathering from {}: {cause}", path.display());
         Vec::new()
     });
-    ids_in_module(&bytes)
+    symbols_in_module(&bytes)
 }
 
-fn ids_in_module(code: &[u8]) -> BTreeSet<String> {
+fn symbols_in_module(code: &[u8]) -> Symbols {
     if code.starts_with(&fatbin::MAGIC) {
-        recorded(code, ids_in_fat_binary(code, true))
+        recorded(code, symbols_in_fat_binary(code, true))
     } else {
-        recorded(code, ids_in(code).collect())
+        recorded(code, Symbols::of([code]))
     }
 }
 
-fn recorded(code: &[u8], ids: BTreeSet<String>) -> BTreeSet<String> {
-    if !ids.is_empty() {
+fn recorded(code: &[u8], symbols: Symbols) -> Symbols {
+    if !symbols.table_ids.is_empty() {
         binaries::record_module(code);
     }
-    ids
+    symbols
 }
 
 /// The same for an image in memory, which comes with no size.
 ///
 /// # Safety
 /// The driver has accepted `image`.
-pub unsafe fn ids_in_memory(image: *const u8) -> BTreeSet<String> {
+pub unsafe fn symbols_in_memory(image: *const u8) -> Symbols {
     // SAFETY: each kind of image is longer than its magic, and has the header that the magic says.
     unsafe {
         match image.cast::<[u8; 4]>().read() {
             WRAPPER_MAGIC => {
                 let inner = image.add(8).cast::<*const u8>().read_unaligned();
-                ids_in_fat_binary(fat_binary(inner), may_be_instrumented(inner.addr()))
+                symbols_in_fat_binary(fat_binary(inner), may_be_instrumented(inner.addr()))
             }
-            fatbin::MAGIC => ids_in_module(fat_binary(image)),
+            fatbin::MAGIC => symbols_in_module(fat_binary(image)),
             [0x7f, b'E', b'L', b'F'] => {
                 let (cubin, string_tables) = cubin(image);
-                recorded(cubin, string_tables.flat_map(ids_in).collect())
+                recorded(cubin, Symbols::of(string_tables))
             }
-            _ => ids_in_module(CStr::from_ptr(image.cast()).to_bytes()),
+            _ => symbols_in_module(CStr::from_ptr(image.cast()).to_bytes()),
         }
     }
 }
@@ -114,12 +140,12 @@ unsafe fn cubin<'a>(elf: *const u8) -> (&'a [u8], impl Iterator<Item = &'a [u8]>
     }
 }
 
-fn ids_in_fat_binary(bytes: &[u8], unpack: bool) -> BTreeSet<String> {
-    let mut ids = BTreeSet::new();
+fn symbols_in_fat_binary(bytes: &[u8], unpack: bool) -> Symbols {
+    let mut symbols = Symbols::default();
     let searched = fatbin::read(bytes).and_then(|entries| {
         let mut result = Ok(());
         for entry in entries.iter().filter(|one| unpack || !one.is_compressed()) {
-            let found = entry.code().map(|code| ids.extend(ids_in(&code)));
+            let found = entry.code().map(|code| symbols.search(&code));
             result = found.and(result);
         }
         result
@@ -128,10 +154,9 @@ fn ids_in_fat_binary(bytes: &[u8], unpack: bool) -> BTreeSet<String> {
     if let Err(cause) = searched {
         info!("cannot look for tables in a fat binary: {cause}");
     }
-    ids
+    symbols
 }
 
-/// Every name that looks like a table's. The driver says which of them are.
 fn ids_in(bytes: &[u8]) -> impl Iterator<Item = String> {
     memchr::memmem::find_iter(bytes, SYMBOL_PREFIX).filter_map(|at| {
         let id = bytes[at + SYMBOL_PREFIX.len()..].get(..nvptx::ID_LENGTH)?;

@@ -1,9 +1,10 @@
 //! What the program has loaded and created, of which the driver keeps no list that we can read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use super::api::{Code, ContextId, Device, Handle, SUCCESS, Status};
+use super::image::Symbols;
 
 /// Keeps our serial numbers apart from HSA's handles, which are addresses.
 pub const FIRST_SERIAL: u64 = 1 << 63;
@@ -16,7 +17,7 @@ pub struct Load {
     pub code: Code,
     /// A library is in every context.
     context: Option<ContextId>,
-    pub table_ids: Arc<BTreeSet<String>>,
+    pub symbols: Arc<Symbols>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,14 +62,14 @@ pub struct Registry {
 }
 
 impl Registry {
-    pub fn add(&mut self, code: Code, context: Option<ContextId>, table_ids: BTreeSet<String>) {
+    pub fn add(&mut self, code: Code, context: Option<ContextId>, symbols: Symbols) {
         let serial = FIRST_SERIAL + self.serials;
         self.serials += 1;
         let load = Load {
             serial,
             code,
             context,
-            table_ids: table_ids.into(),
+            symbols: symbols.into(),
         };
         self.loads.insert(serial, load);
     }
@@ -81,6 +82,10 @@ impl Registry {
 
     pub fn has_loads(&self) -> bool {
         !self.loads.is_empty()
+    }
+
+    pub fn needs_stack(&self) -> bool {
+        (self.loads.values()).any(|load| load.symbols.stack_factor.is_some())
     }
 
     pub fn loads_in(&self, scope: Scope, context: ContextId) -> Vec<Load> {

@@ -1,13 +1,15 @@
 //! What happens before and after each hooked call of the driver.
 
-use std::collections::BTreeSet;
-use std::ptr::with_exposed_provenance;
+use std::ffi::c_int;
+use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::gpu::cuda::Cuda;
 use crate::gpu::cuda::api::{Code, ContextId, Device, Handle, SUCCESS, Status};
+use crate::gpu::cuda::image::{self, Symbols};
 use crate::gpu::cuda::registry::Scope;
-use crate::gpu::cuda::{Cuda, image};
+use crate::gpu::stack::LIMIT_KIND;
 use crate::gpu::{Bypass, Sighting, Tables, Waiter};
 use crate::hooks::c_library;
 use crate::lifecycle::plan::Event;
@@ -39,6 +41,8 @@ pub enum Action {
     ResetPrimary,
     BeginCapture,
     EndCapture,
+    SetLimit,
+    GetLimit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +78,8 @@ impl Action {
             b"cuDevicePrimaryCtxReset" => Self::ResetPrimary,
             b"cuStreamBeginCapture" | b"cuStreamBeginCaptureToGraph" => Self::BeginCapture,
             b"cuStreamEndCapture" => Self::EndCapture,
+            b"cuCtxSetLimit" => Self::SetLimit,
+            b"cuCtxGetLimit" => Self::GetLimit,
             _ => return None,
         })
     }
@@ -98,6 +104,10 @@ pub unsafe fn call(action: Action, next: Function, arguments: Arguments) -> Stat
             | Action::DestroyContext
             | Action::ReleasePrimary
             | Action::ResetPrimary => before(process, action, &mut call),
+            Action::SetLimit => {
+                set_limit(&mut call);
+                Ok(())
+            }
             _ => {
                 // SAFETY: the caller vouches for the arguments.
                 unsafe { after(process, action, call.make(), arguments) };
@@ -144,15 +154,15 @@ unsafe fn after(
     // SAFETY: a call that makes something puts its handle where its first argument points.
     let made = || unsafe { with_exposed_provenance::<Handle>(first).read() };
     // SAFETY: a load's second argument is a path or an image, which the driver has accepted.
-    let ids = |source| unsafe {
+    let symbols = |source| unsafe {
         match source {
-            Source::File => image::ids_in_file(with_exposed_provenance(second)),
-            Source::Memory => image::ids_in_memory(with_exposed_provenance(second)),
+            Source::File => image::symbols_in_file(with_exposed_provenance(second)),
+            Source::Memory => image::symbols_in_memory(with_exposed_provenance(second)),
         }
     };
     match action {
-        Action::LoadModule(source) => note_load(cuda, Code::Module(made()), ids(source)),
-        Action::LoadLibrary(source) => note_load(cuda, Code::Library(made()), ids(source)),
+        Action::LoadModule(source) => note_load(cuda, Code::Module(made()), symbols(source)),
+        Action::LoadLibrary(source) => note_load(cuda, Code::Library(made()), symbols(source)),
         Action::CreateContext => {
             if let Ok(id) = cuda.api.id(made()) {
                 lock(&cuda.registry).add_context(made(), id);
@@ -164,12 +174,29 @@ unsafe fn after(
             lock(&cuda.registry).begin_capture(first, context);
         }
         Action::EndCapture => lock(&cuda.registry).end_capture(first),
-        _ => {}
+        Action::GetLimit if second as c_int == LIMIT_KIND => {
+            // SAFETY: the driver has just put the limit there.
+            let bytes = unsafe { &mut *with_exposed_provenance_mut::<usize>(first) };
+            *bytes = current_context(cuda).map_or(*bytes, |id| cuda.stacks.hide(id, *bytes));
+            return;
+        }
+        _ => return,
+    }
+    cuda.scale_stacks();
+}
+
+fn set_limit(call: &mut Call) {
+    let [kind, bytes, ..] = call.arguments;
+    if kind as c_int == LIMIT_KIND
+        && let Some(cuda) = Cuda::started()
+        && let Some(context) = current_context(cuda)
+    {
+        call.status = Some((cuda.stacks).set(context, bytes, &cuda.api, || call.make()));
     }
 }
 
-fn note_load(cuda: &Cuda, code: Code, table_ids: BTreeSet<String>) {
-    if table_ids.is_empty() {
+fn note_load(cuda: &Cuda, code: Code, symbols: Symbols) {
+    if symbols.table_ids.is_empty() {
         return;
     }
     let context = match code {
@@ -179,7 +206,7 @@ fn note_load(cuda: &Cuda, code: Code, table_ids: BTreeSet<String>) {
             found => found,
         },
     };
-    lock(&cuda.registry).add(code, context, table_ids);
+    lock(&cuda.registry).add(code, context, symbols);
     // Parts of the driver that have started since the first call may shut down before that handler.
     static LOADED: Once = Once::new();
     LOADED.call_once(c_library::watch_for_exit);
