@@ -7,6 +7,7 @@ use inkwell::module::Module;
 
 use crate::error::Error;
 use crate::passes::coverage::{self, Mappings};
+use crate::passes::pressure::Pressure;
 use crate::passes::{
     block_sizes, branches, define, host, launches, library, lower, profile_use, promote, upstream,
 };
@@ -138,17 +139,27 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
     };
     let steered = pass == Pass::Define && profile_use::steer::switches(module);
     let mut outcome = changed_if(identified || steered);
+    if lowers {
+        launches::find_kernels(module);
+    }
     if lowers && lower::run(module, &*target, &mappings, options)? {
         block_sizes::fold(module);
         outcome = Outcome::Changed;
     }
-    if pass != Pass::Lower && branches::expand(module, &*target)? {
+    if pass == Pass::Lower {
+        return Ok(outcome);
+    }
+    if branches::expand(module, &*target)? {
         outcome = Outcome::Changed;
     }
-    if pass != Pass::Lower && launches::keep_possible(module, &*target, options) {
+    let pressure = &mut Pressure::new(module, &*target);
+    if launches::keep_possible(module, &*target, pressure, options) {
         outcome = Outcome::Changed;
     }
-    if pass.includes(Pass::Promote) && options.promote && promote::run(module, &*target, options)? {
+    if pass.includes(Pass::Promote)
+        && options.promote
+        && promote::run(module, &*target, pressure, options)?
+    {
         outcome = Outcome::Changed;
     }
     if pass.includes(Pass::Define) && define::run(module, &*target, options)? {

@@ -172,6 +172,32 @@ fn a_cuda_kernel_can_be_launched_as_before_and_spills_nothing() {
     }
 }
 
+/// LLVM 19 and 20 have launch bounds in another form than later versions.
+#[test]
+fn a_cuda_kernels_bound_reaches_the_ptx_and_its_own_stays() {
+    for (flags, bound) in [
+        ("-O2 -DWORDS=4", ".maxntid 1024"),
+        ("-O0 -g -DWORDS=4", ".maxntid 1024"),
+        ("-O2 -DWORDS=100", ".maxnreg 128"),
+        ("-O2 -DWORDS=100 -DTHREADS=96", ".maxntid 96"),
+    ] {
+        for mode in ["--coverage", "--generate"] {
+            let ptx = (Invocation::new(tools::product("gpupgo")).args(["cc", mode, "--"]))
+                .arg(tools::llvm("clang++"))
+                .args(nvidia::flags("sm_90"))
+                .args(flags.split(' '))
+                .args("-nocudainc -nocudalib --cuda-device-only -S -o-".split(' '))
+                .arg(tools::program("cuda/heavy.cu"))
+                .succeed()
+                .stdout;
+            let bounds = ptx.lines().filter(|line| line.starts_with(".maxn"));
+            let bounds = Vec::from_iter(bounds.map(|line| line.trim_end_matches(", 1")));
+            assert_eq!(bounds, [bound], "{mode} {flags}");
+            assert!(ptx.contains(".entry heavy("), "{ptx}");
+        }
+    }
+}
+
 #[test]
 fn a_relocatable_cuda_kernel_that_takes_no_bound_still_fits_the_largest_block() {
     let scratch = Scratch::new("as-plain-cuda-rdc");

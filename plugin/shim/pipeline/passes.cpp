@@ -3,6 +3,7 @@
 #include "analyses.h"
 #include "backend.h"
 #include "../faults/faults.h"
+#include "../ir/annotations.h"
 #include "carriers.h"
 #include "inlining.h"
 #include "profile_use.h"
@@ -47,6 +48,11 @@ struct GpuPgoPass : llvm::detail::GpuPgoPassBase<GpuPgoPass> {
 
   static bool isRequired() { return true; }
 };
+
+void noteFunction(StringRef, IRUnit IR) {
+  if (const auto *F = unitAs<Function>(IR))
+    noteAddress(*F);
+}
 
 void precedeProfilePasses(StringRef Pass, IRUnit IR) {
   const auto *M = unitAs<Module>(IR);
@@ -93,6 +99,7 @@ void registerPasses(PassBuilder &PB) {
   addProfileUse(PB);
   if (auto *Callbacks = PB.getPassInstrumentationCallbacks()) {
     Callbacks->registerBeforeNonSkippedPassCallback(precedeProfilePasses);
+    Callbacks->registerBeforeNonSkippedPassCallback(noteFunction);
     Callbacks->registerAfterPassCallback(followProfilePasses);
     Callbacks->registerShouldRunOptionalPassCallback(isHarmless);
   }

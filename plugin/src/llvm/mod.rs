@@ -2,6 +2,7 @@
 //!
 //! As in inkwell, a handle is valid until its value is erased, and the passes do not use one after.
 
+mod annotations;
 mod atomics;
 mod branches;
 mod callers;
@@ -13,6 +14,7 @@ mod profiles;
 pub mod shim;
 mod values;
 
+pub use annotations::{annotate, read_annotations};
 pub use atomics::AtomicAddition;
 pub use branches::{Fork, Location, forbid_peeling, have_uniform_operand};
 pub use callers::{CallGraph, Functions};

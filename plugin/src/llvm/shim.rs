@@ -34,6 +34,8 @@ unsafe extern "C" {
     pub fn gpupgo_allocas_to_registers(function: Value, allocas: *const Value, count: usize);
     /// Inlines the call if LLVM can, and leaves it otherwise.
     pub fn gpupgo_inline(call: Value);
+    pub fn gpupgo_read_annotations(module: Module);
+    pub fn gpupgo_annotate(kernel: Value, key: *const c_char, number: u32);
 
     /// Whether the function is only ever called plainly, and returns at most so many bytes.
     pub fn gpupgo_can_add_results(function: Value, most_bytes: u64) -> bool;

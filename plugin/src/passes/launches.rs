@@ -6,11 +6,23 @@ use inkwell::values::FunctionValue;
 
 use super::pressure::Pressure;
 use crate::helper::{self, Helper};
-use crate::llvm::FunctionExt;
+use crate::llvm::{FunctionExt, read_annotations};
 use crate::target::{Kernel, Target};
 
+/// Belongs before lowering. The passes know a kernel and its bounds only in the way of later LLVMs.
+pub fn find_kernels(module: &Module) {
+    if (module.get_functions()).any(|function| function.name().starts_with("llvm.instrprof.")) {
+        read_annotations(module);
+    }
+}
+
 /// Belongs before promotion, whose budget follows from the kernels' bounds.
-pub fn keep_possible(module: &Module, target: &dyn Target, options: Options) -> bool {
+pub fn keep_possible<'ctx>(
+    module: &Module<'ctx>,
+    target: &dyn Target,
+    pressure: &mut Pressure<'ctx>,
+    options: Options,
+) -> bool {
     let helpers = Vec::from_iter(Helper::ALL.iter().filter_map(|it| it.pending(module)));
     let is_ours = |callee: FunctionValue| helper::is_ours(&callee.name());
     let unbounded = |&it: &FunctionValue| {
@@ -22,7 +34,6 @@ pub fn keep_possible(module: &Module, target: &dyn Target, options: Options) -> 
     }
     let counting = helper::reaching(module, &helpers);
     kernels.retain(|kernel| counting.contains(kernel));
-    let mut pressure = Pressure::new(module, target);
     let kernels = Vec::from_iter(kernels.into_iter().map(|function| Kernel {
         function,
         live_words: pressure.of(function),

@@ -15,7 +15,7 @@ pub mod launches;
 pub mod library;
 pub mod lower;
 mod modes;
-mod pressure;
+pub mod pressure;
 pub mod profile_use;
 pub mod promote;
 mod stack;

@@ -70,7 +70,7 @@ pub trait Target {
         false
     }
     /// Bounds the kernels for workgroups of so many threads, or else for those that they could have
-    /// without counters.
+    /// without counters. Their handles are then no longer valid.
     fn keep_launchable(&self, _module: &Module, _kernels: &[Kernel], _threads: Option<u32>) {}
     /// Whether a function whose body we cannot rely on is known to return, or to trap.
     fn is_system_call(&self, name: &str) -> bool;

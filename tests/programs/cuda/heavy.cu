@@ -1,7 +1,13 @@
-// A kernel with no launch bounds that needs WORDS registers and some more, and has branches to count.
+// A kernel that needs WORDS registers and some more, and has branches to count.
 #define EACH _Pragma("unroll") for (int i = 0; i < WORDS; i++)
 
-extern "C" __attribute__((global)) void heavy(float *data, int rounds) {
+#ifdef THREADS
+#define BOUNDS __attribute__((launch_bounds(THREADS)))
+#else
+#define BOUNDS
+#endif
+
+extern "C" __attribute__((global)) BOUNDS void heavy(float *data, int rounds) {
   int lane = __nvvm_read_ptx_sreg_tid_x();
   float held[WORDS];
   EACH held[i] = data[i * 128 + lane];

@@ -42,7 +42,12 @@ use boundaries::Boundaries;
 use handover::Handed;
 use outline::Flushes;
 
-pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<bool, Error> {
+pub fn run<'ctx>(
+    module: &Module<'ctx>,
+    target: &dyn Target,
+    pressure: &mut Pressure<'ctx>,
+    options: Options,
+) -> Result<bool, Error> {
     let Some(instrument) = Helper::Instrument.pending(module) else {
         return Ok(false);
     };
@@ -65,7 +70,7 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
                 .then(|| boundaries::waiting(module, &graph, target)),
             cold: graph.cold(),
             recursive: stack::may_recurse(module, &graph, target),
-            pressure: Pressure::new(module, target),
+            pressure,
             handed: HashMap::new(),
             counters: table.cells().expect("checked above"),
             counter_count: table.counter_count(),
@@ -97,7 +102,7 @@ struct Promoter<'m, 'ctx> {
     waiting: Option<Functions<'ctx>>,
     cold: Functions<'ctx>,
     recursive: Functions<'ctx>,
-    pressure: Pressure<'ctx>,
+    pressure: &'m mut Pressure<'ctx>,
     /// Calls of the helper whose step a callee returned.
     handed: HashMap<InstructionValue<'ctx>, Handed<'ctx>>,
     /// The cells that `gpupgo-lower` made, one for each counter.
@@ -135,14 +140,8 @@ impl<'ctx> Promoter<'_, 'ctx> {
         let live_words = self.pressure.with_callers(function);
         let mut limits = self.target.limits(function, live_words);
         if self.recursive.contains(&function) {
-            let most = (self.target).registers_in_recursion(self.pressure.of(function));
-            for registers in [
-                &mut limits.spare,
-                &mut limits.affordable,
-                &mut limits.registers,
-            ] {
-                *registers = most.min(*registers);
-            }
+            let own_words = self.pressure.of(function);
+            limits = limits.at_most(self.target.registers_in_recursion(own_words));
         }
         if let Some(registers) = self.options.registers {
             [limits.spare, limits.affordable, limits.registers] = [registers; 3];

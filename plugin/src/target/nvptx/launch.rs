@@ -12,7 +12,7 @@ use inkwell::values::FunctionValue;
 use log::debug;
 
 use super::{SYSTEM_CALLS, WARP_SIZE, plain_build};
-use crate::llvm::{Call, Callee, FunctionExt};
+use crate::llvm::{Call, Callee, FunctionExt, annotate};
 use crate::target::Kernel;
 
 /// A quarter of a multiprocessor's.
@@ -75,13 +75,15 @@ pub fn keep_launchable(module: &Module, kernels: &[Kernel], threads: Option<u32>
             function.name()
         );
         plain.inspect(|&&plain| set(PLAIN_REGISTERS, plain));
-        match plain.filter(|&&plain| plain > FEW_REGISTERS) {
+        let (attribute, annotation, bound) = match plain.filter(|&&plain| plain > FEW_REGISTERS) {
             Some(&plain) => {
                 let waves = FILE.waves(plain).min(waves_of(MOST_THREADS));
-                set(MAX_REGISTERS, FILE.most_for(waves));
+                (MAX_REGISTERS, c"maxnreg", FILE.most_for(waves))
             }
-            None => set(MAX_THREADS, threads.unwrap_or(MOST_THREADS)),
-        }
+            None => (MAX_THREADS, c"maxntidx", threads.unwrap_or(MOST_THREADS)),
+        };
+        set(attribute, bound);
+        annotate(function, annotation, bound);
     }
 }
 
@@ -98,8 +100,14 @@ pub fn needs_bound(kernel: FunctionValue, is_ours: impl Fn(FunctionValue) -> boo
         && !(is_relocatable() && kernel.calls().iter().any(calls_out))
 }
 
-/// The registers that are spare, affordable, and better than memory, as in the plan's `Limits`.
-pub fn budget(function: FunctionValue, is_kernel: bool, live_words: u32) -> [u32; 3] {
+/// These have the meanings of the same fields in the plan's `Limits`.
+pub struct Budget {
+    pub spare: u32,
+    pub affordable: u32,
+    pub registers: u32,
+}
+
+pub fn budget(function: FunctionValue, is_kernel: bool, live_words: u32) -> Budget {
     let needed = number(function, PLAIN_REGISTERS).unwrap_or(live_words + OVERHEAD);
     let threads = number(function, MAX_THREADS).or(number(function, EXACT_THREADS));
     let by_threads = threads.map(|it| waves_of(it * number(function, MIN_BLOCKS).unwrap_or(1)));
@@ -109,9 +117,17 @@ pub fn budget(function: FunctionValue, is_kernel: bool, live_words: u32) -> [u32
     if bound.is_none() && (is_kernel || is_relocatable()) {
         // Nothing makes `ptxas` keep within the launch, and a count can take it two registers.
         let most = budget.most.div_ceil(2);
-        return [budget.spare.min(most), most, most];
+        return Budget {
+            spare: budget.spare.min(most),
+            affordable: most,
+            registers: most,
+        };
     }
-    [budget.spare, budget.most, budget.most.max(WORTH_A_SPILL)]
+    Budget {
+        spare: budget.spare,
+        affordable: budget.most,
+        registers: budget.most.max(WORTH_A_SPILL),
+    }
 }
 
 /// On the fullest partition.

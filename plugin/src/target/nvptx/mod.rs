@@ -84,14 +84,13 @@ impl Target for Nvptx {
     }
 
     fn limits(&self, function: FunctionValue, live_words: u32) -> Limits {
-        let [spare, affordable, registers] =
-            launch::budget(function, self.is_kernel(function), live_words);
+        let budget = launch::budget(function, self.is_kernel(function), live_words);
         Limits {
             wave_size: WARP_SIZE,
-            spare,
-            affordable,
+            spare: budget.spare,
+            affordable: budget.affordable,
             with_copies: None,
-            registers,
+            registers: budget.registers,
             // One `redux.sync` sums five packed counts.
             flags: if self.has_redux { 1 } else { 16 },
             results: 12,
