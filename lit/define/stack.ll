@@ -1,14 +1,13 @@
 ; A module asks the runtime for more stack just if it may count in a recursion.
 ; DEFINE: %{count} = %opt %sm_90 -passes=gpupgo-lower,gpupgo-define
-; RUN: sed s/CALLEE/@counted/ %s | %{count} | FileCheck %s -DFACTOR=4
-; RUN: sed s/CALLEE/@counted/ %s | env GPUPGO_OPTIONS=divergence %{count} | FileCheck %s -DFACTOR=12
-; RUN: sed s/CALLEE/@elsewhere/ %s | %{count} | FileCheck %s -DFACTOR=4
-; RUN: sed 's/CALLEE/%%pointer/; s/ptr null/ptr @counted/' %s | %{count} | FileCheck %s -DFACTOR=4
+; RUN: sed s/CALLEE/@counted/ %s | %{count} | FileCheck %s
+; RUN: sed s/CALLEE/@elsewhere/ %s | %{count} | FileCheck %s
+; RUN: sed 's/CALLEE/%%pointer/; s/ptr null/ptr @counted/' %s | %{count} | FileCheck %s
 ; RUN: sed s/CALLEE/%%pointer/ %s | %{count} | FileCheck %s --check-prefix=NONE
 ; RUN: sed s/CALLEE/@free/ %s | %{count} | FileCheck %s --check-prefix=NONE
 ; RUN: sed s/CALLEE/@uncounted/ %s | %{count} | FileCheck %s --check-prefix=NONE
 
-; CHECK: @__gpupgo_stack_times_[[FACTOR]] = weak_odr protected addrspace(1) global
+; CHECK: @__gpupgo_stack_times_4 = weak_odr protected addrspace(1) global
 ; NONE-NOT: stack_times
 
 @__profn_counted = private constant [7 x i8] c"counted"

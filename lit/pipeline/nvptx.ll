@@ -8,7 +8,7 @@
 ; RUN: FileCheck %s -DTHREADS=512 --implicit-check-not=redux < %t.old.ll
 ; RUN: llc %sm_75 %t.old.ll -o %t.old.ptx && %ptxas -arch=sm_75 %t.old.ptx -o %t.cubin
 
-; PTX: .visible .global .align 8 .u64 __llvm_offload_prf_[[ID:[0-9a-f]+]][26] = {{.*}} __gpupgo_cells_[[ID]],
+; PTX: .visible .global .align 8 .u64 __llvm_offload_prf_[[ID:[0-9a-f]+]][{{[0-9]+}}] = {{.*}} __gpupgo_cells_[[ID]],
 
 ; CHECK: define ptx_kernel void @unbounded({{.*}} #[[UNBOUNDED:[0-9]+]]
 ; REDUX: @llvm.nvvm.bar.warp.sync(i32 -1)

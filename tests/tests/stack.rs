@@ -55,7 +55,8 @@ fn the_default_stack_is_enough_even_without_the_runtime() {
 fn a_limit_of_the_programs_own_is_enough_however_it_meets_the_runtime() {
     let scratch = Scratch::new("stack-own");
     let plain = recipe().link(&scratch.path("plain"));
-    let depth = 16 * deepest(&plain);
+    // HIP 6 gives a lane 16 KiB at most, whatever the limit.
+    let depth = 8 * deepest(&plain);
     let ours = recipe().ours(Mode::Coverage);
     let link = |name, recipe: Build| recipe.link(&scratch.path(name));
     let unlinked = link("unlinked", ours.clone());
@@ -73,7 +74,7 @@ fn a_limit_of_the_programs_own_is_enough_however_it_meets_the_runtime() {
 
     // Before the code is loaded, after that, and on a device that has yet to load it.
     let steps = format!(
-        "limit 16384 sum {depth} limit 1024 limit 16384 sum {depth} device 1 limit 16384 sum {depth}"
+        "limit 8192 sum {depth} limit 1024 limit 8192 sum {depth} device 1 limit 8192 sum {depth}"
     );
     let expected = run(&plain, &steps).succeed();
     for program in [&unlinked, &rdc, &archive] {
@@ -86,10 +87,7 @@ fn a_limit_of_the_programs_own_is_enough_however_it_meets_the_runtime() {
     assert!(!uncured.status.success(), "{}", uncured.output);
 
     // HIP refuses four times the first limit, any more than the second, and the third itself.
-    let steps = format!(
-        "limit 65536 sum {} limit {LARGEST_LIMIT} sum 1 limit 1000000",
-        4 * depth
-    );
+    let steps = format!("limit 65536 sum {depth} limit {LARGEST_LIMIT} sum 1 limit 1000000");
     let counted = run(&unlinked, &steps).succeed();
     assert_eq!(counted.stdout, run(&plain, &steps).succeed().stdout);
     assert_counts_calls(&counted, ARCH, &steps);
@@ -99,7 +97,7 @@ fn a_limit_of_the_programs_own_is_enough_however_it_meets_the_runtime() {
 #[test]
 fn a_recursion_through_a_pointer_fits_too() {
     let scratch = Scratch::new("stack-pointer");
-    let recipe = recipe().flag("-DTHROUGH_POINTER");
+    let recipe = recipe().opt(0).flag("-DTHROUGH_POINTER");
     let plain = recipe.link(&scratch.path("plain"));
     let steps = format!("sum {}", deepest(&plain));
     let counted = recipe.ours(Mode::Coverage).link(&scratch.path("ours"));
@@ -108,6 +106,8 @@ fn a_recursion_through_a_pointer_fits_too() {
         &run(&plain, &steps).succeed(),
         &steps,
     );
+    let uncured = run(&counted, &steps).without_launcher().output();
+    assert!(!uncured.status.success(), "{}", uncured.output);
 }
 
 /// The frames of the recursive functions of `frames.cu`, and what the runtime is asked for.

@@ -8,11 +8,8 @@ use crate::build::Mode::Coverage;
 /// H200 has 64. The default limit is 1 KiB.
 const RUNS: [(&str, &str); 5] = [
     ("default", "sum 19"),
-    ("limit-first", "limit 16384 sum 320"),
-    (
-        "limit-later",
-        "sum 19 limit 16384 sum 320 limit 1024 sum 19",
-    ),
+    ("limit-first", "limit 8192 sum 160"),
+    ("limit-later", "sum 19 limit 8192 sum 160 limit 1024 sum 19"),
     ("reset", "sum 19 reset 0 sum 19"),
     ("capture", "capture 19"),
 ];

@@ -47,7 +47,7 @@ struct Lanes<'ctx> {
 impl<'ctx> Flush<'_, 'ctx> {
     /// Each lane adds its own counts, which is right for any lanes and any size.
     pub fn per_lane(&self, emit: &Emit<'_, 'ctx>) {
-        let parts = self.registers.iter().flat_map(|held| held.parts(emit));
+        let parts = (self.registers.iter()).flat_map(|held| held.unshared_parts(emit, self.target));
         let counts = parts
             .flat_map(|part| (0..part.fields).map(move |field| part.field(emit, emit.i32(field))));
         let offset = self.target.lane_offset(emit, self.slot.offset);

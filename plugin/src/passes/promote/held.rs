@@ -95,6 +95,23 @@ impl<'ctx> Held<'ctx> {
             Kind::Everyone => emit.i1(true),
             _ => emit.get(self.count),
         };
+        self.parts_of(emit, word)
+    }
+
+    /// The same, for one of two arms that both unpack the register. The back end would hoist what
+    /// they share above the branch, where the fields of all registers would then live at once.
+    pub fn unshared_parts(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        target: &dyn Target,
+    ) -> SmallVec<[Part<'ctx>; 2]> {
+        match self.fields {
+            1 => self.parts(emit),
+            _ => self.parts_of(emit, target.in_lane(emit, emit.get(self.count))),
+        }
+    }
+
+    fn parts_of(&self, emit: &Emit<'_, 'ctx>, word: IntValue<'ctx>) -> SmallVec<[Part<'ctx>; 2]> {
         let (bits, sum_bits) = self.widths();
         let in_part = 32 / sum_bits;
         let mask = (0..in_part).fold(0, |mask, field| {
