@@ -94,20 +94,17 @@ fn a_limit_of_the_programs_own_is_enough_however_it_meets_the_runtime() {
     assert_eq!(counted.stderr.matches("may overflow its stack").count(), 2);
 }
 
+/// The back end cannot see this one, so only the runtime helps. A fault shows what a lane has.
 #[test]
-fn a_recursion_through_a_pointer_fits_too() {
+fn a_recursion_through_a_pointer_gets_more_stack_too() {
     let scratch = Scratch::new("stack-pointer");
-    let recipe = recipe().opt(0).flag("-DTHROUGH_POINTER");
-    let plain = recipe.link(&scratch.path("plain"));
-    let steps = format!("sum {}", deepest(&plain));
-    let counted = recipe.ours(Mode::Coverage).link(&scratch.path("ours"));
-    assert_as_plain(
-        run(&counted, &steps),
-        &run(&plain, &steps).succeed(),
-        &steps,
-    );
-    let uncured = run(&counted, &steps).without_launcher().output();
-    assert!(!uncured.status.success(), "{}", uncured.output);
+    let recipe = recipe().flag("-DTHROUGH_POINTER").ours(Mode::Coverage);
+    let endless = run(&recipe.link(&scratch.path("ours")), "sum 1000");
+    for (run, bytes) in [(endless.clone().without_launcher(), 1024), (endless, 4096)] {
+        let output = run.output().output;
+        let fault = format!("a lane has {bytes} bytes");
+        assert!(output.stderr.contains(&fault), "{output}");
+    }
 }
 
 /// The frames of the recursive functions of `frames.cu`, and what the runtime is asked for.
