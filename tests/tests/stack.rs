@@ -6,9 +6,6 @@ use gpupgo_tests::{Build, Invocation, Mode, Outcome, Program, Run, Scratch, tool
 
 const ARCH: &str = "gfx942";
 
-/// The most that HIP gives a lane of that processor.
-const LARGEST_LIMIT: u32 = (128 << 10) - 16;
-
 fn recipe() -> Build {
     Build::new(["counts/deep.hip"]).bare().arch(ARCH)
 }
@@ -86,8 +83,8 @@ fn a_limit_of_the_programs_own_is_enough_however_it_meets_the_runtime() {
     let uncured = run(&unlinked, &steps).without_launcher().output();
     assert!(!uncured.status.success(), "{}", uncured.output);
 
-    // HIP refuses four times the first limit, any more than the second, and the third itself.
-    let steps = format!("limit 65536 sum {depth} limit {LARGEST_LIMIT} sum 1 limit 1000000");
+    // HIP refuses four times the first two limits, and the third itself.
+    let steps = format!("limit 65536 sum {depth} limit 100000 sum 1 limit 1000000");
     let counted = run(&unlinked, &steps).succeed();
     assert_eq!(counted.stdout, run(&plain, &steps).succeed().stdout);
     assert_counts_calls(&counted, ARCH, &steps);
