@@ -55,8 +55,8 @@ pub fn may_recurse<'ctx>(
     target: &dyn Target,
 ) -> Functions<'ctx> {
     let is_elsewhere = |it: &FunctionValue| {
-        !(it.has_body() || it.is_intrinsic())
-            && !(helper::is_ours(&it.name()) || target.is_system_call(&it.name()))
+        let is_known = |name: &str| helper::is_ours(name) || target.is_system_call(name);
+        !(it.has_body() || it.is_intrinsic() || is_known(&it.name()))
     };
     let calls_pointer = |it: &FunctionValue| {
         (it.calls().iter()).any(|call| matches!(call.callee(), Callee::Unknown))

@@ -195,7 +195,7 @@ impl Memory for Table<'_> {
 
     fn linked_tables(&self) -> Vec<u64> {
         let find = |id| (self.current).global(self.load.code, &format!("{SYMBOL_PREFIX}{id}"));
-        let found = self.load.table_ids.iter().flat_map(find);
+        let found = self.load.symbols.table_ids.iter().flat_map(find);
         found.map(|(address, _)| address).collect()
     }
 }
