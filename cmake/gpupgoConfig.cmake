@@ -1,6 +1,6 @@
 # find_package(gpupgo) gives:
 #
-#   gpupgo_instrument(<target>... [COVERAGE] [MCDC] [GENERATE] [DIVERGENCE] [USE <dir>])
+#   gpupgo_instrument(<target>... [COVERAGE] [MCDC] [GENERATE] [DIVERGENCE] [MEMORY] [USE <dir>])
 #   gpupgo::gpupgo, the command
 #
 # The command chooses the flags, so that they are those of `gpupgo flags`.
@@ -43,10 +43,10 @@ function(_gpupgo_flags result)
 endfunction()
 
 function(gpupgo_instrument)
-  cmake_parse_arguments(PARSE_ARGV 0 arg "COVERAGE;MCDC;GENERATE;DIVERGENCE" "USE" "")
+  cmake_parse_arguments(PARSE_ARGV 0 arg "COVERAGE;MCDC;GENERATE;DIVERGENCE;MEMORY" "USE" "")
   if(NOT arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES)
     message(FATAL_ERROR
-      "usage: gpupgo_instrument(<target>... [COVERAGE] [MCDC] [GENERATE] [DIVERGENCE] [USE <dir>])")
+      "usage: gpupgo_instrument(<target>... [COVERAGE] [MCDC] [GENERATE] [DIVERGENCE] [MEMORY] [USE <dir>])")
   endif()
 
   set(configs "${CMAKE_BINARY_DIR}/CMakeFiles/gpupgo")
@@ -61,6 +61,9 @@ function(gpupgo_instrument)
   endif()
   if(arg_DIVERGENCE)
     list(APPEND mode --divergence)
+  endif()
+  if(arg_MEMORY)
+    list(APPEND mode --memory)
   endif()
   if(arg_MCDC)
     # The driver drops its own flag for NVPTX, and sccache refuses -Xclang.

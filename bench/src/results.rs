@@ -45,6 +45,9 @@ pub struct Row {
     /// Each round's median.
     pub microseconds: Vec<f64>,
     pub executed: Option<Executed>,
+    /// What `gpupgo report` gives for the launch that was simulated.
+    #[serde(default)]
+    pub reported_cost: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -59,6 +62,8 @@ pub enum WideLaunch {
 pub struct Executed {
     pub waves: u64,
     pub instructions: u64,
+    #[serde(default)]
+    pub lane_instructions: u64,
     pub global_atomics: u64,
     pub scratch_accesses: u64,
 }

@@ -66,6 +66,7 @@ pub fn executed_by(kernel: &str, work: impl FnOnce() -> Result<()>) -> Result<Ex
     Ok(Executed {
         waves: after.waves - before.waves,
         instructions: after.instructions - before.instructions,
+        lane_instructions: after.lane_instructions - before.lane_instructions,
         global_atomics: after.global_atomics - before.global_atomics,
         scratch_accesses: after.scratch_accesses - before.scratch_accesses,
     })

@@ -3,11 +3,13 @@
 //! `pairing` finds each function's own counters. `function` puts them on its mapping, with `repair`
 //! for clang's faults, and `lines` and `sum` add it to the coverage. `mismatch` says what did not
 //! fit, and `uncompiled` adds the code that no mapping has. `selection` takes out what is
-//! unchanged or excluded. `divergence` ranks the branches, and `dispatches` is for IREE's code, which has no mapping.
+//! unchanged or excluded. `kernels` has the costs and the memory accesses, and `divergence` ranks the
+//! branches. `dispatches` is for IREE's code, which has no mapping.
 
 mod dispatches;
 mod divergence;
 mod function;
+mod kernels;
 mod lines;
 mod mismatch;
 mod pairing;
@@ -80,7 +82,7 @@ pub fn report(
         Pairing::new(&sources, request.per_test),
         Ranking::new(&sources),
     );
-    let mut units = BTreeMap::new();
+    let (mut units, mut files) = (BTreeMap::new(), kernels::Files::new(&sources));
     for ((side, profiles), waves) in sides.iter().zip(&waves) {
         let own: Vec<_> = found.objects.iter().filter(|o| o.side == *side).collect();
         let is_ir = profiles[0].instrumentation == Instrumentation::Ir;
@@ -117,14 +119,21 @@ pub fn report(
         }
         report.sides.push(side.clone());
         report.has_wave_data |= waves.has_branches();
+        let counted = kernels::Counted {
+            side,
+            objects: &own,
+            records: &records,
+            waves,
+        };
+        let waste = kernels::add(&mut report, &counted, &mut files);
         if let Some(why) = why_no_source {
-            ranking.add(waves, None);
+            ranking.add(waves, None, waste);
             if is_ir && dispatches::are_in(&own) {
                 dispatches::add(&mut report, side, records, &own, &sources)?;
                 continue;
             }
-            // `--generate --divergence` is not meant to give coverage.
-            if !waves.has_branches() || !is_ir {
+            // `--generate` with another mode is not meant to give coverage.
+            if !(waves.has_branches() || report.has_memory_data) || !is_ir {
                 note(format!(
                     "the {side} report has functions, but no source: {why}"
                 ));
@@ -143,7 +152,7 @@ pub fn report(
         }
         fit.note_lost(&mut report, found);
         fit.note_namesakes();
-        ranking.add(waves, Some(&fit));
+        ranking.add(waves, Some(&fit), waste);
         units.insert(side, own.iter().flat_map(|it| &it.mapping.units).collect());
     }
     ensure!(
@@ -180,7 +189,13 @@ pub fn report(
     report.has_lines = !report.coverage.files.is_empty();
     mismatch::note_newer_sources(&report, &seen.unchecked);
     report.divergence = ranking.finish();
+    let of_kernels = files.located;
     sources.extend(located);
+    sources.extend(of_kernels);
+    crate::model::kernels::rank(&mut report.kernels);
+    report
+        .memory
+        .sort_by_key(|it| Reverse((it.excess(), it.transactions)));
     (report.unmapped)
         .sort_by_key(|function| Reverse((function.heat, function.record.highest_count())));
     if let Some(changes) = request.changes {
@@ -215,7 +230,7 @@ fn source_files<'a>(
     waves: &'a [Waves],
 ) -> impl Iterator<Item = &'a Path> {
     let mapped = objects.iter().flat_map(|it| it.mapping.source_files());
-    let of_dispatches = objects.iter().flat_map(|it| it.dispatches.source_files());
+    let of_dispatches = objects.iter().flat_map(dispatches::source_files);
     let branches = waves.iter().flat_map(Waves::branches);
     (mapped.chain(of_dispatches)).chain(branches.map(|(_, branch, _)| divergence::file_of(branch)))
 }
@@ -266,7 +281,11 @@ fn add_unmapped(report: &mut Report, side: &Side, mut records: Vec<Record>) {
 
 fn add_sources(report: &mut Report, sources: Sources) {
     let branches = report.divergence.iter().map(|branch| &branch.file);
-    let paths: BTreeSet<&PathBuf> = report.coverage.files.keys().chain(branches).collect();
+    let costly = (report.kernels.iter().flat_map(|it| &it.lines)).map(|it| &it.0.file);
+    let of_speed = branches
+        .chain(costly)
+        .chain(report.memory.iter().map(|it| &it.place.file));
+    let paths: BTreeSet<&PathBuf> = report.coverage.files.keys().chain(of_speed).collect();
     report.copies = sources.copies();
     let texts = sources.into_texts(&paths);
     let missing = texts.iter().filter(|(_, text)| text.is_none());

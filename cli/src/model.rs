@@ -2,6 +2,8 @@
 
 pub mod coverage;
 pub mod divergence;
+pub mod kernels;
+pub mod memory;
 mod names;
 pub mod source;
 
@@ -11,6 +13,8 @@ use std::path::{Path, PathBuf};
 
 use self::coverage::{Coverage, Function};
 use self::divergence::Divergence;
+use self::kernels::Kernel;
+use self::memory::Access;
 use self::source::Source;
 pub use crate::containers::Place;
 use crate::profiles::records::Record;
@@ -30,12 +34,17 @@ pub struct Report {
     /// The worst first.
     pub divergence: Vec<Divergence>,
     pub has_wave_data: bool,
+    /// The costliest first.
+    pub kernels: Vec<Kernel>,
+    /// The most wasteful first.
+    pub memory: Vec<Access>,
+    pub has_memory_data: bool,
     /// The hottest first.
     pub unmapped: Vec<Unmapped>,
     pub unknown: Vec<Unknown>,
     /// Why the totals may lack code whose size is not known. No gate passes then.
     pub incomplete: Vec<String>,
-    /// Every file of `coverage` and `divergence`.
+    /// Every file of `coverage`, `divergence`, `memory` and the lines of `kernels`.
     pub sources: BTreeMap<PathBuf, Source>,
     /// Where the text is of those that were compiled from memory, and so have only a name.
     pub copies: BTreeMap<PathBuf, PathBuf>,
@@ -46,7 +55,7 @@ pub struct Unmapped {
     pub side: Side,
     pub record: Record,
     pub place: Option<Place>,
-    /// Known where the code has a block map.
+    /// Known for IREE's code.
     pub heat: Option<Heat>,
 }
 
@@ -56,8 +65,6 @@ pub struct Heat {
     pub instructions: u128,
     /// The lanes that entered.
     pub lanes: u64,
-    /// Otherwise dispatches call it.
-    pub is_dispatch: bool,
 }
 
 /// A function with lines whose counts cannot be told. They count as not run.

@@ -1,204 +1,191 @@
-//! The block map: the control flow around a code object's counters, with its source lines.
+//! The block map: a module's optimised code as blocks, with their counters and source lines.
 //!
-//! LLVM's IR instrumentation counts only some edges, and the rest follow from them. Where there is
-//! no coverage mapping, this map lets a reader work out how often each block ran.
+//! Only some blocks have a counter, and the others' counts follow from the control flow. A report
+//! multiplies each count by the block's instructions to get a kernel's cost. The map also says what
+//! the counters of [`Mask`]s and [`Access`]es mean. It stays in the code object, and a profile holds
+//! only its counters.
+
+mod counts;
+mod encoding;
 
 use serde::{Deserialize, Serialize};
 
-/// The section that holds the map, as JSON.
+pub use counts::BlockCounts;
+
+/// The section that holds the maps of an AMDGPU code object, one after another.
 pub const SECTION: &str = "__gpupgo_blocks";
 
 /// What to tell one whose IREE module has no counters.
 pub const REMEDY: &str = "give iree-compile `--load=$(gpupgo plugin-path)`, which up to IREE 3.5 \
     is `--iree-hip-pass-plugin-path=`, and no `use=` in GPUPGO_OPTIONS";
 
-/// It rises only for a change that an older reader would misread. Readers skip unknown fields.
-const VERSION: u32 = 1;
-
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the block map is damaged: {0}")]
-    Damaged(#[from] serde_json::Error),
+    Damaged(String),
     #[error("the block map has version {0}, so it needs a newer gpupgo")]
-    Version(u32),
+    Version(u64),
     #[error("the block map of {0} does not fit its counts")]
     Mismatch(String),
 }
 
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// The order of all fields is that of the stored format. A map that was read has no index out of
+/// range, but for those of counters.
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BlockMap {
-    version: u32,
-    pub files: Vec<String>,
+    /// 0 if it is not known.
+    pub wave_size: u32,
+    pub files: Vec<Vec<u8>>,
+    pub places: Vec<Place>,
     pub functions: Vec<Function>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Place {
+    pub file: usize,
+    pub line: u32,
+    /// 0 where only the line matters.
+    pub column: u32,
+    /// In code that was inlined, the call. It is an earlier place.
+    pub caller: Option<usize>,
 }
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Function {
-    /// With `hash`, it names the function's record in a profile.
+    /// Its symbol.
     pub name: String,
-    pub hash: u64,
+    pub counters: Counters,
     pub is_kernel: bool,
+    pub place: Option<usize>,
+    /// The key of a kernel's tally of [`Launches`].
+    pub launches: Option<u64>,
     /// The entry comes first.
     pub blocks: Vec<Block>,
+    /// Only with `--divergence`. The entry's comes first.
+    pub masks: Vec<Mask>,
+    /// Only with `--memory`.
+    pub accesses: Vec<Access>,
+}
+
+/// Where a function's counters are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Counters {
+    /// In the profile's record of the function's name and this hash, as under IREE.
+    Record { hash: u64 },
+    /// In the wave data's tally of this key.
+    Tally { key: u64 },
+}
+
+/// The counters of a kernel's launches.
+pub struct Launches;
+
+impl Launches {
+    pub const LAUNCHES: usize = 0;
+    /// The lanes of each launch's first workgroup.
+    pub const FIRST_LANES: usize = 1;
+    pub const COUNTERS: usize = 2;
 }
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Block {
-    pub successors: Vec<usize>,
-    /// The counter that counts this block, if one does.
+    pub successors: Vec<Edge>,
+    /// It counts the lanes that ran the block. Copies of one block may share it.
     pub counter: Option<usize>,
-    /// How many instructions of LLVM IR it has, without phis, hints and counting.
-    pub instructions: u64,
-    pub lines: Vec<Line>,
+    /// For a loop's header, the iterations to assume if no counter tells.
+    pub iterations: Option<u32>,
+    pub work: Vec<Work>,
+    /// One for each call of a function that has counters.
+    pub calls: Vec<Callee>,
+    /// It means nothing in a function without masks.
+    pub mask: usize,
 }
 
-/// The part of a block that came from one line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Edge {
+    pub to: usize,
+    /// Its share of the lanes beside its siblings', if no counter tells.
+    pub likelihood: u16,
+}
+
+/// The instructions of a block that came from one line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Work {
+    pub place: Option<usize>,
+    pub instructions: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Callee {
+    Named(String),
+    Indirect,
+}
+
+/// A part of a function through which a wave keeps the same lanes active.
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Line {
-    /// An index into [`BlockMap::files`].
-    pub file: usize,
-    pub line: u32,
-    pub instructions: u64,
+pub struct Mask {
+    /// The block that starts it.
+    pub start: usize,
+    /// It counts the waves that ran that block. Copies may share it.
+    pub counter: usize,
+    /// The earlier mask that this one has a part of the lanes of.
+    pub parent: Option<usize>,
+    /// The branches that leave the parent's other lanes idle.
+    pub branches: Vec<BranchId>,
 }
 
-impl Default for BlockMap {
-    fn default() -> Self {
-        Self {
-            version: VERSION,
-            files: Vec::new(),
-            functions: Vec::new(),
-        }
-    }
+/// A branch of the [wave data](crate::waves).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct BranchId {
+    pub name_ref: u64,
+    pub hash: u64,
+    /// Among its function's branches.
+    pub index: usize,
 }
 
-impl BlockMap {
-    pub fn to_bytes(&self) -> Vec<u8> {
-        serde_json::to_vec(self).expect("plain data can be written")
-    }
-
-    pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-        match serde_json::from_slice::<Versioned>(bytes)?.version {
-            VERSION => Ok(serde_json::from_slice(bytes)?),
-            other => Err(Error::Version(other)),
-        }
-    }
+/// The loads, the stores or the atomics of one place and size, in one kind of memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Access {
+    pub place: Option<usize>,
+    pub space: Space,
+    pub kind: AccessKind,
+    /// What a lane moves at a time.
+    pub bytes: u32,
+    /// The first of its counters.
+    pub counter: usize,
 }
 
-impl Function {
-    /// How often each block ran, given the function's counters.
-    ///
-    /// As many lanes leave a block as enter it. That fails only if lanes ended inside a call.
-    pub fn block_counts(&self, counters: &[u64]) -> Result<Vec<u64>, Error> {
-        self.solve(counters)
-            .ok_or_else(|| Error::Mismatch(self.name.clone()))
-    }
+impl Access {
+    /// Where each figure lies among an access's counters.
+    pub const WAVES: usize = 0;
+    pub const LANES: usize = 1;
+    pub const TRANSACTIONS: usize = 2;
+    pub const IDEAL: usize = 3;
+    pub const COUNTERS: usize = 4;
+}
 
-    fn solve(&self, counters: &[u64]) -> Option<Vec<u64>> {
-        // For each block, the edges into it and those out of it. Edge 0 is the function's call.
-        let mut sides = vec![[Vec::new(), Vec::new()]; self.blocks.len()];
-        let mut ends = vec![vec![0]];
-        sides.first_mut()?[0].push(0);
-        for (from, block) in self.blocks.iter().enumerate() {
-            for &to in &block.successors {
-                sides[from][1].push(ends.len());
-                sides.get_mut(to)?[0].push(ends.len());
-                ends.push(vec![from, to]);
-            }
-            if block.successors.is_empty() {
-                sides[from][1].push(ends.len());
-                ends.push(vec![from]);
-            }
-        }
-        let mut counts = Vec::new();
-        for block in &self.blocks {
-            counts.push(match block.counter {
-                Some(counter) => Some(*counters.get(counter)?),
-                None => None,
-            });
-        }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Space {
+    Global,
+    Shared,
+    Scratch,
+}
 
-        let mut edges = vec![None::<u64>; ends.len()];
-        let mut work = Vec::from_iter(0..self.blocks.len());
-        while let Some(block) = work.pop() {
-            for side in &sides[block] {
-                let mut known = side.iter().filter_map(|&edge| edges[edge]);
-                let sum = known.try_fold(0, u64::checked_add)?;
-                let mut unknown = side.iter().filter(|&&edge| edges[edge].is_none());
-                match (counts[block], unknown.next(), unknown.next()) {
-                    (None, None, _) => {
-                        counts[block] = Some(sum);
-                        work.push(block);
-                    }
-                    (Some(count), Some(&edge), None) => {
-                        edges[edge] = Some(count.checked_sub(sum)?);
-                        work.extend(&ends[edge]);
-                    }
-                    _ => {}
-                }
-            }
-        }
-        counts.into_iter().collect()
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum AccessKind {
+    Load,
+    Store,
+    Atomic,
+}
+
+impl Block {
+    pub fn instructions(&self) -> u64 {
+        (self.work.iter().map(|it| u64::from(it.instructions))).sum()
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// A loop around a choice, as version 1 stores it. It must be read for ever.
-    const STORED: &str = r#"{"version":1,"files":["/a.mlir"],"functions":[{"name":"k","hash":18446744073709551615,"is_kernel":true,"blocks":[
-        {"successors":[1],"counter":null,"instructions":2,"lines":[{"file":0,"line":7,"instructions":1}]},
-        {"successors":[2,3],"counter":null,"instructions":3,"lines":[]},
-        {"successors":[4],"counter":1,"instructions":1,"lines":[]},
-        {"successors":[4],"counter":0,"instructions":1,"lines":[]},
-        {"successors":[1,5],"counter":null,"instructions":2,"lines":[]},
-        {"successors":[],"counter":2,"instructions":1,"lines":[]}]}]}"#;
-
-    fn with_counter_on_the_back_edge() -> Function {
-        let mut function = BlockMap::parse(STORED.as_bytes())
-            .unwrap()
-            .functions
-            .remove(0);
-        function.blocks[3].counter = None;
-        function.blocks[4].successors[0] = 6;
-        function.blocks.push(Block {
-            successors: vec![1],
-            counter: Some(0),
-            ..Block::default()
-        });
-        function
-    }
-
-    #[test]
-    fn a_stored_map_gives_every_block_its_count() {
-        let map = BlockMap::parse(STORED.as_bytes()).unwrap();
-        assert_eq!(map.to_bytes(), STORED.replace([' ', '\n'], "").as_bytes());
-        assert_eq!(
-            map.functions[0].block_counts(&[70, 30, 10]).unwrap(),
-            [10, 100, 30, 70, 100, 10]
-        );
-    }
-
-    #[test]
-    fn a_count_may_be_a_difference() {
-        let counts = with_counter_on_the_back_edge().block_counts(&[90, 30, 10]);
-        assert_eq!(counts.unwrap(), [10, 100, 30, 70, 100, 10, 90]);
-    }
-
-    #[test]
-    fn what_does_not_fit_is_refused() {
-        for counters in [&[90, 30][..], &[90, 101, 10], &[u64::MAX, 0, 1]] {
-            assert!(
-                with_counter_on_the_back_edge()
-                    .block_counts(counters)
-                    .is_err()
-            );
-        }
-        let later = BlockMap::parse(br#"{"version":2}"#).unwrap_err();
-        assert!(later.to_string().contains("newer gpupgo"));
+impl Edge {
+    /// One that is as likely as any other.
+    pub fn to(to: usize) -> Self {
+        Self { to, likelihood: 1 }
     }
 }

@@ -13,7 +13,7 @@
 //! - [`offload_binary`] does the same for OpenMP programs.
 //! - `fatbin` does the same for NVIDIA's fat binaries, in whose code [`nvptx`] names the symbols.
 //! - `coverage` reads clang's coverage mappings, and gives their functions an identity.
-//! - `blocks` maps the counters of IREE's code to its blocks and source lines.
+//! - `blocks` describes the optimised code, from which a report gets costs.
 //! - [`llvm`] says which versions of LLVM are served, and how they differ.
 //!
 //! Readers refuse bad input with an [`Error`] that names the field, and never panic.

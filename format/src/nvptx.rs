@@ -19,5 +19,8 @@ pub const COVERAGE_FUNCTION: &str = "__gpupgo_covfun_";
 /// The compiler's working directory, which clang leaves out of NVPTX's coverage mapping.
 pub const DIRECTORY: &str = "__gpupgo_directory_";
 
+/// The [block map](crate::blocks).
+pub const BLOCK_MAP: &str = "__gpupgo_blocks_";
+
 /// The hexadecimal digits of a table's identifier.
 pub const ID_LENGTH: usize = 16;

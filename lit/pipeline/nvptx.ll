@@ -11,6 +11,9 @@
 ; PTX: .visible .global .align 8 .u64 __llvm_offload_prf_[[ID:[0-9a-f]+]][{{[0-9]+}}] = {{.*}} __gpupgo_cells_[[ID]],
 
 ; CHECK: define ptx_kernel void @unbounded({{.*}} #[[UNBOUNDED:[0-9]+]]
+; Only the first workgroup counts the launch.
+; CHECK: @llvm.nvvm.read.ptx.sreg.ctaid.x()
+; CHECK-COUNT-2: atomicrmw add
 ; REDUX: @llvm.nvvm.bar.warp.sync(i32 -1)
 ; REDUX: gpupgo.partial{{.*}}:
 ; CHECK: [[LANES:%.*]] = {{.*}}@llvm.nvvm.activemask()

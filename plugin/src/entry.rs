@@ -28,6 +28,12 @@ extern "C" fn gpupgo_cleanup_pipeline() -> *const c_char {
 }
 
 #[unsafe(no_mangle)]
+unsafe extern "C" fn gpupgo_promotes_late(raw: LLVMModuleRef) -> bool {
+    // SAFETY: the shim passes a module that the compiler goes on owning.
+    pipeline::promotes_late(&ManuallyDrop::new(unsafe { Module::new(raw) }))
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn gpupgo_is_table(name: *const u8, length: usize) -> bool {
     // SAFETY: the shim passes a name, which is not null, with its length.
     unsafe { std::slice::from_raw_parts(name, length) }.starts_with(SYMBOL_PREFIX.as_bytes())

@@ -28,14 +28,22 @@ pub enum Helper {
     SetBit,
     /// `(ptr addrspace(1) site, i64 address, i32 slot_mask)`: this lane counts an indirect call.
     CountTarget,
+    /// `(i64 address, i64 active, i64 inside, i1 is_inside) -> i32`: how far below this lane's address
+    /// the nearest one of the lanes `inside` lies.
+    Gap,
+    /// `(i32 unit, i32 banks, i64 active, i64 peers, i1 is_inside, i1 shares_words) -> i1`: whether this
+    /// lane counts one of the turns that its peers take at shared memory.
+    Turn,
 }
 
 impl Helper {
-    pub const ALL: [Self; 4] = [
+    pub const ALL: [Self; 6] = [
         Self::Instrument,
         Self::Slot,
         Self::SetBit,
         Self::CountTarget,
+        Self::Gap,
+        Self::Turn,
     ];
 
     pub fn name(self) -> &'static str {
@@ -44,6 +52,8 @@ impl Helper {
             Self::Slot => "__gpupgo_slot",
             Self::SetBit => "__gpupgo_set_bit",
             Self::CountTarget => "__gpupgo_count_target",
+            Self::Gap => "__gpupgo_gap",
+            Self::Turn => "__gpupgo_turn",
         }
     }
 
@@ -52,11 +62,16 @@ impl Helper {
         let flat = context.ptr_type(AddressSpace::default()).into();
         let global = context.ptr_type(GLOBAL_SPACE.into()).into();
         let (i32, i64) = (context.i32_type().into(), context.i64_type().into());
+        let i1 = context.bool_type().into();
         let parameters = match self {
             Self::Instrument => vec![flat, flat, i64],
             Self::Slot => return context.i32_type().fn_type(&[], false),
             Self::SetBit => vec![global, i32],
             Self::CountTarget => vec![global, i64, i32],
+            Self::Gap => return context.i32_type().fn_type(&[i64, i64, i64, i1], false),
+            Self::Turn => {
+                return (context.bool_type()).fn_type(&[i32, i32, i64, i64, i1, i1], false);
+            }
         };
         context.void_type().fn_type(&parameters, false)
     }
@@ -75,12 +90,15 @@ impl Helper {
         };
         // Not `convergent`: what a lane adds does not depend on the others, and it stops unrolling.
         make_unobtrusive(function);
+        if matches!(self, Self::Gap | Self::Turn) {
+            function.set_attribute("convergent", 0);
+        }
         Ok(function)
     }
 }
 
 pub fn is_ours(name: &str) -> bool {
-    Helper::ALL.iter().any(|helper| helper.name() == name) || name.starts_with(FLUSH)
+    name == Helper::Instrument.name() || name.starts_with("__gpupgo_")
 }
 
 /// The `helpers`, and every function that may come to call one.
@@ -156,4 +174,13 @@ pub fn instrument<'ctx>(
     let cell = emit.in_space(cell, 0);
     let no_wave_data = cell.get_type().const_null();
     emit.call(helper, &[cell.into(), no_wave_data.into(), step.into()])
+}
+
+/// Tells promotion that an increment is too rare to be worth a register.
+pub fn keep_in_memory(increment: Call) {
+    increment.set_attribute("cold", "");
+}
+
+pub fn is_kept_in_memory(increment: Call) -> bool {
+    increment.has_attribute("cold")
 }

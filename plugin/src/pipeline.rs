@@ -6,10 +6,12 @@ use gpupgo_plan::options::{self, Options};
 use inkwell::module::Module;
 
 use crate::error::Error;
+use crate::helper::Helper;
 use crate::passes::coverage::{self, Mappings};
 use crate::passes::pressure::Pressure;
 use crate::passes::{
-    block_sizes, branches, define, host, launches, library, lower, profile_use, promote, upstream,
+    block_sizes, branches, cost, define, host, launches, library, lower, memory, profile_use,
+    promote, upstream,
 };
 use crate::target;
 
@@ -29,6 +31,8 @@ pub enum Outcome {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pass {
     Lower,
+    Cost,
+    Launches,
     Promote,
     Define,
     All,
@@ -46,6 +50,8 @@ impl Pass {
     pub fn named(name: &[u8]) -> Option<Self> {
         match name {
             b"gpupgo-lower" => Some(Self::Lower),
+            b"gpupgo-cost" => Some(Self::Cost),
+            b"gpupgo-launches" => Some(Self::Launches),
             b"gpupgo-promote" => Some(Self::Promote),
             b"gpupgo-define" => Some(Self::Define),
             b"gpupgo" => Some(Self::All),
@@ -71,11 +77,21 @@ impl Pass {
     }
 }
 
+fn options(parameters: &str) -> Result<Options, options::Error> {
+    let variable = std::env::var_os(options::VARIABLE).unwrap_or_default();
+    Options::parse(&variable.to_string_lossy(), parameters)
+}
+
+/// Whether the module's accesses are measured, which must wait for unrolling. Then promotion waits too.
+pub fn promotes_late(module: &Module) -> bool {
+    let counts = Helper::Instrument.pending(module).is_some();
+    counts && options("").is_ok_and(|options| memory::is_requested(module, options))
+}
+
 pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Error> {
     // It fails only when an earlier pass has set the logger.
     let _ = env_logger::try_init_from_env("GPUPGO_LOG");
-    let variable = std::env::var_os(options::VARIABLE).unwrap_or_default();
-    let options = Options::parse(&variable.to_string_lossy(), parameters)?;
+    let options = options(parameters)?;
 
     let changed_if = |changed| {
         if changed {
@@ -104,6 +120,13 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
                 library::delay_inlining(module);
             }
             return Ok(Outcome::Changed);
+        }
+        Pass::Cost | Pass::Launches => {
+            return Ok(changed_if(match target {
+                Some(target) if pass == Pass::Cost => cost::run(module, &*target, options)?,
+                Some(target) => cost::launches::run(module, &*target)?,
+                None => false,
+            }));
         }
         Pass::Promote if target.is_none() => {
             return Ok(changed_if(options.promote && host::hold_counts(module)));

@@ -3,15 +3,15 @@
 use std::mem::offset_of;
 
 use gpupgo_format::kind::Kind;
-use gpupgo_format::table::{self as layout, Record, Table, Term};
+use gpupgo_format::table::{self as layout, Record, Table, Tally, Term};
 use gpupgo_plan::slots::{CELL_BYTES, LINE_BYTES, Layout};
 use inkwell::GlobalVisibility;
 use inkwell::module::{Linkage, Module};
 use inkwell::values::{BasicValue, BasicValueEnum, FunctionValue, GlobalValue, PointerValue};
-use zerocopy::IntoBytes;
+use zerocopy::{FromBytes, IntoBytes};
 
 use crate::error::Error;
-use crate::llvm::{GlobalExt, ModuleExt, constant_elements, constant_u64};
+use crate::llvm::{GlobalExt, ModuleExt, constant_bytes, constant_elements, constant_u64};
 use crate::target::GLOBAL_SPACE;
 
 /// Where `llvm-cov` looks for the names of functions.
@@ -146,8 +146,74 @@ impl<'m, 'ctx> ModuleTable<'m, 'ctx> {
         self.number(field!(slot_count)) > 1
     }
 
-    pub fn has_terms(&self) -> bool {
-        self.number(field!(term_count)) > 0
+    pub fn has_tallies(&self) -> bool {
+        self.number(field!(tally_count)) > 0
+    }
+
+    /// Whether each counter is still a cell, in one slot.
+    pub fn awaits_promotion(&self) -> bool {
+        self.number(field!(term_count)) == 0 && !self.has_slots() && self.cells().is_some()
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The description of the branches, if they are counted.
+    pub fn branches(&self) -> Option<Vec<u8>> {
+        self.data(field!(branches))
+    }
+
+    /// For each record, its first counter, and its name's reference with its hash.
+    pub fn owners(&self) -> Vec<(u64, [u64; 2])> {
+        let mut next = 0;
+        let owner = |record: Record| {
+            let first = next;
+            next += u64::from(record.counter_count.get());
+            (first, [record.name_ref.get(), record.function_hash.get()])
+        };
+        self.records().into_iter().map(owner).collect()
+    }
+
+    pub fn counters_of_records(&self) -> u64 {
+        (self
+            .records()
+            .iter()
+            .map(|it| u64::from(it.counter_count.get())))
+        .sum()
+    }
+
+    fn records(&self) -> Vec<Record> {
+        let bytes = self.data(field!(records)).unwrap_or_default();
+        <[Record]>::ref_from_bytes(&bytes).map_or_else(|_| Vec::new(), <[_]>::to_vec)
+    }
+
+    fn data(&self, field: usize) -> Option<Vec<u8>> {
+        let (variable, _) = self
+            .module
+            .locate(self.fields()[field].into_pointer_value())?;
+        constant_bytes(variable.get_initializer()?)
+    }
+
+    /// Adds the `count` counters of the tallies, each with a cell, after all others.
+    pub fn add_tallies(
+        &self,
+        stand_in: GlobalValue<'ctx>,
+        tallies: &[Tally],
+        count: u64,
+    ) -> Result<(), Error> {
+        let first = self.counter_count();
+        let total = first + count;
+        u32::try_from(total).map_err(|_| Error::TooManyCounters)?;
+        self.set_cells(total, total, Layout::new(total, total, Some(1))?);
+        let cells = self.cells().expect("the table has counters");
+        stand_in.replace_with(cells.at(first * CELL_BYTES));
+        self.set_numbers(&[
+            (field!(counter_count), total),
+            (field!(tally_count), tallies.len() as u64),
+        ]);
+        self.set_data(field!(tallies), "tallies", tallies.as_bytes());
+        Ok(())
     }
 
     pub fn cells(&self) -> Option<GlobalValue<'ctx>> {

@@ -26,6 +26,7 @@ mod process;
 mod profile;
 mod run;
 mod scratch;
+pub mod speed;
 mod stats;
 pub mod tools;
 mod trained;

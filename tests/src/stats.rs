@@ -12,6 +12,7 @@ use crate::scratch::read_text;
 pub struct KernelStats {
     pub waves: u64,
     pub instructions: u64,
+    pub lane_instructions: u64,
     pub global_atomics: u64,
     pub scratch_accesses: u64,
 }
@@ -41,6 +42,7 @@ fn parse(text: &str) -> Option<Stats> {
         let stats = KernelStats {
             waves: totals["waves"].as_u64()?,
             instructions: totals["instructions"].as_u64()?,
+            lane_instructions: totals["lane_instructions"].as_u64()?,
             global_atomics: totals["global_atomics"].as_u64()?,
             scratch_accesses: totals["scratch_accesses"].as_u64()?,
         };

@@ -3,7 +3,7 @@
 use super::comparison::{Comparison, FLUSH_INSTRUCTIONS, cost, figure, label};
 use crate::occupancy::Limits;
 use crate::results::{Measure, Results, Row, WideLaunch};
-use crate::selection::{Mode, NOISE};
+use crate::selection::{DEFAULT, Mode, NOISE};
 
 fn is_use(results: &Results) -> bool {
     results.rows.iter().any(|row| row.mode == Mode::Use)
@@ -40,6 +40,7 @@ pub fn markdown(results: &Results) -> String {
             costs(&comparison, results.measure),
             resources(&comparison, limits.as_ref()),
         ]);
+        parts.extend(reported_costs(&comparison));
     }
     let unfinished =
         (results.unfinished.iter()).map(|kernel| format!("{kernel}: the run stopped first"));
@@ -105,6 +106,25 @@ fn costs(comparison: &Comparison, measure: Measure) -> String {
         }));
     }
     table(&lines)
+}
+
+/// The cost that a report gives, over the instructions that the plain build's lanes ran.
+fn reported_costs(comparison: &Comparison) -> Option<String> {
+    let lines = comparison.baselines.iter().filter_map(|plain| {
+        let cost = comparison.row(plain, DEFAULT)?.reported_cost?;
+        let executed = plain.executed?.lane_instructions;
+        let ratio = figure(cost as f64 / executed as f64);
+        Some(line(
+            [&plain.kernel, &executed.to_string()],
+            &[DEFAULT],
+            |_| ratio.clone(),
+        ))
+    });
+    let heading = line(["Kernel", "plain, lane instructions"], &[DEFAULT], |_| {
+        "reported cost".into()
+    });
+    let lines = Vec::from_iter([heading].into_iter().chain(lines));
+    (lines.len() > 1).then(|| table(&lines))
 }
 
 fn resources(comparison: &Comparison, limits: Option<&Limits>) -> String {

@@ -1,6 +1,7 @@
 //! Loads every image in one process, checks each kernel's builds, and measures the right ones.
 
 mod check;
+mod cost;
 mod counters;
 mod launch;
 mod timing;
@@ -18,7 +19,7 @@ use crate::gpu::{Function, Gpu, Module};
 use crate::kernels::Kernel;
 use crate::manifest::{self, Image, Manifest};
 use crate::results::{self, Measure, Results, Row, WideLaunch};
-use crate::selection::{Mode, NOISE, PLAIN, STOCK, Selection};
+use crate::selection::{DEFAULT, Mode, NOISE, PLAIN, STOCK, Selection};
 use crate::workload::{Random, Size};
 use crate::{json, report, simulate};
 
@@ -57,6 +58,7 @@ impl Default for Arguments {
 
 struct Loaded<'a> {
     image: &'a Image,
+    path: PathBuf,
     variant: &'a str,
     measured: bool,
     module: Module,
@@ -66,6 +68,7 @@ struct Loaded<'a> {
 /// One kernel of a loaded image.
 struct Build<'a> {
     function: Function,
+    image: &'a Path,
     counters: &'a Counters,
     measured: bool,
     row: Row,
@@ -180,6 +183,7 @@ impl Run<'_> {
                     load().with_context(|| format!("cannot load {}", image.file))?;
                 loaded.push(Loaded {
                     image,
+                    path: folder.join(&image.file),
                     variant,
                     measured,
                     module,
@@ -218,6 +222,10 @@ impl Run<'_> {
             for (build, _) in right {
                 let work = || (launch.start(build.function)).and_then(|()| self.gpu.synchronize());
                 build.row.executed = Some(simulate::executed_by(kernel.name, work)?);
+                if let (Counters::Table(table), DEFAULT) = (build.counters, &*build.row.variant) {
+                    let cost = cost::of(self.gpu, table, build.image, kernel.name, work)?;
+                    build.row.reported_cost = Some(cost);
+                }
             }
         } else {
             timing::time(&launch, &mut right, self.arguments.rounds)?;
@@ -232,6 +240,7 @@ impl Run<'_> {
             .with_context(|| format!("{} lacks the kernel", image.file))?;
         Ok(Build {
             function: self.gpu.function(loaded.module, kernel.name)?,
+            image: &loaded.path,
             counters: &loaded.counters,
             measured: loaded.measured,
             row: Row {
@@ -244,6 +253,7 @@ impl Run<'_> {
                 wide_launch: None,
                 microseconds: Vec::new(),
                 executed: None,
+                reported_cost: None,
             },
         })
     }

@@ -1,10 +1,12 @@
-//! Puts a profile on IREE's dispatches, whose code has a block map and no coverage mapping.
+//! Puts a profile on IREE's dispatches, whose lines come from a block map and not a coverage mapping.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use gpupgo_format::blocks::{BlockMap, Function};
+use gpupgo_format::blocks::{self, BlockMap, Counters, Function};
 use gpupgo_format::names;
 
 use super::sources::Sources;
@@ -14,8 +16,28 @@ use crate::model::{Heat, Place, Report, Unmapped};
 use crate::profiles::records::Record;
 use crate::side::Side;
 
+/// Each function whose counters are a record of the profile, with its map and its hash.
+fn functions(object: &CodeObject) -> impl Iterator<Item = (&BlockMap, &Function, u64)> {
+    let all =
+        (object.blocks.maps.iter()).flat_map(|map| map.functions.iter().map(move |it| (map, it)));
+    all.filter_map(|(map, function)| match function.counters {
+        Counters::Record { hash } => Some((map, function, hash)),
+        Counters::Tally { .. } => None,
+    })
+}
+
 pub fn are_in(objects: &[&CodeObject]) -> bool {
-    (objects.iter()).any(|object| !object.dispatches.map.functions.is_empty())
+    (objects.iter()).any(|object| functions(object).next().is_some())
+}
+
+pub fn source_files(object: &CodeObject) -> impl Iterator<Item = &Path> {
+    let maps = object.blocks.maps.iter().filter(|_| are_in(&[object]));
+    let of_lines = maps.flat_map(|map| &map.files).map(|it| path_of(it));
+    of_lines.chain(object.blocks.places.values().map(|place| &*place.file))
+}
+
+fn path_of(file: &[u8]) -> &Path {
+    OsStr::from_bytes(file).as_ref()
 }
 
 /// Enters each record with its heat and its lines. One that no code fits keeps its bare counters.
@@ -27,16 +49,16 @@ pub fn add(
     sources: &Sources,
 ) -> Result<()> {
     let mut known = HashMap::new();
-    for dispatches in objects.iter().map(|object| &object.dispatches) {
-        for function in &dispatches.map.functions {
-            let key = (names::name_ref(function.name.as_bytes()), function.hash);
-            known.insert(key, (dispatches, function));
+    for object in objects {
+        for (map, function, hash) in functions(object) {
+            let key = (names::name_ref(function.name.as_bytes()), hash);
+            known.insert(key, (&object.blocks.places, map, function));
         }
     }
     let (mut strangers, mut any_fits) = (Vec::new(), false);
     for record in records {
         let (mut heat, mut place) = (None, None);
-        if let Some(&(dispatches, function)) = known.get(&(record.key.name_ref, record.key.hash)) {
+        if let Some(&(places, map, function)) = known.get(&(record.key.name_ref, record.key.hash)) {
             any_fits |= record.ran();
             let shown = |file: &Path, line| {
                 Some(Place {
@@ -44,12 +66,17 @@ pub fn add(
                     line,
                 })
             };
-            place =
-                (dispatches.places.get(&function.name)).and_then(|own| shown(&own.file, own.line));
-            match function.block_counts(&record.counters) {
-                Ok(counts) => {
+            place = places
+                .get(&function.name)
+                .and_then(|own| shown(&own.file, own.line));
+            match function
+                .block_counts(&record.counters)
+                .ok()
+                .filter(|it| it.are_exact)
+            {
+                Some(blocks::BlockCounts { lanes: counts, .. }) => {
                     heat = Some(heat_of(function, &counts));
-                    let mut lines = lines_of(&dispatches.map, function, &counts, shown);
+                    let mut lines = lines_of(map, function, &counts, shown);
                     if let Some(place) = place.clone() {
                         lines.entry(place).or_insert(counts[0]);
                     }
@@ -57,8 +84,9 @@ pub fn add(
                         report.coverage.add_line(&line.file, line.line, side, count);
                     }
                 }
-                Err(error) => note(format!(
-                    "{side}: {error}, as after a trap, so only its counters are shown"
+                None => note(format!(
+                    "{side}: {}, as after a trap, so only its counters are shown",
+                    blocks::Error::Mismatch(function.name.clone())
                 )),
             }
         } else if record.ran() {
@@ -89,11 +117,10 @@ pub fn add(
 
 fn heat_of(function: &Function, counts: &[u64]) -> Heat {
     let blocks = function.blocks.iter().zip(counts);
-    let each = blocks.map(|(block, &count)| u128::from(block.instructions) * u128::from(count));
+    let each = blocks.map(|(block, &count)| u128::from(block.instructions()) * u128::from(count));
     Heat {
         instructions: each.fold(0, u128::saturating_add),
         lanes: counts[0],
-        is_dispatch: function.is_kernel,
     }
 }
 
@@ -106,8 +133,11 @@ fn lines_of(
 ) -> BTreeMap<Place, u64> {
     let mut lines = BTreeMap::new();
     for (block, &count) in function.blocks.iter().zip(counts) {
-        let places = (block.lines.iter())
-            .filter_map(|line| shown(map.files.get(line.file)?.as_ref(), line.line));
+        let places = block
+            .work
+            .iter()
+            .filter_map(|work| Some(map.places[work.place?]));
+        let places = places.filter_map(|place| shown(path_of(&map.files[place.file]), place.line));
         for place in places {
             let highest = lines.entry(place).or_insert(count);
             *highest = count.max(*highest);

@@ -1,14 +1,15 @@
 //! Puts wave data on the source, and ranks the branches.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use gpupgo_format::blocks::BranchId;
 use gpupgo_format::names::name_ref;
 use gpupgo_format::waves::{Branch, Counts, Function, Placement, Waves};
 
+use super::kernels::Waste;
 use super::mismatch::Fit;
 use super::sources::{File, Sources};
 use crate::model::divergence::Divergence;
@@ -32,14 +33,21 @@ impl<'a> Ranking<'a> {
     }
 
     /// Where the side has coverage, a function that changed since it ran is left out.
-    pub fn add(&mut self, waves: &Waves, fit: Option<&Fit>) {
+    pub fn add(&mut self, waves: &Waves, fit: Option<&Fit>, mut waste: Option<Waste>) {
         let names = fit.filter(|_| waves.has_branches());
         let names = names.map_or_else(HashSet::new, Fit::names);
         for (function, counts) in waves.functions() {
             let (name_ref, hash) = (name_ref(&function.name), function.hash);
             let now = fit.and_then(|fit| fit.paired.placed.get(&Key { name_ref, hash }));
             if now.is_some() || !names.contains(&name_ref) {
-                self.add_function(function, counts, now.copied());
+                let wasted = |index| {
+                    Some(waste.as_mut()?.take(BranchId {
+                        name_ref,
+                        hash,
+                        index,
+                    }))
+                };
+                self.add_function(function, counts, now.copied(), wasted);
             }
         }
     }
@@ -50,12 +58,13 @@ impl<'a> Ranking<'a> {
         function: &Function,
         counts: Vec<Counts>,
         now: Option<(&File, u32)>,
+        mut wasted: impl FnMut(usize) -> Option<u128>,
     ) {
         let name = String::from_utf8_lossy(&function.name);
         let symbol = records::file_and_symbol(&name).1;
         let (name, short_name) = (records::demangle(symbol), records::demangle_briefly(symbol));
         let mut seen = BTreeMap::new();
-        for (branch, counts) in function.branches.iter().zip(counts) {
+        for (index, (branch, counts)) in function.branches.iter().zip(counts).enumerate() {
             let file = self.sources.file(file_of(branch));
             let Some(path) = file.shown().filter(|_| branch.line > 0) else {
                 continue;
@@ -81,6 +90,7 @@ impl<'a> Ranking<'a> {
                 lanes: counts.lanes,
                 diverged: counts.diverged,
                 capacity: u128::from(counts.waves) * u128::from(function.wave_size),
+                wasted: wasted(index),
             };
             let sum = (self.sums).entry((path, line, branch.column, repeat, name.clone()));
             sum.and_modify(|sum| sum.add(&own)).or_insert(own);
@@ -90,32 +100,7 @@ impl<'a> Ranking<'a> {
     /// The worst first.
     pub fn finish(self) -> Vec<Divergence> {
         let mut branches: Vec<_> = self.sums.into_values().collect();
-        rank(&mut branches);
+        branches.sort_by_key(Divergence::rank);
         branches
-    }
-}
-
-fn rank(branches: &mut [Divergence]) {
-    branches.sort_by_cached_key(|branch| (Reverse(branch.wasted()), branch.waves == 0));
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_split_and_a_ragged_loop_waste_lanes_and_a_partial_wave_does_not() {
-        let branch = |waves: u64, lanes, diverged| Divergence {
-            waves,
-            lanes,
-            diverged,
-            capacity: (32 * waves).into(),
-            ..Divergence::default()
-        };
-        let (partial, split, ragged) = (branch(9, 9, 0), branch(2, 64, 2), branch(100, 200, 1));
-        assert_eq!(ragged.active_text(), "2.0 of 32");
-        let mut ranked = [partial, split, ragged];
-        rank(&mut ranked);
-        assert_eq!(ranked.map(|branch| branch.wasted()), [3000 + 2, 64, 0]);
     }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::containers::changes::Changes;
 use crate::message::note;
-use crate::model::Report;
 use crate::model::coverage::{Coverage, File, Site};
 use crate::model::source::Source;
+use crate::model::{Place, Report, kernels};
 
 /// A function has changed if a line of its code has, and a branch if a line of its condition has.
 pub fn keep_changed(report: &mut Report, changes: &Changes) {
@@ -21,6 +21,14 @@ pub fn keep_changed(report: &mut Report, changes: &Changes) {
         });
     }
     (report.divergence).retain(|branch| changes.of(&branch.file)(branch.line));
+    let has_changed = |place: &Place| changes.of(&place.file)(place.line);
+    report.memory.retain(|access| has_changed(&access.place));
+    for kernel in &mut report.kernels {
+        kernel.lines.retain(|(place, _)| has_changed(place));
+        kernel.cost = kernel.lines.iter().map(|it| it.1).sum();
+    }
+    report.kernels.retain(|kernel| kernel.cost > 0);
+    kernels::rank(&mut report.kernels);
     drop_empty(report);
 }
 

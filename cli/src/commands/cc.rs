@@ -85,8 +85,8 @@ pub fn launch(Arguments { mode, command }: &Arguments) -> Result<()> {
 
 fn for_a_cache(mode: &Mode, line: &CompilerLine, flags: &[OsString]) -> Result<Vec<OsString>> {
     let mut flags = compiler_cache::hide_in_usual_place(flags, &mode.inputs()?)?;
-    if mode.has_mapping() {
-        // The mapping holds columns and a directory, which the preprocessor's output lacks.
+    if !mode.is_use() {
+        // The coverage mapping and the block map hold columns and a directory, which the preprocessor's output lacks.
         let directory = line.maps_its_directory().then(env::current_dir);
         let directory = directory.transpose()?.unwrap_or_default();
         let directory = directory.as_os_str().as_bytes();

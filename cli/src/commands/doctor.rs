@@ -115,12 +115,12 @@ fn gpu_code(file: &Path) -> Result<String> {
     for CodeObject {
         side,
         mapping,
-        dispatches,
+        blocks,
         ..
     } in on_gpus
     {
         kinds.insert(match mapping.records.is_empty() {
-            true if !dispatches.map.functions.is_empty() => {
+            true if contents.is_from_iree && !blocks.maps.is_empty() => {
                 format!("{side} has counters in IREE's dispatches")
             }
             true => format!("{side} has counters but no source mapping, which --coverage adds"),

@@ -18,13 +18,12 @@ use crate::toolchain::compiler::Compiler;
 use crate::toolchain::compiler_line::{CompilerLine, Half};
 use crate::toolchain::{compiler_cache, libraries};
 
-/// The plugin finds the attribute. A request for remarks makes clang note each instruction's place
-/// in the source, and unlike -g it leaves the user's choice of debug information alone.
-const DIVERGENCE: [&str; 3] = [
-    "-Xclang=-default-function-attr",
-    "-Xclang=gpupgo-divergence",
-    "-Rpass-missed=gpupgo",
-];
+/// The plugin finds an attribute that follows this.
+const ATTRIBUTE: &str = "-Xclang=-default-function-attr";
+
+/// A request for remarks makes clang note each instruction's place in the source, and unlike -g it
+/// leaves the user's choice of debug information alone.
+const LOCATIONS: &str = "-Rpass-missed=gpupgo";
 
 /// Without it, the host's threads lose one another's increments.
 const ATOMIC_HOST_COUNTERS: &str = "-fprofile-update=atomic";
@@ -66,8 +65,11 @@ pub struct Mode {
     /// Also count waves, lanes and divergence at each branch. Alone, it implies --coverage
     #[arg(long)]
     divergence: bool,
+    /// Also count the transactions of each load, store and atomic. Alone, it implies --coverage
+    #[arg(long)]
+    memory: bool,
     /// Optimise with the profiles that `gpupgo merge` wrote to DIR
-    #[arg(long = "use", value_name = "DIR", conflicts_with_all = ["coverage", "generate", "divergence"])]
+    #[arg(long = "use", value_name = "DIR", conflicts_with_all = ["coverage", "generate", "divergence", "memory"])]
     profiles: Option<PathBuf>,
 }
 
@@ -79,6 +81,7 @@ impl Mode {
         coverage: true,
         generate: false,
         divergence: true,
+        memory: false,
         profiles: None,
     };
 
@@ -87,16 +90,13 @@ impl Mode {
             coverage: !generate,
             generate,
             divergence: false,
+            memory: false,
             profiles: None,
         }
     }
 
     pub fn is_use(&self) -> bool {
         self.profiles.is_some()
-    }
-
-    pub fn has_mapping(&self) -> bool {
-        !self.is_use() && !self.generate
     }
 
     /// Whether that half of `line` gets counters.
@@ -145,8 +145,14 @@ impl Mode {
                 false => ["-Xarch_device".into(), joined("-Wp,", word)],
             });
         }
-        if self.divergence {
-            flags.extend(DIVERGENCE.map(OsString::from));
+        flags.push(LOCATIONS.into());
+        for (is_wanted, name) in [
+            (self.divergence, "gpupgo-divergence"),
+            (self.memory, "gpupgo-memory"),
+        ] {
+            if is_wanted {
+                flags.extend([ATTRIBUTE.into(), joined("-Xclang=", name)]);
+            }
         }
         // From 24 on, a link of the GPU's code alone asks for LLVM's own library, which we replace.
         if compiler.is_some_and(|it| it.version.major >= 24) {
@@ -277,7 +283,7 @@ fn plugin_use_flags(directory: &Path, compiler: Option<&Compiler>) -> Result<Vec
     }
     Ok(vec![
         joined("-fpass-plugin=", libraries::find(libraries::PLUGIN)?),
-        "-Xclang=-default-function-attr".into(),
+        ATTRIBUTE.into(),
         joined("-Xclang=gpupgo-use=", std::path::absolute(directory)?),
     ])
 }

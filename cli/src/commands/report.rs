@@ -73,6 +73,12 @@ pub struct Options {
     /// Leave the source out of the text, and each file's details out of JSON
     #[arg(long)]
     summary_only: bool,
+    /// List every kernel in the text, each with its costliest lines
+    #[arg(long)]
+    kernels: bool,
+    /// List every wasteful memory access in the text, and fail if none was counted
+    #[arg(long)]
+    memory: bool,
     /// List every branch in the text, not only the worst, and fail if there is no wave data
     #[arg(long)]
     divergence: bool,
@@ -166,7 +172,7 @@ impl Options {
             self.format,
             Format::Lcov | Format::Cobertura | Format::Markdown
         ) || self.gates.are_set()
-            || self.diff.is_some() && !report.has_wave_data;
+            || self.diff.is_some() && !report.has_wave_data && !report.has_memory_data;
         ensure!(
             !needs_lines || report.has_lines,
             "this format, --diff and the gates need the counts of lines, and there are none; {}",
@@ -190,7 +196,9 @@ impl Options {
                 let style = text::Style {
                     colour: output.is_none() && terminal_takes_colour(),
                     listings: &self.listings(&report)?,
+                    every_kernel: self.kernels,
                     every_branch: self.divergence,
+                    every_access: self.memory,
                 };
                 let text = text::render(&report, style);
                 stream(output, |out| out.write_all(text.as_bytes()))
@@ -270,6 +278,13 @@ fn gather(arguments: &Options, directories: &[PathBuf], inputs: &Inputs) -> Resu
             "--divergence is not supported under IREE"
         );
         bail!("the profiles have no wave data; build with `gpupgo cc --divergence`, and run again");
+    }
+    if arguments.memory && !report.has_memory_data {
+        ensure!(
+            !report.has_dispatches(),
+            "--memory is not supported under IREE"
+        );
+        bail!("no memory access was counted; build with `gpupgo cc --memory`, and run again");
     }
     Ok(report)
 }

@@ -11,7 +11,7 @@ use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, archive, elf};
 
 use super::mapping::{Mapping, joined_sections};
-use super::{Place, kpack, nvptx, vmfb};
+use super::{Place, kpack, nvptx, resources, vmfb};
 use crate::side::{Architecture, Side};
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
@@ -28,23 +28,19 @@ pub struct CodeObject {
     /// counts functions that have no mapping, such as those of system headers.
     pub record_words: Vec<u64>,
     pub calls_fork: bool,
-    pub dispatches: Dispatches,
+    pub blocks: Blocks,
     /// It is a copy that a run kept, and a binary has been built again since.
     pub may_be_outdated: bool,
 }
 
-/// What a code object of IREE's, and the module around it, say of its dispatches.
+/// What a code object says of its optimised code.
 #[derive(Default)]
-pub struct Dispatches {
-    pub map: BlockMap,
+pub struct Blocks {
+    /// One for each module that was linked into it.
+    pub maps: Vec<BlockMap>,
+    pub resources: resources::ByKernel,
+    /// Of IREE's dispatches, from the module around the code object.
     pub places: HashMap<String, Place>,
-}
-
-impl Dispatches {
-    pub fn source_files(&self) -> impl Iterator<Item = &Path> {
-        let of_lines = self.map.files.iter().map(Path::new);
-        of_lines.chain(self.places.values().map(|place| &*place.file))
-    }
 }
 
 /// What was found in a file.
@@ -140,11 +136,11 @@ impl Contents {
         self.is_from_iree = true;
         let (first, places) = (self.objects.len(), vmfb::places(module));
         self.add_images(origin, vmfb::images(module)?)?;
-        for Dispatches { map, places: own } in self.objects[first..]
-            .iter_mut()
-            .map(|object| &mut object.dispatches)
-        {
-            let names = map.functions.iter().map(|function| &function.name);
+        for object in &mut self.objects[first..] {
+            let Blocks {
+                maps, places: own, ..
+            } = &mut object.blocks;
+            let names = maps.iter().flat_map(|it| &it.functions).map(|it| &it.name);
             own.extend(names.filter_map(|name| Some((name.clone(), places.get(name)?.clone()))));
         }
         Ok(())
@@ -187,7 +183,7 @@ impl Contents {
                 record_words: words.copied().map(u64::from_le_bytes).collect(),
                 calls_fork: (file.dynamic_symbols().chain(file.symbols()))
                     .any(|symbol| symbol.name() == Ok("fork")),
-                dispatches: Dispatches::default(),
+                blocks: Blocks::default(),
                 may_be_outdated: false,
             });
         }
@@ -218,13 +214,12 @@ impl Contents {
         if has_symbol(|name| name.starts_with(table::SYMBOL_PREFIX)) {
             let architecture = target_in_metadata(&joined_sections(file, ".note", 4)?)
                 .context("a code object's metadata names no known processor")?;
-            self.add_device(origin, architecture, Mapping::of(file)?);
-            if let (Some(section), Some(object)) = (
-                file.section_by_name(blocks::SECTION),
-                self.objects.last_mut(),
-            ) {
-                object.dispatches.map = BlockMap::parse(section.data()?)?;
-            }
+            let blocks = Blocks {
+                maps: BlockMap::parse_all(&joined_sections(file, blocks::SECTION, 1)?)?,
+                resources: resources::of_amdgpu(file)?,
+                ..Blocks::default()
+            };
+            self.add_device(origin, architecture, Mapping::of(file)?, blocks);
         } else {
             self.has_plain_kernels |= has_symbol(|name| name.ends_with(".kd"));
         }
@@ -234,21 +229,32 @@ impl Contents {
     fn add_nvptx(&mut self, origin: &Path, code: &[u8]) -> Result<()> {
         let converted = nvptx::convert(code)?;
         if converted.has_table {
-            self.add_device(origin, converted.architecture, converted.mapping);
+            let blocks = Blocks {
+                maps: converted.maps,
+                resources: converted.resources,
+                ..Blocks::default()
+            };
+            self.add_device(origin, converted.architecture, converted.mapping, blocks);
         } else {
             self.has_plain_kernels = true;
         }
         Ok(())
     }
 
-    fn add_device(&mut self, origin: &Path, architecture: Architecture, mapping: Mapping) {
+    fn add_device(
+        &mut self,
+        origin: &Path,
+        architecture: Architecture,
+        mapping: Mapping,
+        blocks: Blocks,
+    ) {
         self.objects.push(CodeObject {
             origin: origin.to_owned(),
             side: Side::Device(architecture),
             mapping,
             record_words: Vec::new(),
             calls_fork: false,
-            dispatches: Dispatches::default(),
+            blocks,
             may_be_outdated: false,
         });
     }

@@ -4,11 +4,13 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use gpupgo_format::blocks::BlockMap;
 use gpupgo_format::{coverage, nvptx, table};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, elf};
 
 use super::mapping::Mapping;
+use super::resources;
 use crate::side::Architecture;
 
 /// From this version of the cubin ABI on, the processor is in the second byte of the ELF flags.
@@ -20,6 +22,9 @@ const MOST_LAST_ZEROS: usize = 4096;
 pub struct Converted {
     pub architecture: Architecture,
     pub mapping: Mapping,
+    pub maps: Vec<BlockMap>,
+    /// PTX has none.
+    pub resources: resources::ByKernel,
     pub has_table: bool,
 }
 
@@ -32,8 +37,11 @@ pub fn is_ptx(code: &[u8]) -> bool {
 
 /// `code` is a cubin or PTX.
 pub fn convert(code: &[u8]) -> Result<Converted> {
+    let mut resources = resources::ByKernel::new();
     let (processor, variables) = if code.starts_with(&elf::ELFMAG) {
-        read_cubin(code)?
+        let cubin = ElfFile64::parse(code)?;
+        resources = resources::of_cubin(&cubin)?;
+        read_cubin(&cubin)?
     } else {
         read_ptx(&String::from_utf8_lossy(code))?
     };
@@ -49,7 +57,13 @@ pub fn convert(code: &[u8]) -> Result<Converted> {
         joined.add(files, &functions, own(nvptx::DIRECTORY).map_or(&[], |d| d))?;
         names.extend(own(nvptx::NAMES).into_iter().flatten());
     }
+    let mut maps = Vec::new();
+    for (_, bytes) in with_prefix(&variables, nvptx::BLOCK_MAP) {
+        maps.extend(BlockMap::parse_all(bytes)?);
+    }
     Ok(Converted {
+        maps,
+        resources,
         architecture: Architecture::parse(&processor)
             .with_context(|| format!("{processor} is no known processor"))?,
         mapping: Mapping::new(&joined.files, joined.functions, &names)?,
@@ -74,12 +88,12 @@ fn is_wanted(name: &str) -> bool {
         nvptx::COVERAGE_FILES,
         nvptx::COVERAGE_FUNCTION,
         nvptx::DIRECTORY,
+        nvptx::BLOCK_MAP,
     ];
     prefixes.iter().any(|prefix| name.starts_with(prefix))
 }
 
-fn read_cubin(code: &[u8]) -> Result<(String, Variables)> {
-    let cubin = ElfFile64::<LittleEndian>::parse(code)?;
+fn read_cubin(cubin: &ElfFile64<LittleEndian>) -> Result<(String, Variables)> {
     let mut variables = Variables::new();
     for symbol in cubin.symbols() {
         let name = symbol.name()?;

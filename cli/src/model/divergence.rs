@@ -23,6 +23,8 @@ pub struct Divergence {
     pub diverged: u64,
     /// The lanes that those waves have, active or not. GPUs differ in the size of their waves.
     pub capacity: u128,
+    /// The lanes that it left idle, times the instructions that they sat out. That takes a block map.
+    pub wasted: Option<u128>,
 }
 
 impl Divergence {
@@ -31,6 +33,19 @@ impl Divergence {
         self.lanes = self.lanes.saturating_add(other.lanes);
         self.diverged = self.diverged.saturating_add(other.diverged);
         self.capacity += other.capacity;
+        self.wasted = self
+            .wasted
+            .into_iter()
+            .chain(other.wasted)
+            .reduce(u128::saturating_add);
+    }
+
+    /// The worst branch has the lowest.
+    pub fn rank(&self) -> impl Ord + use<> {
+        (
+            Reverse((self.wasted.unwrap_or(0), self.diverged)),
+            self.waves == 0,
+        )
     }
 
     /// "12.5 of 64": the lanes that are active on average.
@@ -54,16 +69,6 @@ impl Divergence {
             _ => format!("{percent:.1}%"),
         }
     }
-
-    /// The lanes that arrive idle, as those do that have left a loop, and the lanes of the waves
-    /// that split, each of which then sits out one way. A uniform branch wastes none.
-    pub fn wasted(&self) -> u128 {
-        let (lanes, diverged) = (u128::from(self.lanes), u128::from(self.diverged));
-        match diverged {
-            0 => 0,
-            _ => self.capacity.saturating_sub(lanes) + diverged * lanes / self.waves.max(1) as u128,
-        }
-    }
 }
 
 /// A branch as it is written in the source, over all instantiations.
@@ -85,16 +90,11 @@ pub fn by_branch(ranked: &[Divergence]) -> Vec<Summed<'_>> {
         parts[1..].iter().for_each(|part| sum.add(part));
         Summed { sum, parts }
     }));
-    branches.sort_by_cached_key(|branch| (Reverse(branch.wasted()), branch.sum.waves == 0));
+    branches.sort_by_key(|branch| branch.sum.rank());
     branches
 }
 
 impl Summed<'_> {
-    /// An instantiation that is uniform adds nothing, as it would not by itself.
-    pub fn wasted(&self) -> u128 {
-        self.parts.iter().map(|part| part.wasted()).sum()
-    }
-
     /// That of its function, without template arguments.
     pub fn name(&self) -> String {
         names::without_arguments(&self.sum.short_name)

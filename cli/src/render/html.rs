@@ -1,6 +1,6 @@
 //! The report as a folder of pages that open from disk. `maud` escapes all that goes into them.
 //!
-//! `index` has the pages about all files, with the `tree` of directories, and `listing` a page for
+//! `index` has the pages about all files, with the `tree` of directories and the tables of `speed`, and `listing` a page for
 //! each file, with `notes` between its lines. They are made of `widgets`. What a row opens to is in
 //! the file's `details`, which the script loads when it is asked for.
 
@@ -8,6 +8,7 @@ mod details;
 mod index;
 mod listing;
 mod notes;
+mod speed;
 mod tree;
 mod widgets;
 
@@ -21,9 +22,9 @@ use maud::{DOCTYPE, Markup, html};
 
 use super::{common_directory, path_from};
 use crate::message::progress;
-use crate::model::Report;
 use crate::model::coverage::{File, Summary};
 use crate::model::divergence::{self, Summed};
+use crate::model::{Place, Report, kernels};
 
 const STYLE: &str = include_str!("html/gpupgo.css");
 const SCRIPT: &str = concat!(
@@ -43,6 +44,8 @@ struct Site<'a> {
     total: Summary,
     /// The worst first.
     branches: Vec<Summed<'a>>,
+    /// Of each line, over all kernels.
+    costs: BTreeMap<&'a Place, u128>,
 }
 
 pub fn write(report: &Report, folder: &Path) -> Result<()> {
@@ -51,6 +54,8 @@ pub fn write(report: &Report, folder: &Path) -> Result<()> {
         ("index.html", index::summary(&site)),
         ("functions.html", index::functions(&site)),
         ("branches.html", index::branches(&site)),
+        ("kernels.html", speed::kernels(&site)),
+        ("memory.html", speed::memory(&site)),
     ];
     ensure!(
         !folder.is_file(),
@@ -87,6 +92,17 @@ pub fn write(report: &Report, folder: &Path) -> Result<()> {
     for branch in &site.branches {
         by_file.entry(&branch.sum.file).or_default().push(branch);
     }
+    let mut accesses = BTreeMap::<_, Vec<_>>::new();
+    for access in report.memory.iter().filter(|it| it.excess() > 0) {
+        accesses.entry(&access.place.file).or_default().push(access);
+    }
+    let mut costs = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for (place, &cost) in &site.costs {
+        costs
+            .entry(&place.file)
+            .or_default()
+            .insert(place.line, cost);
+    }
     let (uncounted, highest) = (File::default(), listing::highest_count(&site));
     for (path, source) in progress("writing pages", report.sources.iter()) {
         let listing = listing::Listing {
@@ -94,6 +110,8 @@ pub fn write(report: &Report, folder: &Path) -> Result<()> {
             source,
             file: report.coverage.files.get(path).unwrap_or(&uncounted),
             waves: by_file.remove(path).unwrap_or_default(),
+            accesses: accesses.remove(path).unwrap_or_default(),
+            costs: costs.remove(path).unwrap_or_default(),
             tests: report.tests_by_line(path),
             highest,
         };
@@ -129,6 +147,17 @@ impl<'a> Site<'a> {
             root: common_directory(report.sources.keys()),
             total: report.coverage.summary(),
             branches: divergence::by_branch(&report.divergence),
+            costs: kernels::by_line(&report.kernels),
+        }
+    }
+
+    /// The start of a line. Its file's page has all of it.
+    fn excerpt(&self, path: &Path, line: u32) -> String {
+        const LONGEST: usize = 120;
+        let text = self.report.sources[path].line(line);
+        match text.trim().char_indices().nth(LONGEST) {
+            Some((end, _)) => format!("{}…", &text.trim()[..end]),
+            None => text.trim().to_owned(),
         }
     }
 
@@ -164,8 +193,14 @@ impl<'a> Site<'a> {
                             @if !self.report.coverage.files.is_empty() {
                                 a href="functions.html" { "Functions" }
                             }
+                            @if !self.report.kernels.is_empty() {
+                                a href="kernels.html" { "Kernels" }
+                            }
                             @if !self.branches.is_empty() {
                                 a href="branches.html" { "Divergence" }
+                            }
+                            @if !self.report.memory.is_empty() {
+                                a href="memory.html" { "Memory" }
                             }
                         }
                         @for side in &self.report.sides { span.chip { (side) } }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::model::Report;
 use crate::model::coverage::{File, Line, Site, Summary, Tally};
+use crate::model::kernels::Kernel;
 
 pub fn write(report: &Report, summary_only: bool, out: &mut dyn Write) -> io::Result<()> {
     let sides: Vec<_> = report.sides.iter().map(ToString::to_string).collect();
@@ -25,9 +26,25 @@ pub fn write(report: &Report, summary_only: bool, out: &mut dyn Write) -> io::Re
             "file": branch.file.to_string_lossy(), "line": branch.line, "column": branch.column,
             "function": branch.function,
             "waves": branch.waves, "lanes": branch.lanes, "diverged": branch.diverged,
+            "wasted": branch.wasted.map(large),
         })
     });
     list(out, "divergence", branches)?;
+    list(
+        out,
+        "kernels",
+        report.kernels.iter().map(|it| kernel(it, summary_only)),
+    )?;
+    let accesses = report.memory.iter().map(|access| {
+        json!({
+            "file": access.place.file.to_string_lossy(), "line": access.place.line, "column": access.column,
+            "function": access.function, "side": access.side.to_string(),
+            "space": access.space_name(), "access": access.kind_name(), "bytes": access.bytes,
+            "waves": access.waves, "lanes": access.lanes,
+            "transactions": access.transactions, "ideal": access.ideal,
+        })
+    });
+    list(out, "memory", accesses)?;
     let unmapped = report.unmapped.iter().map(|function| {
         let place = function.place.as_ref();
         json!({
@@ -36,10 +53,7 @@ pub fn write(report: &Report, summary_only: bool, out: &mut dyn Write) -> io::Re
             "file": place.map(|place| place.file.to_string_lossy()),
             "line": place.map(|place| place.line),
             "lanes": function.heat.map(|heat| heat.lanes),
-            "instructions": function.heat.map(|heat| match u64::try_from(heat.instructions) {
-                Ok(exact) => json!(exact),
-                Err(_) => json!(heat.instructions as f64),
-            }),
+            "instructions": function.heat.map(|heat| large(heat.instructions)),
         })
     });
     list(out, "counters", unmapped)?;
@@ -64,6 +78,34 @@ fn list(out: &mut dyn Write, key: &str, items: impl Iterator<Item = Value>) -> i
         out.write_all(item.to_string().as_bytes())?;
     }
     write!(out, "]")
+}
+
+/// Exact, if it fits 64 bits.
+fn large(number: u128) -> Value {
+    u64::try_from(number).map_or_else(|_| json!(number as f64), Value::from)
+}
+
+fn kernel(kernel: &Kernel, summary_only: bool) -> Value {
+    let (place, resources) = (kernel.place.as_ref(), kernel.resources);
+    let mut value = json!({
+        "name": kernel.name, "symbol": kernel.symbol, "side": kernel.side.to_string(),
+        "file": place.map(|place| place.file.to_string_lossy()), "line": place.map(|place| place.line),
+        "launches": kernel.launches, "lanes": kernel.lanes, "cost": large(kernel.cost),
+        "registers": resources.map(|it| it.registers),
+        "scalar_registers": resources.and_then(|it| it.scalar_registers),
+        "spills": resources.and_then(|it| it.spills),
+        "scratch_bytes": resources.map(|it| it.scratch_bytes),
+        "shared_bytes": resources.map(|it| it.shared_bytes),
+        "occupancy": kernel.occupancy.map(|it| it.waves),
+        "full_occupancy": kernel.occupancy.map(|it| it.most),
+    });
+    if !summary_only {
+        let lines = kernel.lines.iter().map(|(place, cost)| {
+            json!({"file": place.file.to_string_lossy(), "line": place.line, "cost": large(*cost)})
+        });
+        value["lines"] = lines.collect();
+    }
+    value
 }
 
 fn tally(tally: Tally) -> Value {

@@ -2,15 +2,15 @@
 
 mod layout;
 mod listing;
+mod speed;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use self::layout::{Cell, Colour, Page};
 use super::{common_directory, missed_files, missed_sentence, path_from, ranges};
 use crate::message::counted;
 use crate::model::coverage::{Summary, Tally};
-use crate::model::divergence::{Summed, by_branch};
 use crate::model::{Report, Unmapped};
 
 /// How many rows a ranking or a list has, unless all are asked for.
@@ -26,7 +26,9 @@ const SHORT: usize = 500;
 pub struct Style<'a> {
     pub colour: bool,
     pub listings: &'a Listings<'a>,
+    pub every_kernel: bool,
     pub every_branch: bool,
+    pub every_access: bool,
 }
 
 /// Which files have their source listed.
@@ -59,13 +61,11 @@ pub fn render(report: &Report, style: Style) -> String {
         );
     }
     for side in &report.sides {
-        let own = report.unmapped.iter().filter(|f| f.side == *side);
-        let (with_heat, functions): (Vec<_>, Vec<_>) = own.partition(|f| f.heat.is_some());
-        dispatches(&mut page, &with_heat, root);
-        counters(&mut page, &functions, root);
+        let own = (report.unmapped.iter()).filter(|f| f.side == *side && f.heat.is_none());
+        counters(&mut page, &Vec::from_iter(own), root);
     }
     unknown(&mut page, report, root);
-    divergence(&mut page, report, root, style);
+    speed::write(&mut page, report, root, style);
     summary(&mut page, report, &total, root, style);
     if *style.listings == Listings::IfShort && total.lines.count > SHORT {
         page.line("");
@@ -74,40 +74,6 @@ pub fn render(report: &Report, style: Style) -> String {
         );
     }
     page.finish()
-}
-
-/// A dispatch's share leaves out the functions that it calls, which have a table of their own.
-fn dispatches(page: &mut Page, functions: &[&Unmapped], root: &Path) {
-    let heats = functions.iter().filter_map(|f| Some((f, f.heat?)));
-    let total: f64 = (heats.clone().map(|(_, heat)| heat.instructions as f64)).sum();
-    for (is_dispatch, column, nouns) in [
-        (true, "Dispatch", ["dispatch", "dispatches"]),
-        (false, "Function", ["called function", "called functions"]),
-    ] {
-        let own = Vec::from_iter(heats.clone().filter(|it| it.1.is_dispatch == is_dispatch));
-        let Some((first, _)) = own.first() else {
-            continue;
-        };
-        let ran = own.iter().filter(|(f, _)| f.record.ran()).count();
-        let (side, all, noun) = (&first.side, own.len(), nouns[usize::from(own.len() > 1)]);
-        page.heading(&format!("{side}: {ran} of {all} {noun} ran"));
-        let rows = own.iter().map(|(function, heat)| {
-            let permille = (heat.instructions as f64 * 1000.0 / total.max(1.0)).floor();
-            let place = (function.place.as_ref())
-                .map(|place| format!("{}:{}", path_from(root, &place.file), place.line));
-            vec![
-                Cell::number(format!("{:.1}%", permille / 10.0)),
-                Cell::number(heat.instructions),
-                Cell::number(heat.lanes),
-                Cell::text(&function.record.name),
-                Cell::path(place.unwrap_or_default()),
-            ]
-        });
-        page.table(
-            &["Share", "Instructions", "Lanes", column, "Place"],
-            rows.collect(),
-        );
-    }
 }
 
 fn counters(page: &mut Page, functions: &[&Unmapped], root: &Path) {
@@ -193,53 +159,6 @@ fn function_list(page: &mut Page, what: &str, mut rows: Vec<Vec<Cell>>) {
     page.table(&[], rows);
     if !left_out.is_empty() {
         page.line(&format!("and {} more", left_out.len()));
-    }
-}
-
-fn divergence(page: &mut Page, report: &Report, root: &Path, style: Style) {
-    let reached: Vec<_> = report.divergence.iter().filter(|b| b.waves > 0).collect();
-    if reached.is_empty() {
-        return;
-    }
-    let diverged = reached.iter().filter(|branch| branch.diverged > 0).count();
-    page.heading(&format!(
-        "Divergence: {diverged} of the {} branches that ran diverged",
-        reached.len()
-    ));
-    let shown = if style.every_branch { usize::MAX } else { FEW };
-    let summed = by_branch(&report.divergence);
-    let labels = summed.iter().flat_map(Summed::labelled);
-    let labels =
-        HashMap::<_, _>::from_iter(labels.map(|(label, own)| (std::ptr::from_ref(own), label)));
-    let rows = reached.iter().take(shown).map(|branch| {
-        let place = format!(
-            "{}:{}:{}",
-            path_from(root, &branch.file),
-            branch.line,
-            branch.column
-        );
-        let colour = (branch.diverged > 0).then_some(Colour::Yellow);
-        vec![
-            Cell::path(place),
-            Cell::number(branch.wasted()),
-            Cell::number(branch.waves),
-            Cell::number(branch.active_text()),
-            Cell::number(branch.diverged_text()).coloured(colour),
-            Cell::path(labels[&std::ptr::from_ref(*branch)].clone()),
-        ]
-    });
-    let headings = [
-        "Branch",
-        "Wasted lanes",
-        "Waves",
-        "Lanes active",
-        "Diverged",
-        "Function",
-    ];
-    page.table(&headings, rows.collect());
-    if reached.len() > shown {
-        let more = reached.len() - shown;
-        page.line(&format!("and {more} more, which --divergence lists"));
     }
 }
 

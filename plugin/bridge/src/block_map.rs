@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use gpupgo_format::blocks::{self, BlockMap};
+use gpupgo_format::blocks::{self, BlockMap, Callee, Counters, Edge, Place, Work};
+use gpupgo_format::names::name_ref;
 
 use crate::text::tokens::{self, Kind, first, quote, unquote};
 use crate::text::{self, Block, Function, Instruction, Module};
@@ -23,22 +24,17 @@ pub fn variable(module: &Module) -> String {
 pub fn block_map(module: &Module) -> BlockMap {
     let mut map = BlockMap::default();
     for function in &module.functions {
-        let described = describe(module, function, &mut map.files);
+        let described = describe(module, function, &mut map);
         map.functions.extend(described);
     }
     map
 }
 
 /// Returns `None` for a function with no counters.
-fn describe(
-    module: &Module,
-    function: &Function,
-    files: &mut Vec<String>,
-) -> Option<blocks::Function> {
+fn describe(module: &Module, function: &Function, map: &mut BlockMap) -> Option<blocks::Function> {
     let (_, arguments) = function
         .instructions()
         .find_map(|this| this.call_of(INCREMENT))?;
-    let variable = module.definition(first(arguments.first()?, Kind::Global)?.text)?;
     let indices: HashMap<_, _> = (function.blocks.iter().map(|block| &*block.label))
         .zip(0..)
         .collect();
@@ -46,40 +42,72 @@ fn describe(
     for block in &function.blocks {
         let is_for_counting = only_counts(block);
         let work = (block.instructions.iter()).filter(|this| !is_for_counting && is_work(this));
-        let mut lines = BTreeMap::new();
-        for (path, line) in work
-            .clone()
-            .filter_map(|this| place(module, this.attachment("!dbg")?))
-        {
-            let known = files.iter().position(|known| *known == path);
-            let file = known.unwrap_or_else(|| {
-                files.push(path);
-                files.len() - 1
+        let mut by_place = BTreeMap::new();
+        for this in work.clone() {
+            let line = this.attachment("!dbg").and_then(|it| place(module, it));
+            let place = line.map(|(path, line)| {
+                let place = Place {
+                    file: index_in(&mut map.files, path.into_bytes()),
+                    line,
+                    column: 0,
+                    caller: None,
+                };
+                index_in(&mut map.places, place)
             });
-            *lines.entry((file, line)).or_default() += 1;
+            *by_place.entry(place).or_default() += 1;
         }
         let successors = block.successors().into_iter();
         described.push(blocks::Block {
             successors: successors
-                .map(|to| indices.get(to).copied())
+                .map(|to| indices.get(to).copied().map(Edge::to))
                 .collect::<Option<_>>()?,
             counter: block.instructions.iter().find_map(counter),
-            instructions: work.count() as u64,
-            lines: (lines.into_iter())
-                .map(|((file, line), instructions)| blocks::Line {
-                    file,
-                    line,
-                    instructions,
-                })
-                .collect(),
+            work: (by_place.into_iter().map(|(place, instructions)| Work {
+                place,
+                instructions,
+            }))
+            .collect(),
+            calls: work.filter_map(|this| callee(module, this)).collect(),
+            ..blocks::Block::default()
         });
     }
+    let name = record_name(module, function)?;
     Some(blocks::Function {
-        name: unquote(first(variable, Kind::Quoted)?.text),
-        hash: text::integer(arguments.get(1)?)? as u64,
+        counters: Counters::Record {
+            hash: text::integer(arguments.get(1)?)? as u64,
+        },
         is_kernel: function.is_kernel(),
+        place: None,
+        launches: function.is_kernel().then(|| name_ref(name.as_bytes())),
+        name,
         blocks: described,
+        masks: Vec::new(),
+        accesses: Vec::new(),
     })
+}
+
+fn index_in<T: PartialEq>(all: &mut Vec<T>, item: T) -> usize {
+    all.iter()
+        .rposition(|known| *known == item)
+        .unwrap_or_else(|| {
+            all.push(item);
+            all.len() - 1
+        })
+}
+
+/// The function's name in the profile, if it has counters.
+fn record_name(module: &Module, function: &Function) -> Option<String> {
+    let (_, arguments) = function
+        .instructions()
+        .find_map(|this| this.call_of(INCREMENT))?;
+    let variable = module.definition(first(arguments.first()?, Kind::Global)?.text)?;
+    Some(unquote(first(variable, Kind::Quoted)?.text))
+}
+
+fn callee(module: &Module, instruction: &Instruction) -> Option<Callee> {
+    let (name, _) = instruction.call_of("@")?;
+    let function = module.functions.iter().find(|it| it.name == name)?;
+    record_name(module, function).map(Callee::Named)
 }
 
 /// LLVM gives an edge such a block to hold its counter.

@@ -23,9 +23,9 @@ pub enum Error {
     #[error("option 'use' in {} needs a directory: use=DIR", options::VARIABLE)]
     NoDirectory,
     #[error(
-        "option 'divergence' is not supported under IREE, whose branches have no place in the source"
+        "option '{0}' is not supported under IREE, whose branches and accesses have no place in the source"
     )]
-    Divergence,
+    Unsupported(&'static str),
     #[error(
         "{} has no profile for {processor}; make one with `gpupgo run --out DIR`",
         directory.display()

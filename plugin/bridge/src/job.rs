@@ -43,7 +43,10 @@ impl Job {
             _ => Error::Option(error),
         })?;
         if options.divergence {
-            return Err(Error::Divergence);
+            return Err(Error::Unsupported("divergence"));
+        }
+        if options.memory {
+            return Err(Error::Unsupported("memory"));
         }
         Ok(directory.map_or(Self::Count(others), |directory| Self::Use(directory.into())))
     }

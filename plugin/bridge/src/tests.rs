@@ -1,5 +1,7 @@
 //! What needs no compiler. The end-to-end tests take real modules across the bridge.
 
+use gpupgo_format::blocks::Counters;
+
 use crate::block_map::block_map;
 use crate::job::Job;
 use crate::selects;
@@ -86,18 +88,32 @@ fn the_stand_in_has_the_integers_and_none_of_the_new_syntax() {
 #[test]
 fn the_block_map_has_the_flow_and_the_lines() {
     let map = block_map(&Module::parse(LATER).unwrap());
-    assert_eq!(map.files, ["/src/a\".mlir"]);
+    assert_eq!(map.files, [b"/src/a\".mlir"]);
     let function = &map.functions[0];
-    assert_eq!((&*function.name, function.hash), ("k", u64::MAX - 1));
-    let blocks = (function.blocks.iter())
-        .map(|b| (&b.successors[..], b.counter, b.instructions, b.lines.len()));
-    let expected: [(&[usize], _, _, _); 3] = [
-        (&[1], None, 3, 1),
-        (&[1, 2], Some(0), 3, 1),
-        (&[], None, 2, 0),
+    let hash = u64::MAX - 1;
+    assert_eq!(
+        (&*function.name, function.counters),
+        ("k", Counters::Record { hash })
+    );
+    let blocks = function.blocks.iter().map(|block| {
+        let successors = Vec::from_iter(block.successors.iter().map(|edge| edge.to));
+        let lines = block
+            .work
+            .iter()
+            .filter_map(|it| Some(map.places[it.place?].line));
+        (
+            successors,
+            block.counter,
+            block.instructions(),
+            Vec::from_iter(lines),
+        )
+    });
+    let expected = [
+        (vec![1], None, 3, vec![7]),
+        (vec![1, 2], Some(0), 3, vec![7]),
+        (vec![], None, 2, vec![]),
     ];
     assert_eq!(Vec::from_iter(blocks), expected);
-    assert_eq!(function.blocks[1].lines[0].line, 7);
 }
 
 #[test]
@@ -106,7 +122,7 @@ fn a_block_that_only_holds_a_counter_does_no_work() {
         br label %loop\n\nexit:";
     let map = block_map(&Module::parse(&LATER.replace("exit:", edge)).unwrap());
     let block = &map.functions[0].blocks[2];
-    assert_eq!((block.counter, block.instructions), (Some(1), 0));
+    assert_eq!((block.counter, block.instructions()), (Some(1), 0));
 }
 
 const SELECTS: &str = "define internal void @f() {

@@ -60,7 +60,7 @@ pub fn run_passes(
         .arg(plugin)
         .arg("-S")
         .arg(format!(
-            "-passes=gpupgo{parameters},globaldce,function(instnamer)"
+            "-passes=gpupgo-lower,gpupgo-launches,gpupgo{parameters},globaldce,function(instnamer)"
         ))
         .env(options::VARIABLE, options)
         .stdin(file_with(text.as_bytes())?.into_file()))

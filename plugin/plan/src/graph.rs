@@ -73,7 +73,7 @@ impl Graph {
         std::iter::successors(self.blocks[block.0].inside, |id| self.loops[id.0].parent)
     }
 
-    pub(crate) fn holds(&self, id: LoopId, block: BlockId) -> bool {
+    pub fn holds(&self, id: LoopId, block: BlockId) -> bool {
         self.loops_around(block).any(|around| around == id)
     }
 

@@ -1,6 +1,8 @@
 //! What the passes decide, as plain data with no LLVM.
 //!
 //! - [`options`] reads the words that steer the passes.
+//! - [`processor`] has the facts of each GPU, and [`cost`] the machine instructions of each operation.
+//! - [`masks`] finds where lanes may be idle.
 //! - [`slots`] lays a module's cells out in memory.
 //! - [`plan`] decides how one function counts. It takes the function's [`graph`], finds the
 //!   regions over which counts may wait in registers, merges increments into [`cells`], and gives
@@ -12,11 +14,14 @@ pub mod aliases;
 mod bounds;
 pub mod cells;
 mod choices;
+pub mod cost;
 mod flow;
 pub mod graph;
 pub mod handover;
+pub mod masks;
 pub mod occupancy;
 pub mod options;
+pub mod processor;
 pub mod region;
 pub mod registers;
 pub mod slots;

@@ -16,6 +16,8 @@ pub struct Options {
     pub promote: bool,
     /// Whether waves, lanes and divergence are counted at each branch.
     pub divergence: bool,
+    /// Whether the transactions of each access to memory are counted.
+    pub memory: bool,
     /// The most 32-bit lane registers that a function may count in. By default the target decides.
     pub registers: Option<u32>,
     /// The largest workgroup that a kernel with no launch bounds must stay fit for. By default it
@@ -29,7 +31,7 @@ pub struct Options {
 pub enum Error {
     #[error(
         "unknown option '{word}' in {origin}; the options are slots=N, registers=N, \
-         max-threads=N, divergence, count-library, promote and no-promote"
+         max-threads=N, divergence, memory, count-library, promote and no-promote"
     )]
     Unknown { word: String, origin: &'static str },
     #[error("option '{word}' in {origin} needs a number from {} to {}", range.start(), range.end())]
@@ -46,6 +48,7 @@ impl Default for Options {
             slots: None,
             promote: true,
             divergence: false,
+            memory: false,
             registers: None,
             max_threads: None,
             library: false,
@@ -79,6 +82,7 @@ impl Options {
         match (word, name.trim()) {
             ("", _) => {}
             ("divergence", _) => self.divergence = true,
+            ("memory", _) => self.memory = true,
             ("count-library", _) => self.library = true,
             ("promote", _) => self.promote = true,
             ("no-promote", _) => self.promote = false,
@@ -105,6 +109,7 @@ mod tests {
             slots: Some(64),
             promote: true,
             divergence: false,
+            memory: false,
             registers: Some(3),
             max_threads: None,
             library: false,

@@ -49,6 +49,31 @@ struct GpuPgoPass : llvm::detail::GpuPgoPassBase<GpuPgoPass> {
   static bool isRequired() { return true; }
 };
 
+// Describes and promotes, at the one of its two places in the pipeline that suits the module.
+struct Promotion : llvm::detail::GpuPgoPassBase<Promotion> {
+  bool IsLate;
+  ModulePassManager Passes;
+
+  explicit Promotion(bool IsLate, ModulePassManager First = ModulePassManager())
+      : IsLate(IsLate), Passes(std::move(First)) {
+    Passes.addPass(GpuPgoPass("gpupgo-cost"));
+    Passes.addPass(GpuPgoPass("gpupgo-promote"));
+  }
+
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &AM) {
+    return gpupgo_promotes_late(&M) == IsLate ? Passes.run(M, AM) : PreservedAnalyses::all();
+  }
+
+  void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)> Names) {
+    if (IsLate)
+      OS << "no-op-module";
+    else
+      Passes.printPipeline(OS, Names);
+  }
+
+  static bool isRequired() { return true; }
+};
+
 void noteFunction(StringRef, IRUnit IR) {
   if (const auto *F = unitAs<Function>(IR))
     noteAddress(*F);
@@ -118,19 +143,23 @@ void registerPasses(PassBuilder &PB) {
   PB.registerOptimizerEarlyEPCallback(
       [=](ModulePassManager &PM, OptimizationLevel, auto...) {
         *PromotionFollows = false;
-        PM.addPass(GpuPgoPass("gpupgo-promote"));
+        PM.addPass(Promotion(false));
       });
   // Any earlier, and the helper's convergent code would stop runtime unrolling.
   PB.registerOptimizerLastEPCallback(
       [&PB](ModulePassManager &PM, OptimizationLevel Level, auto... Phase) {
         GpuPgoPass Last("gpupgo-define");
+        ModulePassManager Preparation;
         if (Level != OptimizationLevel::O0) {
+          // An array that AMDGPU's back end will put in registers has no accesses to measure.
+          consumeError(PB.parsePassPipeline(Preparation, "function(amdgpu-promote-alloca-to-vector)"));
           cantFail(PB.parsePassPipeline(Last.Cleanup, gpupgo_cleanup_pipeline()));
           // It has seen an unknown callee, and had every kernel ask for every hidden argument.
           // Other targets do not know the pass.
           if (needsAttributor(Phase...))
             consumeError(PB.parsePassPipeline(Last.Cleanup, "amdgpu-attributor"));
         }
+        PM.addPass(Promotion(true, std::move(Preparation)));
         PM.addPass(std::move(Last));
       });
   // Where the linker generates the code, its optimiser has folded our tests back into their switches.

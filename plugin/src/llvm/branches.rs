@@ -1,13 +1,10 @@
 //! Branches, their places in the source, and what LLVM proves about their conditions.
 
-use std::ffi::{c_char, c_uint};
-
 use inkwell::basic_block::BasicBlock;
 use inkwell::values::{AsValueRef, FunctionValue, InstructionValue, IntValue};
 use llvm_sys::core::*;
-use llvm_sys::prelude::LLVMValueRef;
 
-use super::{Call, FunctionExt, shim, successors};
+use super::{Call, Frame, FunctionExt, shim, successors};
 
 /// A conditional `br`, or a `switch`.
 #[derive(Clone, Copy)]
@@ -49,29 +46,19 @@ pub struct Location {
 }
 
 impl Location {
-    /// Where the instruction was written, which for inlined code is in the callee.
-    pub fn of(instruction: InstructionValue) -> Option<Self> {
-        type Getter = unsafe extern "C" fn(LLVMValueRef, *mut c_uint) -> *const c_char;
-        let raw = instruction.as_value_ref();
-        // SAFETY: the instruction is live, and its context owns the strings, which may be null.
-        let (line, column, [directory, name]) = unsafe {
-            let text = |get: Getter| {
-                let mut size = 0;
-                match get(raw, &mut size) {
-                    bytes if bytes.is_null() => &[][..],
-                    bytes => std::slice::from_raw_parts(bytes.cast::<u8>(), size as usize),
-                }
-            };
-            let texts = [LLVMGetDebugLocDirectory, LLVMGetDebugLocFilename].map(text);
-            (LLVMGetDebugLocLine(raw), LLVMGetDebugLocColumn(raw), texts)
-        };
+    pub(super) fn new(directory: &[u8], name: &[u8], line: u32, column: u32) -> Self {
         let file = if directory.is_empty() || name.starts_with(b"/") {
             name.to_vec()
         } else {
             let name = name.strip_prefix(b"./").unwrap_or(name);
             [directory.strip_suffix(b"/").unwrap_or(directory), name].join(&b'/')
         };
-        (line != 0).then_some(Self { file, line, column })
+        Self { file, line, column }
+    }
+
+    /// Where the instruction was written, which for inlined code is in the callee.
+    pub fn of(instruction: InstructionValue) -> Option<Self> {
+        Some(Frame::of(instruction)?.read().0).filter(|it| it.line != 0)
     }
 }
 

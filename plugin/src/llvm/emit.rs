@@ -132,7 +132,7 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
     }
 
     binary!(add => build_int_add, sub => build_int_sub, mul => build_int_mul, and => build_and,
-        or => build_or, shl => build_left_shift);
+        or => build_or, xor => build_xor, shl => build_left_shift);
 
     pub fn lshr(&self, a: IntValue<'ctx>, b: impl Operand<'ctx>) -> IntValue<'ctx> {
         built(self.builder.build_right_shift(a, b.like(a), false, ""))
@@ -182,6 +182,39 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
         self.to_i32(self.intrinsic("llvm.ctpop", &[a.get_type()], &[a]))
     }
 
+    /// The number of the lowest bit that is set, as an `i32`. One must be.
+    pub fn lowest_bit(&self, a: IntValue<'ctx>) -> IntValue<'ctx> {
+        self.to_i32(self.intrinsic("llvm.cttz", &[a.get_type()], &[a, self.i1(true)]))
+    }
+
+    /// The same for the highest.
+    pub fn highest_bit(&self, a: IntValue<'ctx>) -> IntValue<'ctx> {
+        let zeros = self.intrinsic("llvm.ctlz", &[a.get_type()], &[a, self.i1(true)]);
+        self.sub(
+            self.i32(a.get_type().get_bit_width() - 1),
+            self.to_i32(zeros),
+        )
+    }
+
+    /// Unsigned.
+    pub fn min(&self, a: IntValue<'ctx>, b: impl Operand<'ctx>) -> IntValue<'ctx> {
+        self.intrinsic("llvm.umin", &[a.get_type()], &[a, b.like(a)])
+    }
+
+    /// The low 32 bits of the address.
+    pub fn low_bits(&self, pointer: PointerValue<'ctx>) -> IntValue<'ctx> {
+        built(
+            self.builder
+                .build_ptr_to_int(pointer, self.context.i32_type(), ""),
+        )
+    }
+
+    /// Calls an intrinsic that tells something of a flat pointer.
+    pub fn ask(&self, name: &str, pointer: PointerValue<'ctx>) -> IntValue<'ctx> {
+        let call = self.call(self.declaration(name, &[]), &[pointer.into()]);
+        call.0.as_any_value_enum().into_int_value()
+    }
+
     /// Calls an intrinsic that takes and returns integers.
     pub fn intrinsic(
         &self,
@@ -204,12 +237,18 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
         overloads: &[IntType<'ctx>],
         arguments: &[IntValue<'ctx>],
     ) -> CallSiteValue<'ctx> {
-        let overloads: Vec<BasicTypeEnum> = overloads.iter().map(|&ty| ty.into()).collect();
-        let function = Intrinsic::find(name)
-            .and_then(|intrinsic| intrinsic.get_declaration(self.module, &overloads))
-            .unwrap_or_else(|| panic!("LLVM has no {name}"));
         let arguments: Vec<_> = arguments.iter().map(|&value| value.into()).collect();
-        built(self.builder.build_call(function, &arguments, ""))
+        built((self.builder).build_call(self.declaration(name, overloads), &arguments, ""))
+    }
+
+    /// Some intrinsics have overloads only in later versions of LLVM.
+    fn declaration(&self, name: &str, overloads: &[IntType<'ctx>]) -> FunctionValue<'ctx> {
+        let declare = |intrinsic: Intrinsic| {
+            let overloads = overloads.iter().filter(|_| intrinsic.is_overloaded());
+            let overloads: Vec<BasicTypeEnum> = overloads.map(|&ty| ty.into()).collect();
+            intrinsic.get_declaration(self.module, &overloads)
+        };
+        (Intrinsic::find(name).and_then(declare)).unwrap_or_else(|| panic!("LLVM has no {name}"))
     }
 
     pub fn call(

@@ -2,6 +2,7 @@
 //!
 //! As in inkwell, a handle is valid until its value is erased, and the passes do not use one after.
 
+mod accesses;
 mod annotations;
 mod atomics;
 mod branches;
@@ -10,10 +11,12 @@ mod emit;
 mod functions;
 mod globals;
 mod loops;
+mod operations;
 mod profiles;
 pub mod shim;
 mod values;
 
+pub use accesses::{Access, accesses};
 pub use annotations::{annotate, read_annotations};
 pub use atomics::AtomicAddition;
 pub use branches::{Fork, Location, forbid_peeling, have_uniform_operand};
@@ -24,6 +27,7 @@ pub use functions::{
 };
 pub use globals::{GlobalExt, ModuleExt};
 pub use loops::{LoopRef, Loops};
+pub use operations::{Frame, InstructionExt, comparison};
 pub use profiles::{
     Contents, contents_of, count_known, has_profile, has_stale_profile, has_summary,
     ignore_value_sites, profile_name, raw_version, remark, set_weights, warn_of_profile,

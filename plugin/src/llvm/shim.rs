@@ -8,6 +8,56 @@ use llvm_sys::prelude::{
 
 pub enum Loops {}
 pub enum Loop {}
+pub enum Location {}
+
+/// Bytes that LLVM owns. The pointer is never null.
+#[repr(C)]
+pub struct Text(*const u8, usize);
+
+impl Text {
+    /// # Safety
+    ///
+    /// What owns the text must live for `'a`.
+    pub unsafe fn bytes<'a>(&self) -> &'a [u8] {
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(self.0, self.1) }
+    }
+}
+
+#[repr(C)]
+pub struct Operation {
+    pub name: Text,
+    pub constant: u64,
+    pub bits: u32,
+    pub elements: u32,
+    pub variables: u32,
+    pub has_constant: bool,
+    pub is_float: bool,
+    pub is_approximate: bool,
+    pub may_contract: bool,
+}
+
+#[repr(C)]
+pub struct Frame {
+    pub directory: Text,
+    pub file: Text,
+    pub line: u32,
+    pub column: u32,
+    pub caller: *mut Location,
+}
+
+#[repr(C)]
+pub struct Access {
+    pub at: Value,
+    pub pointer: Value,
+    pub object: Value,
+    pub lane_offset: Value,
+    pub bytes: u32,
+    pub alignment: u32,
+    pub kind: u32,
+    pub space: u32,
+    pub start: i32,
+}
 
 unsafe extern "C" {
     /// Fills a `PassPluginLibraryInfo`.
@@ -83,6 +133,20 @@ unsafe extern "C" {
         users: *const Value,
         count: usize,
         flags: *mut bool,
+    );
+
+    pub fn gpupgo_read_operation(instruction: Value, into: *mut Operation);
+    /// Fails unless the condition compares a value with a constant.
+    pub fn gpupgo_read_comparison(condition: Value, predicate: *mut Text, limit: *mut f64) -> bool;
+    /// Of an instruction or a function. It may be null.
+    pub fn gpupgo_location(at: Value) -> *mut Location;
+    pub fn gpupgo_read_location(location: *mut Location, into: *mut Frame);
+    pub fn gpupgo_is_written_loop(latch: Value) -> bool;
+    /// Calls `take` with `into`, and each access in the order of the function's text.
+    pub fn gpupgo_each_access(
+        function: Value,
+        take: unsafe extern "C" fn(*mut c_void, *const Access),
+        into: *mut c_void,
     );
 
     pub fn gpupgo_loops_new(function: Value) -> *mut Loops;

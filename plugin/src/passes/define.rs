@@ -24,7 +24,7 @@ use log::debug;
 use crate::error::Error;
 use crate::helper::{self, Helper, Slot};
 use crate::llvm::{Emit, FunctionExt, Functions, ModuleExt, ONLY_INACCESSIBLE_MEMORY, start_of};
-use crate::passes::{call_targets, modes, stack, upstream};
+use crate::passes::{call_targets, memory, modes, stack, upstream};
 use crate::table::ModuleTable;
 use crate::target::{GLOBAL_SPACE, Target, sum_by_bits};
 
@@ -56,9 +56,16 @@ pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<boo
         define_set_bit(module, target, set_bit);
         helpers.push(set_bit);
     }
-    if let Some(count_target) = Helper::CountTarget.pending(module) {
-        call_targets::define(module, target, count_target);
-        helpers.push(count_target);
+    let others: [(_, fn(_, _, _)); 3] = [
+        (Helper::CountTarget, call_targets::define),
+        (Helper::Gap, memory::define_gap),
+        (Helper::Turn, memory::define_turn),
+    ];
+    for (helper, define) in others {
+        if let Some(function) = helper.pending(module) {
+            define(module, target, function);
+            helpers.push(function);
+        }
     }
     let like = (helpers.iter().flat_map(|helper| helper.call_sites())).map(|call| call.caller());
     let like = like.max_by_key(|&caller| target.is_kernel(caller));

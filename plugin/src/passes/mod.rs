@@ -5,18 +5,24 @@
 //! the CPU's module.
 
 pub mod block_sizes;
+mod boundaries;
 pub mod branches;
 mod call_targets;
+pub mod cost;
 pub mod coverage;
 pub mod define;
+mod graph;
+mod groups;
 pub mod host;
 mod increments;
 pub mod launches;
 pub mod library;
 pub mod lower;
+pub mod memory;
 mod modes;
 pub mod pressure;
 pub mod profile_use;
 pub mod promote;
 mod stack;
+mod tallies;
 pub mod upstream;

@@ -12,7 +12,7 @@ use inkwell::GlobalVisibility;
 use inkwell::module::{Linkage, Module};
 use inkwell::values::FunctionValue;
 
-use super::branches;
+use super::{branches, memory};
 use crate::helper;
 use crate::llvm::{CallGraph, Callee, Emit, FunctionExt, Functions, GlobalExt, start_of};
 use crate::target::{GLOBAL_SPACE, Target};
@@ -23,7 +23,7 @@ const HIP_DEFAULT_BYTES: u32 = 1 << 10;
 
 /// How many times larger a frame may become. The smallest frames, of 16 bytes, grow the most.
 const GROWTH: u8 = 4;
-const GROWTH_WITH_DIVERGENCE: u8 = 12;
+const GROWTH_WITH_WAVES: u8 = 12;
 
 pub fn make_room<'ctx>(
     module: &Module<'ctx>,
@@ -35,10 +35,11 @@ pub fn make_room<'ctx>(
     if may_recurse(module, &graph, target).is_disjoint(counting) {
         return;
     }
-    let factor = match branches::are_requested(module, options) {
-        true => GROWTH_WITH_DIVERGENCE,
-        false => GROWTH,
-    };
+    let factor =
+        match branches::are_requested(module, options) || memory::is_requested(module, options) {
+            true => GROWTH_WITH_WAVES,
+            false => GROWTH,
+        };
     ask_runtime(module, factor);
     if target.sizes_stack_by_calls() {
         let mut recursive = graph.recursive();

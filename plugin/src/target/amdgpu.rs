@@ -1,18 +1,17 @@
 //! AMD's GPUs.
 
-use gpupgo_plan::occupancy::RegisterFile;
+use gpupgo_format::blocks::Space;
+use gpupgo_plan::processor::{Family, Processor, SIMDS};
 use gpupgo_plan::registers::Limits;
 use inkwell::IntPredicate::{EQ, NE, UGT};
 use inkwell::module::Module;
-use inkwell::values::{FunctionValue, IntValue};
+use inkwell::values::{FunctionValue, IntValue, PointerValue};
 
 use super::{Target, Works, representative};
 use crate::llvm::{Emit, FunctionExt};
 
 const KERNEL_CONVENTION: u32 = 91;
 
-/// Those that share a workgroup's waves.
-const SIMDS: u32 = 4;
 const MOST_THREADS: u32 = 1024;
 
 /// What the back end takes beyond the divergent values that live at once.
@@ -32,21 +31,8 @@ const ROW_BROADCASTS: [(u32, u32); 2] = [(0x142, 0b1010), (0x143, 0b1100)];
 /// A shift and an addition are one instruction, up to this distance.
 const AXIS_SHIFT: u64 = 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Family {
-    /// gfx9, with CDNA.
-    Gcn,
-    /// gfx10 and later, whose DPP cannot cross rows.
-    Rdna,
-    /// The module names no processor, or an older one. The code for it runs on all.
-    Unknown,
-}
-
-pub struct Amdgpu {
-    family: Family,
-    wave_size: u32,
-    file: RegisterFile,
-}
+/// RDNA's DPP cannot cross rows. The code for an unknown family runs on all.
+pub struct Amdgpu(Processor);
 
 impl Amdgpu {
     pub fn of(module: &Module) -> Self {
@@ -60,53 +46,21 @@ impl Amdgpu {
             named if named.is_empty() => super::processor(module).unwrap_or_default(),
             named => named,
         };
-        let family = match &processor {
-            processor if processor.starts_with("gfx9") => Family::Gcn,
-            processor if processor.starts_with("gfx1") => Family::Rdna,
-            _ => Family::Unknown,
-        };
+        let family = Family::of_amd(&processor);
         let features = attribute("target-features");
         let has = |feature| features.split(',').any(|given| given == feature);
         let narrow = has("+wavefrontsize32") || family == Family::Rdna && !has("+wavefrontsize64");
-        let wave_size = if narrow { 32 } else { 64 };
-        let file = register_file(&processor, family, wave_size);
-        Self {
-            family,
-            wave_size,
-            file,
-        }
+        Self(Processor::named(&processor, if narrow { 32 } else { 64 }))
     }
 
     fn vote<'ctx>(&self, emit: &Emit<'_, 'ctx>, condition: IntValue<'ctx>) -> IntValue<'ctx> {
         let context = emit.context;
-        let mask = if self.wave_size == 32 {
+        let mask = if self.0.wave_size == 32 {
             context.i32_type()
         } else {
             context.i64_type()
         };
         emit.intrinsic("llvm.amdgcn.ballot", &[mask], &[condition])
-    }
-}
-
-fn register_file(processor: &str, family: Family, wave_size: u32) -> RegisterFile {
-    let is = |names: &[&str]| names.iter().any(|name| processor.starts_with(name));
-    let (registers, granule, most_waves) = match family {
-        Family::Rdna if is(&["gfx1100", "gfx1101", "gfx1151", "gfx120"]) => (1536, 24, 16),
-        Family::Rdna => (1024, 16, 16),
-        _ if is(&["gfx90a", "gfx94", "gfx95", "gfx9-4"]) => (512, 8, 8),
-        _ => (256, 4, 10),
-    };
-    // A wave of 64 takes two of RDNA's registers for each of its own.
-    let halves = if family == Family::Rdna {
-        wave_size / 32
-    } else {
-        1
-    };
-    RegisterFile {
-        registers: registers / halves,
-        granule: granule / halves,
-        most_waves,
-        most_for_lane: 256,
     }
 }
 
@@ -123,17 +77,9 @@ fn add_moved<'ctx>(
     emit.add(value, moved)
 }
 
-fn read_lane<'ctx>(
-    emit: &Emit<'_, 'ctx>,
-    value: IntValue<'ctx>,
-    lane: IntValue<'ctx>,
-) -> IntValue<'ctx> {
-    emit.intrinsic("llvm.amdgcn.readlane", &[value.get_type()], &[value, lane])
-}
-
 impl Target for Amdgpu {
-    fn wave_size(&self) -> u32 {
-        self.wave_size
+    fn processor(&self) -> Processor {
+        self.0
     }
 
     fn is_kernel(&self, function: FunctionValue) -> bool {
@@ -155,16 +101,16 @@ impl Target for Amdgpu {
             pair.split(',').nth(place)?.parse::<u32>().ok()
         };
         let threads = number("amdgpu-flat-work-group-size", 1).unwrap_or(MOST_THREADS);
-        let waves = threads.div_ceil(self.wave_size * SIMDS);
+        let waves = threads.div_ceil(self.0.wave_size * SIMDS);
         let waves = waves.max(number("amdgpu-waves-per-eu", 0).unwrap_or(1));
-        let budget = self.file.budget(live_words + OVERHEAD, waves);
+        let budget = self.0.file.budget(live_words + OVERHEAD, waves);
         // Each level of a chain of calls may take its share.
         let (registers, with_copies) = match self.is_kernel(function) {
             true => (budget.one_step, budget.most),
             false => (budget.one_step.min(IN_CALLEE), budget.most / 2),
         };
         Limits {
-            wave_size: self.wave_size,
+            wave_size: self.0.wave_size,
             spare: budget.spare.min(registers),
             affordable: registers,
             registers,
@@ -202,7 +148,63 @@ impl Target for Amdgpu {
             "amdgpu-no-workgroup-id-x",
             "amdgpu-no-workgroup-id-y",
             "amdgpu-no-workgroup-id-z",
+            "amdgpu-no-workitem-id-x",
+            "amdgpu-no-workitem-id-y",
+            "amdgpu-no-workitem-id-z",
         ]
+    }
+
+    fn id_intrinsics(&self) -> [&'static str; 2] {
+        ["llvm.amdgcn.workgroup.id", "llvm.amdgcn.workitem.id"]
+    }
+
+    fn is_in<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        space: Space,
+        pointer: PointerValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        let is_in = |space| self.is_in(emit, space, pointer);
+        match space {
+            Space::Shared => emit.ask("llvm.amdgcn.is.shared", pointer),
+            Space::Scratch => emit.ask("llvm.amdgcn.is.private", pointer),
+            Space::Global => emit.not(emit.or(is_in(Space::Shared), is_in(Space::Scratch))),
+        }
+    }
+
+    fn lane_number<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
+        match self.0.wave_size {
+            64 => self.rank(emit, emit.i64(u64::MAX)),
+            _ => self.low_lane_number(emit),
+        }
+    }
+
+    fn shuffle<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        _lanes: IntValue<'ctx>,
+        value: IntValue<'ctx>,
+        lane: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        emit.intrinsic(
+            "llvm.amdgcn.ds.bpermute",
+            &[value.get_type()],
+            &[emit.shl(lane, 2), value],
+        )
+    }
+
+    fn shuffles_across_wave(&self) -> bool {
+        self.0.family == Family::Gcn || self.0.wave_size == 32
+    }
+
+    fn read_lane<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        _lanes: IntValue<'ctx>,
+        value: IntValue<'ctx>,
+        lane: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        emit.intrinsic("llvm.amdgcn.readlane", &[value.get_type()], &[value, lane])
     }
 
     fn in_lane<'ctx>(&self, emit: &Emit<'_, 'ctx>, value: IntValue<'ctx>) -> IntValue<'ctx> {
@@ -284,7 +286,7 @@ impl Target for Amdgpu {
     }
 
     fn quick_sum_works(&self) -> Works {
-        if self.family == Family::Unknown {
+        if self.0.family == Family::Unknown {
             Works::Never
         } else {
             Works::WithoutGaps
@@ -300,7 +302,9 @@ impl Target for Amdgpu {
         values: &[IntValue<'ctx>],
     ) -> Vec<IntValue<'ctx>> {
         let shifts = [1, 2, 4, 8].map(|distance| (ROW_SHIFT_RIGHT + distance, ALL_ROWS));
-        let broadcasts = ROW_BROADCASTS.iter().filter(|_| self.family == Family::Gcn);
+        let broadcasts = ROW_BROADCASTS
+            .iter()
+            .filter(|_| self.0.family == Family::Gcn);
         let mut running = values.to_vec();
         for &(control, rows) in shifts.iter().chain(broadcasts) {
             for sum in &mut running {
@@ -308,16 +312,17 @@ impl Target for Amdgpu {
             }
         }
         let last = emit.sub(emit.count_ones(lanes), 1);
-        let row_ends = (ROW_LANES - 1..self.wave_size - 1).step_by(ROW_LANES as usize);
-        let separate_rows = row_ends.filter(|_| self.family == Family::Rdna);
+        let row_ends = (ROW_LANES - 1..self.0.wave_size - 1).step_by(ROW_LANES as usize);
+        let separate_rows = row_ends.filter(|_| self.0.family == Family::Rdna);
         let total = |running| {
-            separate_rows
-                .clone()
-                .fold(read_lane(emit, running, last), |sum, row_end| {
+            separate_rows.clone().fold(
+                self.read_lane(emit, lanes, running, last),
+                |sum, row_end| {
                     let is_earlier = emit.compare(last, UGT, u64::from(row_end));
-                    let row = read_lane(emit, running, emit.i32(row_end));
+                    let row = self.read_lane(emit, lanes, running, emit.i32(row_end));
                     emit.add(sum, emit.select(is_earlier, row, 0))
-                })
+                },
+            )
         };
         running.into_iter().map(total).collect()
     }

@@ -3,10 +3,12 @@
 mod amdgpu;
 mod nvptx;
 
+use gpupgo_format::blocks::Space;
+use gpupgo_plan::processor::Processor;
 use gpupgo_plan::registers::Limits;
 use inkwell::IntPredicate::EQ;
 use inkwell::module::Module;
-use inkwell::values::{FunctionValue, IntValue};
+use inkwell::values::{FunctionValue, IntValue, PointerValue};
 
 use crate::error::Error;
 use crate::llvm::{Callee, Emit, FunctionExt, ModuleExt};
@@ -33,7 +35,10 @@ pub struct Kernel<'ctx> {
 
 /// `lanes` is always what [`Target::active_lanes`] gave, with no lane having left since.
 pub trait Target {
-    fn wave_size(&self) -> u32;
+    fn processor(&self) -> Processor;
+    fn wave_size(&self) -> u32 {
+        self.processor().wave_size
+    }
     /// Whether a variable's section can be found in the machine code.
     fn keeps_sections(&self) -> bool {
         true
@@ -78,8 +83,17 @@ pub trait Target {
     fn intrinsic_may_exit(&self, name: &str) -> bool;
     /// The same, for inline assembly.
     fn assembly_may_exit(&self, text: &str) -> bool;
-    /// Attributes that promise that a function does not ask for [`Self::position`].
+    /// Attributes that promise that a function does not ask where its workgroup or its lane is.
     fn stale_attributes(&self) -> &'static [&'static str];
+    /// The intrinsics, without their axis, that give the workgroup's number and the lane's in it.
+    fn id_intrinsics(&self) -> [&'static str; 2];
+    /// Whether a flat pointer points into the space.
+    fn is_in<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        space: Space,
+        pointer: PointerValue<'ctx>,
+    ) -> IntValue<'ctx>;
 
     /// The value in a lane's register, with nothing known about it.
     fn in_lane<'ctx>(&self, emit: &Emit<'_, 'ctx>, value: IntValue<'ctx>) -> IntValue<'ctx>;
@@ -128,6 +142,49 @@ pub trait Target {
     /// The lane's number in its wave if that is below 32, and otherwise at least 32.
     fn low_lane_number<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
         self.rank(emit, emit.i32(u32::MAX))
+    }
+    /// The lane's number in its wave, as an `i32`.
+    fn lane_number<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx>;
+    /// A mask of this lane alone.
+    fn lane_bit<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
+        let one = if self.wave_size() == 64 {
+            emit.i64(1)
+        } else {
+            emit.i32(1)
+        };
+        emit.shl(one, emit.resize(self.lane_number(emit), one.get_type()))
+    }
+    /// The `i32` that another of the lanes has. Each may name a different one.
+    fn shuffle<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        lanes: IntValue<'ctx>,
+        value: IntValue<'ctx>,
+        lane: IntValue<'ctx>,
+    ) -> IntValue<'ctx>;
+    /// Otherwise a shuffle stays within each 32 lanes.
+    fn shuffles_across_wave(&self) -> bool {
+        true
+    }
+    /// A shuffle in which all name the same lane.
+    fn read_lane<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        lanes: IntValue<'ctx>,
+        value: IntValue<'ctx>,
+        lane: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        self.shuffle(emit, lanes, value, lane)
+    }
+    /// A quick test, where there is one, that holds at least if another of the lanes has an address
+    /// within a segment and an access of this one's.
+    fn may_have_neighbour<'ctx>(
+        &self,
+        _emit: &Emit<'_, 'ctx>,
+        _lanes: IntValue<'ctx>,
+        _address: IntValue<'ctx>,
+    ) -> Option<IntValue<'ctx>> {
+        None
     }
     /// `values`, with `uniform` in one of the low lanes, which must be active.
     fn write_lane<'ctx>(

@@ -21,11 +21,14 @@ pub enum ConfigError {
     OldHip([u32; 2]),
     #[error("GPUPGO_SIM_STATS: {0}")]
     Stats(#[from] crate::stats::StatsError),
+    #[error(transparent)]
+    Trace(#[from] crate::trace::TraceError),
 }
 
 pub struct Config {
     pub gpus: Vec<Target>,
     pub stats: Option<PathBuf>,
+    pub trace: Option<PathBuf>,
 }
 
 impl Config {
@@ -35,10 +38,15 @@ impl Config {
         if let Some(indices) = text("ROCR_VISIBLE_DEVICES") {
             gpus = visible(&gpus, &indices);
         }
-        let stats = env::var_os("GPUPGO_SIM_STATS").filter(|path| !path.is_empty());
+        let path = |name| {
+            env::var_os(name)
+                .filter(|it| !it.is_empty())
+                .map(PathBuf::from)
+        };
         Ok(Self {
             gpus,
-            stats: stats.map(PathBuf::from),
+            stats: path("GPUPGO_SIM_STATS"),
+            trace: path("GPUPGO_SIM_TRACE"),
         })
     }
 

@@ -3,10 +3,11 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use gpupgo_isa::{AddressSpace, Dispatch, FaultKind, Region};
+use gpupgo_isa::{AddressSpace, Dispatch, FaultKind, MemoryAccess, Region};
 
 use crate::agent::Gpu;
 use crate::fault::explain;
+use crate::os;
 use crate::packet::{KernelDispatch, QueueError};
 use crate::queue::Queue;
 use crate::signal::{self, Signal};
@@ -60,7 +61,14 @@ pub fn run(
     };
     let fills = i64::from(Gpu::is_filled_by(packet.grid_size));
     queue.gpu.filling_kernels.add(fills);
-    let outcome = object.code.run(&view, &dispatch);
+    let tracer = system.trace.as_ref().map(|file| {
+        move |access: &MemoryAccess| {
+            if let Err(error) = file.add(name, object.load_delta, access) {
+                system.file_warning.call_once(|| os::report(error));
+            }
+        }
+    });
+    let outcome = (object.code).run_traced(&view, &dispatch, tracer.as_ref().map(|it| it as _));
     queue.gpu.filling_kernels.add(-fills);
     match outcome {
         Ok(stats) => system.record(name, stats),

@@ -37,3 +37,4 @@ mod stats;
 mod status;
 mod system;
 mod target;
+mod trace;

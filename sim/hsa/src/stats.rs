@@ -165,12 +165,14 @@ fn numbers(total: Stats) -> String {
     let Stats {
         waves,
         instructions,
+        lane_instructions,
         global_atomics,
         scratch_accesses,
         ..
     } = total;
     format!(
         "{{\"waves\": {waves:20}, \"instructions\": {instructions:20}, \
+         \"lane_instructions\": {lane_instructions:20}, \
          \"global_atomics\": {global_atomics:20}, \"scratch_accesses\": {scratch_accesses:20}}}"
     )
 }
@@ -180,6 +182,7 @@ fn parse_numbers(total: &Value) -> Option<Stats> {
     Some(Stats {
         waves: number("waves")?,
         instructions: number("instructions")?,
+        lane_instructions: number("lane_instructions").unwrap_or(0),
         global_atomics: number("global_atomics")?,
         scratch_accesses: number("scratch_accesses")?,
     })
@@ -194,6 +197,7 @@ mod tests {
     const LAUNCH: Stats = Stats {
         waves: 1,
         instructions: 20,
+        lane_instructions: 50,
         global_atomics: 3,
         scratch_accesses: 4,
     };
@@ -209,8 +213,7 @@ mod tests {
         let stats = StatsFile::open(&path).unwrap();
         assert_eq!(read(&path), json!({"kernels": {}}));
         (0..3).for_each(|_| stats.add("a\"b", LAUNCH).unwrap());
-        let total =
-            json!({"waves": 3, "instructions": 60, "global_atomics": 9, "scratch_accesses": 12});
+        let total = json!({"waves": 3, "instructions": 60, "lane_instructions": 150, "global_atomics": 9, "scratch_accesses": 12});
         assert_eq!(read(&path), json!({"kernels": {"a\"b": total}}));
     }
 

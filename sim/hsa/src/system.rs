@@ -18,6 +18,7 @@ use crate::pool::Pool;
 use crate::queue::Queue;
 use crate::stats::StatsFile;
 use crate::status::Error;
+use crate::trace::TraceFile;
 
 /// Given the agent and address of a page fault; returns whether the process may go on.
 pub type FaultHandler = Arc<dyn Fn(AgentId, u64) -> bool + Send + Sync>;
@@ -31,7 +32,9 @@ pub struct System {
     pub copy_engines: CopyEngines,
     pub fault_handlers: Mutex<Vec<FaultHandler>>,
     stats: Option<StatsFile>,
-    stats_warning: Once,
+    pub trace: Option<TraceFile>,
+    /// That a file cannot be written.
+    pub file_warning: Once,
     process: u32,
 }
 
@@ -62,7 +65,8 @@ impl System {
             copy_engines: CopyEngines::default(),
             fault_handlers: Mutex::default(),
             stats: config.stats.as_deref().map(StatsFile::open).transpose()?,
-            stats_warning: Once::new(),
+            trace: config.trace.as_deref().map(TraceFile::open).transpose()?,
+            file_warning: Once::new(),
             process: process::id(),
         })
     }
@@ -119,7 +123,7 @@ impl System {
 
     pub fn record(&self, kernel: &str, launch: Stats) {
         if let Some(Err(error)) = self.stats.as_ref().map(|stats| stats.add(kernel, launch)) {
-            self.stats_warning.call_once(|| os::report(error));
+            self.file_warning.call_once(|| os::report(error));
         }
     }
 

@@ -3,7 +3,7 @@
 use crate::memory::{Global, Lds, WaveSync};
 use crate::vector::Workbench;
 use crate::wave::{Wave, lanes};
-use crate::{FaultKind, Stats};
+use crate::{FaultKind, Stats, Tracer};
 
 /// What the waves of the running workgroup share.
 pub struct Machine<'a> {
@@ -12,6 +12,7 @@ pub struct Machine<'a> {
     /// Only a cooperative launch has it.
     pub wave_sync: Option<WaveSync>,
     pub stats: Stats,
+    pub tracer: Option<Tracer<'a>>,
     pub workbench: Box<Workbench>,
 }
 

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use crate::decode::{self, Disassembly, Instruction, LONGEST_INSTRUCTION};
 use crate::memory::Global;
 use crate::wave::WaveSize;
-use crate::{AddressSpace, Culprit, Dispatch, Fault, FaultKind, Processor, Stats, launch};
+use crate::{AddressSpace, Culprit, Dispatch, Fault, FaultKind, Processor, Stats, Tracer, launch};
 
 const PAGE_DWORDS: usize = 256;
 
@@ -35,7 +35,16 @@ impl Code {
 
     /// Runs every workgroup of a kernel of this code object on the calling thread.
     pub fn run(&self, memory: &dyn AddressSpace, dispatch: &Dispatch) -> Result<Stats, Fault> {
-        launch::run(self, memory, dispatch)
+        self.run_traced(memory, dispatch, None)
+    }
+
+    pub fn run_traced(
+        &self,
+        memory: &dyn AddressSpace,
+        dispatch: &Dispatch,
+        tracer: Option<Tracer>,
+    ) -> Result<Stats, Fault> {
+        launch::run(self, memory, dispatch, tracer)
     }
 
     pub(crate) fn instructions(&self, wave_size: WaveSize) -> Instructions<'_> {

@@ -3,6 +3,8 @@
 use std::ops::AddAssign;
 use std::sync::atomic::AtomicBool;
 
+use crate::Space;
+
 /// One kernel launch. Every address is a device address.
 #[derive(Clone, Copy, Debug)]
 pub struct Dispatch<'a> {
@@ -32,16 +34,35 @@ pub struct Dispatch<'a> {
 pub struct Stats {
     pub waves: u64,
     pub instructions: u64,
+    /// The same, each times the lanes that were active.
+    pub lane_instructions: u64,
     /// Atomic instructions of which at least one lane reached global memory.
     pub global_atomics: u64,
     /// Memory instructions of which at least one lane reached scratch memory.
     pub scratch_accesses: u64,
 }
 
+/// What one vector instruction of one wave reached, in one kind of memory.
+pub struct MemoryAccess<'a> {
+    /// An address inside the instruction.
+    pub pc: u64,
+    pub space: Space,
+    /// "load", "store" or "atomic".
+    pub kind: &'static str,
+    /// For each lane.
+    pub bytes: usize,
+    pub active: u64,
+    pub addresses: &'a [u64; 64],
+}
+
+/// Is shown each access of a launch.
+pub type Tracer<'a> = &'a dyn Fn(&MemoryAccess);
+
 impl AddAssign for Stats {
     fn add_assign(&mut self, other: Self) {
         self.waves += other.waves;
         self.instructions += other.instructions;
+        self.lane_instructions += other.lane_instructions;
         self.global_atomics += other.global_atomics;
         self.scratch_accesses += other.scratch_accesses;
     }

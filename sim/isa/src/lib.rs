@@ -27,6 +27,7 @@ mod wave;
 
 pub use address_space::{AddressSpace, PRIVATE_APERTURE, Region, SHARED_APERTURE};
 pub use code::Code;
-pub use dispatch::{Dispatch, Stats};
+pub use dispatch::{Dispatch, MemoryAccess, Stats, Tracer};
 pub use fault::{Culprit, Fault, FaultKind};
+pub use memory::Space;
 pub use processor::{Processor, ProcessorError};

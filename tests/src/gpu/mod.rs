@@ -6,6 +6,7 @@ mod generated;
 pub mod nvidia;
 mod recipe;
 pub mod scenarios;
+mod speed;
 pub mod stack;
 mod stock;
 mod waves;
@@ -39,6 +40,7 @@ pub fn cases(arch: &str, seeds: Range<u64>) -> Vec<Box<dyn Case>> {
     let mut cases = generated::cases(seeds);
     cases.extend(counts::cases());
     cases.extend(waves::cases());
+    cases.push(Box::new(speed::Slow));
     cases.push(Box::new(stack::Stack));
     if nvidia::is_processor(arch) {
         cases.push(Box::new(scenarios::Driver));
@@ -51,6 +53,7 @@ pub fn cases(arch: &str, seeds: Range<u64>) -> Vec<Box<dyn Case>> {
 pub fn instrumented_recipes(kit: &Kit, seeds: Range<u64>) -> Vec<Recipe> {
     let mut recipes = counts::instrumented();
     recipes.extend(waves::instrumented());
+    recipes.push(speed::instrumented());
     recipes.extend(generated::instrumented(kit, seeds));
     recipes
 }

@@ -230,7 +230,7 @@ fn divergence_is_reported_without_coverage() {
     let scratch = build_and_run("cli-report-ir-waves", "--generate --divergence");
     let text = quietly(gpupgo(&scratch, "report raw")).stdout;
     assert!(
-        text.contains("Wasted lanes") && text.contains(".hip:7:"),
+        text.contains("Wasted") && text.contains(".hip:7:"),
         "{text}"
     );
     gpupgo(&scratch, "report raw --format html -o html").succeed();

@@ -155,7 +155,7 @@ fn calls_switches_and_memory_cross_the_bridge() {
             let function = functions
                 .find(|function| function.name.contains(name))
                 .unwrap();
-            BTreeSet::from_iter(function.block_counts(profile.counts(name)).unwrap())
+            BTreeSet::from_iter(function.block_counts(profile.counts(name)).unwrap().lanes)
         };
         let (lanes, trips) = (
             1000u64.next_multiple_of(workgroup),

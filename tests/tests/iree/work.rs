@@ -17,15 +17,14 @@ pub struct Work {
 }
 
 pub fn block_maps(module: &Path) -> Vec<BlockMap> {
-    const START: &[u8] = br#"{"version":1,"files""#;
+    const START: &[u8] = b"\xffblocks\0";
     let bytes = std::fs::read(module).unwrap();
     let starts = (0..bytes.len()).filter(|&start| bytes[start..].starts_with(START));
-    let first = |start| {
-        serde_json::Deserializer::from_slice(&bytes[start..])
-            .into_iter()
-            .next()
+    let read = |start: usize| {
+        let size = u64::from_le_bytes(*bytes[start + 16..].first_chunk().unwrap());
+        BlockMap::parse_all(&bytes[start..][..24 + size as usize]).unwrap()
     };
-    starts.map(|start| first(start).unwrap().unwrap()).collect()
+    starts.flat_map(read).collect()
 }
 
 /// Each dispatch's name, how many lanes entered it, and its work, in the order of the names.
@@ -40,6 +39,8 @@ pub fn measure(
         let counts = function
             .block_counts(profile.counts(&function.name))
             .unwrap();
+        assert!(counts.are_exact);
+        let counts = counts.lanes;
         let (_, body) = listing
             .split_once(&format!(" void @{}(", function.name))
             .unwrap();

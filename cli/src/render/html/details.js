@@ -41,7 +41,7 @@ const DETAILS = {
     },
   ],
   W: [
-    ["Instantiation", "#Wasted lanes", "#Waves", "#Diverged", "#Lanes active"],
+    ["Instantiation", "#Wasted", "#Waves", "#Diverged", "#Lanes active"],
     (own) => [nameCell(own), ...own.figures.map(numberCell)],
   ],
   T: [["Test"], (number, _, { tests }) => [element("td", { className: "code" }, tests[number])]],

@@ -75,7 +75,12 @@ pub fn script(page: &str, listing: &Listing) -> io::Result<String> {
                 0 => ("not reached".to_owned(), String::new()),
                 _ => (own.diverged_text(), own.active_text()),
             };
-            let figures = [grouped(own.wasted()), grouped(own.waves), diverged, active];
+            let figures = [
+                own.wasted.map(grouped).unwrap_or_default(),
+                grouped(own.waves),
+                diverged,
+                active,
+            ];
             json!({"label": printable(label), "name": printable(&own.function), "figures": figures})
         });
         rows.insert(waves_key(&branch.sum), parts.collect());

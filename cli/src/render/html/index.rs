@@ -7,20 +7,20 @@ use maud::{Markup, html};
 
 use super::details::{function_key, waves_key};
 use super::widgets::{PAGE, bar, code, grouped, lanes_bar, number, opener, share, table, tiles};
-use super::{Site, page_name, tree};
+use super::{Site, page_name, speed, tree};
 use crate::message::counted;
 use crate::model::coverage::{File, Function, Line, Position, Tally};
 use crate::render::{missed_sentence, path_from};
 
 /// How many rows the summary's rankings have.
-const FEW: usize = 8;
+pub const FEW: usize = 8;
 
-/// How many branches their own page has. A browser needs long to read a far longer table.
-const MANY: usize = 2000;
+/// How many rows a ranking has on its own page. A browser needs long to read a far longer table.
+pub const MANY: usize = 2000;
 
 const WASTE: &str = "A wave is the lanes, or threads, that a GPU runs together. It diverges at a \
-    branch if its lanes go different ways. A branch wastes the lanes that arrive idle, and those of \
-    each wave that diverges. The bar of active lanes is green if no wave diverged, and else amber.";
+    branch if its lanes go different ways. A branch wastes the lanes that it leaves idle, times the \
+    instructions that they sit out. The bar of active lanes is green if no wave diverged, and else amber.";
 
 pub fn summary(site: &Site) -> Option<Markup> {
     let report = site.report;
@@ -47,6 +47,7 @@ pub fn summary(site: &Site) -> Option<Markup> {
                 (function_table(site, FEW.min(idle)))
             }
         }
+        (speed::sections(site))
         @if report.divergence.iter().any(|branch| branch.diverged > 0) {
             section #worst {
                 h2 { "Worst branches " a href="branches.html" { "of " (grouped(site.branches.len())) } }
@@ -56,7 +57,7 @@ pub fn summary(site: &Site) -> Option<Markup> {
         } @else if !report.divergence.is_empty() {
             section #worst { h2 { "Every branch is uniform" } }
         }
-        @if site.total.lines.covered > 0 {
+        @if site.total.lines.covered > 0 && site.costs.is_empty() {
             section #hottest { h2 { "Hottest lines" } (hottest_lines(site)) }
         }
         @if !report.unknown.is_empty() {
@@ -66,7 +67,7 @@ pub fn summary(site: &Site) -> Option<Markup> {
                 (unknown(site))
             }
         }
-        @if !report.unmapped.is_empty() {
+        @if report.unmapped.iter().any(|it| it.heat.is_none()) {
             section #counters { h2 { "Hottest functions" } (counters(site)) }
         }
     };
@@ -161,7 +162,7 @@ fn branch_table(site: &Site, only_worst: bool) -> Markup {
         "Branch",
         "Source",
         "Function",
-        "#Wasted lanes",
+        "#Wasted",
         "#Waves",
         "#Diverged",
         "#Lanes active",
@@ -182,7 +183,7 @@ fn branch_table(site: &Site, only_worst: bool) -> Markup {
                         };
                         (opener(Some(&page_name(&sum.file)), &waves_key(sum), name))
                     }
-                    (number(Some(branch.wasted())))
+                    (number(sum.wasted))
                     (number(Some(sum.waves)))
                     @if sum.waves == 0 {
                         td.number { "not reached" }
@@ -199,14 +200,8 @@ fn branch_table(site: &Site, only_worst: bool) -> Markup {
     )
 }
 
-/// The start of a line. Its file's page has all of it.
-fn excerpt(site: &Site, path: &Path, line: u32) -> Markup {
-    const LONGEST: usize = 120;
-    let text = site.report.sources[path].line(line);
-    match text.trim().char_indices().nth(LONGEST) {
-        Some((end, _)) => code(&format!("{}…", &text.trim()[..end])),
-        None => code(&text),
-    }
+pub fn excerpt(site: &Site, path: &Path, line: u32) -> Markup {
+    code(&site.excerpt(path, line))
 }
 
 /// Of the device, if it is in the report. A lone brace or a directive says nothing, and is passed
@@ -271,19 +266,10 @@ fn unknown(site: &Site) -> Markup {
 }
 
 fn counters(site: &Site) -> Markup {
-    let unmapped = &site.report.unmapped;
-    let has_heat = unmapped.iter().any(|function| function.heat.is_some());
-    let headings = [
-        "Function",
-        "Place",
-        "Side",
-        "#Highest count",
-        "#Lanes",
-        "#Instructions",
-    ];
+    let unmapped = Vec::from_iter(site.report.unmapped.iter().filter(|it| it.heat.is_none()));
     table(
         "counters",
-        &headings[..if has_heat { 6 } else { 4 }],
+        &["Function", "Place", "Side", "#Highest count"],
         html! {
             @for (index, function) in unmapped.iter().enumerate() {
                 tr hidden[index >= PAGE] {
@@ -291,10 +277,6 @@ fn counters(site: &Site) -> Markup {
                     td { @if let Some(place) = &function.place { (site.link(&place.file, place.line)) } }
                     td.state { (function.side) }
                     (number(Some(function.record.highest_count())))
-                    @if has_heat {
-                        (number(function.heat.map(|heat| heat.lanes)))
-                        (number(function.heat.map(|heat| heat.instructions)))
-                    }
                 }
             }
         },

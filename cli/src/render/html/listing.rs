@@ -11,6 +11,8 @@ use super::widgets::{grouped, lanes_bar, opener, tiles};
 use super::{Site, page_name};
 use crate::model::coverage::{File, Line, Summary};
 use crate::model::divergence::Summed;
+use crate::model::kernels::{self, share_text};
+use crate::model::memory::Access;
 use crate::model::source::Source;
 use crate::render::path_from;
 
@@ -26,6 +28,10 @@ pub struct Listing<'a> {
     pub source: &'a Source,
     /// The worst first.
     pub waves: Vec<&'a Summed<'a>>,
+    /// Those that take more transactions than they need, the worst first.
+    pub accesses: Vec<&'a Access>,
+    /// By line, over all kernels.
+    pub costs: BTreeMap<u32, u128>,
     pub tests: BTreeMap<u32, Vec<(usize, &'a str)>>,
     /// Of all files, so that a shade means the same in each.
     pub highest: u64,
@@ -35,6 +41,7 @@ pub struct Listing<'a> {
 enum Column {
     Device,
     Host,
+    Cost,
     Lanes,
     Tests,
 }
@@ -64,6 +71,7 @@ impl Listing<'_> {
             .len()
             .max("Line".len());
 
+        let total_cost = kernels::total(&site.report.kernels);
         let note = |notes: Option<&Vec<Markup>>| {
             html! {
                 @if let Some(notes) = notes {
@@ -81,6 +89,7 @@ impl Listing<'_> {
             html! {
                 td class=[(count == Some(0)).then_some("zero")];
                 @match (column, count) {
+                    (Column::Cost, _) => { @if let Some(&it) = self.costs.get(&number) { (share_text(it, total_cost)) } }
                     (Column::Lanes, _) => { @if let Some(it) = worst.get(&number) { (lanes_bar(it)) } }
                     (Column::Tests, _) => {
                         @if let Some(tests) = line.and(self.tests.get(&number)) {
@@ -154,6 +163,7 @@ impl Listing<'_> {
                 "Host",
                 width(|it| it.host),
             ),
+            (!self.costs.is_empty(), Column::Cost, "Cost", "100.0%".len()),
             (has_waves, Column::Lanes, "Lanes", "64.0 of 64".len()),
             (!self.tests.is_empty(), Column::Tests, "Tests", 0),
         ];
@@ -190,6 +200,9 @@ impl Listing<'_> {
                 li { "Device counts each lane that ran a line, and Host each thread." }
                 li { "? is an unknown count, and - a line that LCOV_EXCL excludes." }
                 li { "A total's bar is green from 90%, amber from 60%, and red below that." }
+                @if !self.costs.is_empty() {
+                    li { "Cost is a line's share of the instructions that all kernels' lanes ran." }
+                }
                 @if has_waves {
                     li { "Lanes are those active at a line's worst branch. The bar is amber if a wave diverged there, and else green." }
                 }

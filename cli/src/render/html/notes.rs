@@ -36,6 +36,7 @@ impl Notes {
         notes.add_branches(listing);
         notes.add_decisions(listing);
         notes.add_waves(listing);
+        notes.add_accesses(listing);
         let regions = listing.file.regions.iter();
         for (site, _) in regions.filter(|&(site, &count)| count == 0 && site.in_macros.is_empty()) {
             notes.mark(site.span, Mark::Missed);
@@ -161,6 +162,18 @@ impl Notes {
                         @if !unshown.is_empty() { "; not number " (unshown.join(", ")) }
                     }
                 });
+        }
+    }
+
+    /// Each place has the finding of its worst function.
+    fn add_accesses(&mut self, listing: &Listing) {
+        let mut noted = BTreeSet::new();
+        for access in &listing.accesses {
+            let (line, column) = (access.place.line, access.column);
+            if noted.insert((line, column, access.space, access.kind)) {
+                let note = html! { p.diverged { "column " (column) ": " (access.finding()) } };
+                self.below.entry(line).or_default().push(note);
+            }
         }
     }
 

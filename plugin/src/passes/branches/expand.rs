@@ -10,13 +10,13 @@ use inkwell::module::Module;
 use inkwell::values::{FunctionValue, InstructionValue, IntValue};
 
 use super::Marker;
-use super::groups::Flow;
 use crate::error::Error;
 use crate::helper::{self, Helper};
 use crate::llvm::{
     Call, Callee, Emit, FunctionExt, Loops, ModuleExt, Opcode, constant_u64, has_opcode,
     have_uniform_operand, start_of,
 };
+use crate::passes::groups::Flow;
 use crate::target::Target;
 
 pub fn expand(module: &Module, target: &dyn Target) -> Result<bool, Error> {
@@ -101,7 +101,7 @@ impl<'ctx> Votes<'_, 'ctx> {
 }
 
 /// What lanes differ in just if they differ in the value.
-fn source_of(value: IntValue) -> IntValue {
+pub(super) fn source_of(value: IntValue) -> IntValue {
     let operand = |index| value.as_instruction()?.get_operand(index)?.value();
     let is = |opcode| {
         value

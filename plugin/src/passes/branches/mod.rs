@@ -16,20 +16,21 @@
 
 mod arms;
 mod expand;
-mod groups;
 mod mark;
+mod marked;
 
 use gpupgo_plan::options::Options;
 use inkwell::AddressSpace;
 use inkwell::module::Module;
-use inkwell::values::FunctionValue;
+use inkwell::values::{FunctionValue, InstructionValue, PointerValue};
 
 pub use arms::Arms;
 pub use expand::expand;
 pub use mark::Branches;
+pub use marked::Marked;
 
 use crate::helper;
-use crate::llvm::FunctionExt;
+use crate::llvm::{Emit, FunctionExt};
 
 /// Asks for wave data from the command line, which `-Xclang -default-function-attr` can do.
 const REQUEST: &str = "gpupgo-divergence";
@@ -42,6 +43,17 @@ pub fn are_requested(module: &Module, options: Options) -> bool {
 pub fn let_carry(module: &Module) {
     let markers = Marker::ALL.iter().filter_map(|marker| marker.find(module));
     markers.for_each(|marker| helper::let_carry(marker, false));
+}
+
+/// Has each wave that comes to this place add 1 to the cell.
+pub fn count_waves<'ctx>(
+    module: &Module<'ctx>,
+    place: InstructionValue<'ctx>,
+    cell: PointerValue<'ctx>,
+) {
+    let emit = Emit::before(module, place);
+    let arguments = [emit.i1(true).into(), emit.in_space(cell, 0).into()];
+    emit.call(Marker::Arm.declare(module), &arguments);
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

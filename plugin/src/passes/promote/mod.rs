@@ -12,7 +12,6 @@
 //! belongs after inlining, or each small function's flush would sit in its callers' loops. What it
 //! cannot promote stays a call.
 
-mod boundaries;
 mod flush;
 mod handover;
 mod held;
@@ -31,14 +30,14 @@ use inkwell::values::{FunctionValue, GlobalValue, InstructionValue, PointerValue
 use log::debug;
 
 use crate::error::Error;
-use crate::helper::Helper;
+use crate::helper::{self, Helper};
 use crate::llvm::{CallGraph, Functions};
-use crate::llvm::{FunctionExt, GlobalExt};
+use crate::llvm::{Emit, FunctionExt, GlobalExt};
+use crate::passes::boundaries::{self, Boundaries};
 use crate::passes::pressure::Pressure;
 use crate::passes::stack;
 use crate::table::ModuleTable;
 use crate::target::Target;
-use boundaries::Boundaries;
 use handover::Handed;
 use outline::Flushes;
 
@@ -52,7 +51,7 @@ pub fn run<'ctx>(
         return Ok(false);
     };
     let mut tables = ModuleTable::all(module)?;
-    tables.retain(|table| !table.has_terms() && !table.has_slots() && table.cells().is_some());
+    tables.retain(ModuleTable::awaits_promotion);
     if tables.is_empty() {
         return Ok(false);
     }
@@ -80,6 +79,7 @@ pub fn run<'ctx>(
                 terms: Vec::new(),
             },
         };
+        promoter.move_rare_increments();
         for function in graph.callees_first() {
             promoter.promote(function, true);
         }
@@ -133,6 +133,25 @@ impl<'ctx> NewCells<'ctx> {
 }
 
 impl<'ctx> Promoter<'_, 'ctx> {
+    /// They stay calls, but of new cells, so that the counters' own can go.
+    fn move_rare_increments(&mut self) {
+        let mut known = HashMap::new();
+        for call in self.module.get_functions().flat_map(FunctionExt::calls) {
+            let Some(counter) = self
+                .counter_of(call)
+                .filter(|_| helper::is_kept_in_memory(call))
+            else {
+                continue;
+            };
+            let cell = *known.entry(counter).or_insert_with(|| {
+                let (terms, additions) = (vec![(counter, 1)], Vec::new());
+                self.cells.add(&Cell { terms, additions })
+            });
+            call.0
+                .set_operand(0, Emit::before(self.module, call.0).in_space(cell, 0));
+        }
+    }
+
     fn promote(&mut self, function: FunctionValue<'ctx>, may_hand_over: bool) {
         if !(function.calls().iter()).any(|call| call.calls(self.instrument)) {
             return;

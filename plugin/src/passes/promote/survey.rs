@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use gpupgo_plan::Plan;
 use gpupgo_plan::cells::{Counter, Site, Source, Step, ValueId};
-use gpupgo_plan::graph::{Block, BlockId, Graph, Loop, LoopId, Proofs, TripCount};
+use gpupgo_plan::graph::{BlockId, LoopId, Proofs, TripCount};
 use gpupgo_plan::registers::Limits;
 use gpupgo_plan::slots::CELL_BYTES;
 use inkwell::basic_block::BasicBlock;
@@ -13,9 +13,9 @@ use inkwell::values::{BasicValue, BasicValueEnum, FunctionValue, InstructionValu
 
 use super::Promoter;
 use crate::llvm::{
-    Call, FunctionExt, LoopRef, Loops, ModuleExt, Opcode, constant_u64, has_opcode, size_of_block,
-    start_of, successors,
+    Call, FunctionExt, LoopRef, Loops, ModuleExt, Opcode, constant_u64, has_opcode, start_of,
 };
+use crate::passes::graph::graph;
 
 /// Instructions stay where they are when blocks are split, so places are instructions.
 pub struct Places<'ctx> {
@@ -61,7 +61,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
 
         let analysis = Loops::simplify(function);
         let flow = Flow::new(function, &analysis);
-        let mut graph = flow.graph(function);
+        let mut graph = graph(function, &flow.blocks, &analysis);
         for call in boundaries {
             graph.blocks[flow.ids[&call.block()].0].boundary = true;
         }
@@ -107,7 +107,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
         Some((plan, places))
     }
 
-    fn counter_of(&self, call: Call<'ctx>) -> Option<Counter> {
+    pub(super) fn counter_of(&self, call: Call<'ctx>) -> Option<Counter> {
         if !call.calls(self.instrument) {
             return None;
         }
@@ -185,29 +185,6 @@ impl<'l, 'ctx> Flow<'l, 'ctx> {
             blocks,
             loops,
         }
-    }
-
-    fn graph(&self, function: FunctionValue<'ctx>) -> Graph {
-        let loop_ids: HashMap<_, _> = self.loops.iter().zip((0..).map(LoopId)).collect();
-        let blocks = self.blocks.iter().map(|&block| Block {
-            successors: successors(block).iter().map(|to| self.ids[to]).collect(),
-            inside: self.analysis.innermost(block).map(|this| loop_ids[&this]),
-            size: size_of_block(block),
-            ..Block::default()
-        });
-        let loops = self.loops.iter().map(|this| Loop {
-            parent: this.parent().map(|parent| loop_ids[&parent]),
-            header: self.ids[&this.header()],
-            preheader: this.preheader().map(|block| self.ids[&block]),
-        });
-        let mut graph = Graph {
-            blocks: blocks.collect(),
-            loops: loops.collect(),
-        };
-        for block in function.returning_blocks() {
-            graph.blocks[self.ids[&block].0].returns = true;
-        }
-        graph
     }
 
     fn compute_backedges(&self, plan: &Plan) -> HashMap<LoopId, IntValue<'ctx>> {

@@ -7,10 +7,12 @@
 mod launch;
 mod plain_build;
 
+use gpupgo_format::blocks::Space;
+use gpupgo_plan::processor::Processor;
 use gpupgo_plan::registers::Limits;
-use inkwell::IntPredicate::{EQ, NE};
+use inkwell::IntPredicate::{EQ, NE, UGT};
 use inkwell::module::Module;
-use inkwell::values::{FunctionValue, IntValue};
+use inkwell::values::{FunctionValue, IntValue, PointerValue};
 
 use super::{Kernel, Target, Works, representative};
 use crate::llvm::{Callee, Emit, FunctionExt};
@@ -20,6 +22,7 @@ const WARP_SIZE: u32 = 32;
 
 /// The first processor with `redux.sync`.
 const FIRST_WITH_REDUX: u32 = 80;
+const FIRST_WITH_MATCH: u32 = 70;
 
 /// What the driver supplies. None of it ends a thread without a trap.
 const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
@@ -28,7 +31,9 @@ const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 const WAITING: [&str; 5] = ["bar", "sync", "aligned", "wait", "call"];
 
 pub struct Nvptx {
+    processor: Processor,
     has_redux: bool,
+    has_match: bool,
 }
 
 impl Nvptx {
@@ -40,6 +45,8 @@ impl Nvptx {
             digits.parse::<u32>().ok()
         });
         Self {
+            processor: Processor::named(&format!("sm_{}", number.unwrap_or(0)), WARP_SIZE),
+            has_match: number.is_some_and(|number| number >= FIRST_WITH_MATCH),
             has_redux: number.is_some_and(|number| number >= FIRST_WITH_REDUX),
         }
     }
@@ -63,8 +70,8 @@ fn members<'ctx>(emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx>
 }
 
 impl Target for Nvptx {
-    fn wave_size(&self) -> u32 {
-        WARP_SIZE
+    fn processor(&self) -> Processor {
+        self.processor
     }
 
     fn keeps_sections(&self) -> bool {
@@ -126,6 +133,61 @@ impl Target for Nvptx {
 
     fn stale_attributes(&self) -> &'static [&'static str] {
         &[]
+    }
+
+    fn id_intrinsics(&self) -> [&'static str; 2] {
+        [
+            "llvm.nvvm.read.ptx.sreg.ctaid",
+            "llvm.nvvm.read.ptx.sreg.tid",
+        ]
+    }
+
+    fn is_in<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        space: Space,
+        pointer: PointerValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        let name = match space {
+            Space::Global => "llvm.nvvm.isspacep.global",
+            Space::Shared => "llvm.nvvm.isspacep.shared",
+            Space::Scratch => "llvm.nvvm.isspacep.local",
+        };
+        emit.ask(name, pointer)
+    }
+
+    fn lane_number<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
+        self.low_lane_number(emit)
+    }
+
+    fn shuffle<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        lanes: IntValue<'ctx>,
+        value: IntValue<'ctx>,
+        lane: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        let arguments = [members(emit, lanes), value, lane, emit.i32(WARP_SIZE - 1)];
+        emit.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &arguments)
+    }
+
+    // Two addresses within 64 bytes share a span of 128, in one of two ways to lay those out.
+    fn may_have_neighbour<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        lanes: IntValue<'ctx>,
+        address: IntValue<'ctx>,
+    ) -> Option<IntValue<'ctx>> {
+        let peers = |shift: u64| {
+            let span = emit.to_i32(emit.lshr(emit.add(address, shift), 7));
+            emit.intrinsic(
+                "llvm.nvvm.match.any.sync.i32",
+                &[],
+                &[members(emit, lanes), span],
+            )
+        };
+        (self.has_match)
+            .then(|| emit.compare(emit.count_ones(emit.or(peers(0), peers(64))), UGT, 1))
     }
 
     fn in_lane<'ctx>(&self, emit: &Emit<'_, 'ctx>, value: IntValue<'ctx>) -> IntValue<'ctx> {
@@ -192,11 +254,7 @@ impl Target for Nvptx {
         let side = if value.get_type().get_bit_width() == 1 {
             value
         } else {
-            let zeros = emit.intrinsic("llvm.ctlz", &[lanes.get_type()], &[lanes, emit.i1(true)]);
-            let last_lane = emit.i32(WARP_SIZE - 1);
-            let source = emit.sub(last_lane, zeros);
-            let arguments = [members(emit, lanes), value, source, last_lane];
-            let last = emit.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &arguments);
+            let last = self.shuffle(emit, lanes, value, emit.highest_bit(lanes));
             emit.compare(value, EQ, last)
         };
         let text = "@$1 activemask.b32 $0; @!$1 activemask.b32 $0;";

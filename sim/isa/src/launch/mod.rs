@@ -15,7 +15,7 @@ use self::setup::Setup;
 use self::workgroup::{Progress, Workgroup};
 use crate::action::Machine;
 use crate::memory::{Global, Lds, WaveSync};
-use crate::{AddressSpace, Code, Dispatch, Fault, FaultKind, Stats};
+use crate::{AddressSpace, Code, Dispatch, Fault, FaultKind, Stats, Tracer};
 
 /// The rounds with no finished workgroup after which the number of resident ones doubles.
 const PATIENCE: u32 = 16;
@@ -24,7 +24,12 @@ const MAX_RESIDENT_WAVES: usize = 10_240;
 /// The rounds of nothing but sleep after which the thread sleeps too, to leave the core to whoever is awaited.
 const RESTLESS_ROUNDS: u32 = 256;
 
-pub fn run(code: &Code, memory: &dyn AddressSpace, dispatch: &Dispatch) -> Result<Stats, Fault> {
+pub fn run<'a>(
+    code: &Code,
+    memory: &'a dyn AddressSpace,
+    dispatch: &Dispatch,
+    tracer: Option<Tracer<'a>>,
+) -> Result<Stats, Fault> {
     let launch_fault = |kind| Fault {
         kind,
         pc: dispatch.descriptor,
@@ -39,6 +44,7 @@ pub fn run(code: &Code, memory: &dyn AddressSpace, dispatch: &Dispatch) -> Resul
         lds: Lds::new(0),
         wave_sync: dispatch.cooperative.then(WaveSync::default),
         stats: Stats::default(),
+        tracer,
         workbench: Box::default(),
     };
 

@@ -140,6 +140,7 @@ fn run_slice(
         }
         let next = pc + u64::from(instruction.len);
         wave.pc = next;
+        machine.stats.lane_instructions += u64::from(wave.exec().count_ones());
         if let Err(stop) = (instruction.action)(wave, machine) {
             machine.stats.instructions += executed + 1;
             return match stop {

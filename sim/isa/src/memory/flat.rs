@@ -69,6 +69,7 @@ impl LaneAction for Access {
     fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Outcome {
         let (exec, transfer) = (wave.exec(), &self.transfer);
         if let (Some(Space::Scratch), LanePart::Nothing) = (self.space, self.addressing.lane_part)
+            && machine.tracer.is_none()
             && let Some(outcome) =
                 transfer.perform_spill(self.addressing.base(wave) as u32, exec, wave)
         {
@@ -91,7 +92,7 @@ impl LaneAction for Access {
                 remaining & lanes_where(&addresses, |address| Space::of_flat(address) == space)
             };
             transfer.count(space, active, machine);
-            let spilled = if uniform && space == Space::Scratch {
+            let spilled = if uniform && space == Space::Scratch && machine.tracer.is_none() {
                 transfer.perform_spill(leader as u32, active, wave)
             } else {
                 None

@@ -13,7 +13,7 @@ mod wave_sync;
 
 pub use buffer::SCRATCH_BUFFER;
 pub use global::Global;
-pub use segment::{Lds, Scratch};
+pub use segment::{Lds, Scratch, Space};
 pub use wave_sync::WaveSync;
 
 use self::transfer::{Atomic, Format, Transfer};

@@ -3,6 +3,7 @@
 use super::atomic::Change;
 use super::copy::{load, store};
 use super::segment::{Segment, Space};
+use crate::MemoryAccess;
 use crate::action::{Machine, Outcome, for_each_lane};
 use crate::wave::{Row, Wave};
 
@@ -109,6 +110,21 @@ impl Transfer {
         wave: &mut Wave,
         machine: &mut Machine,
     ) -> Outcome {
+        if let Some(tracer) = machine.tracer.filter(|_| active != 0) {
+            let (kind, bytes) = match self {
+                Self::Load(format, _) => ("load", format.bytes),
+                Self::Store(format, _) => ("store", format.bytes),
+                Self::Atomic(atomic) => ("atomic", 4 << u8::from(atomic.wide)),
+            };
+            tracer(&MemoryAccess {
+                pc: wave.pc - 1,
+                space,
+                kind,
+                bytes,
+                active,
+                addresses,
+            });
+        }
         match space {
             _ if active == 0 => Ok(()),
             Space::Global => {

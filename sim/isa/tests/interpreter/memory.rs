@@ -190,7 +190,8 @@ fn flat_accesses_count_by_where_they_land() {
                 waves: 1,
                 instructions: 10 + 4,
                 global_atomics,
-                scratch_accesses
+                scratch_accesses,
+                ..stats
             },
             "{exec:#x}"
         );

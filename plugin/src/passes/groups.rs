@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use inkwell::basic_block::BasicBlock;
 use inkwell::values::FunctionValue;
 
+use super::graph::reverse_postorder;
 use crate::llvm::{FunctionExt, Loops, successors};
 
 /// Bounds the search for where the arms of a branch meet.
@@ -26,9 +27,8 @@ pub struct Flow<'a, 'ctx> {
 impl<'ctx> Flow<'_, 'ctx> {
     /// For each block that can be reached, the block at whose start its lanes were last regrouped.
     pub fn heads(&self) -> HashMap<BasicBlock<'ctx>, BasicBlock<'ctx>> {
-        let entry = (self.function.get_first_basic_block()).expect("the function has a body");
-        let order = reverse_postorder(entry);
-        let mut starts_group = HashSet::from([entry]);
+        let order = reverse_postorder(self.function);
+        let mut starts_group = HashSet::from([order[0]]);
         // Where the lanes of each block are next all together.
         let mut onward = HashMap::<_, Vec<_>>::new();
         let reunions = self.reunions(&order);
@@ -110,22 +110,4 @@ impl<'ctx> Flow<'_, 'ctx> {
         }
         true
     }
-}
-
-fn reverse_postorder(entry: BasicBlock) -> Vec<BasicBlock> {
-    let mut seen = HashSet::from([entry]);
-    let mut stack = vec![(entry, successors(entry))];
-    let mut order = Vec::new();
-    while let Some((block, waiting)) = stack.last_mut() {
-        match waiting.pop() {
-            Some(next) if seen.insert(next) => stack.push((next, successors(next))),
-            Some(_) => {}
-            None => {
-                order.push(*block);
-                stack.pop();
-            }
-        }
-    }
-    order.reverse();
-    order
 }

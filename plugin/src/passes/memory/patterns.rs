@@ -1,0 +1,186 @@
+//! Groups the accesses whose lanes differ in the same way, and finds where to look at each group once.
+
+use std::collections::{HashMap, HashSet};
+
+use inkwell::basic_block::BasicBlock;
+use inkwell::values::{FunctionValue, InstructionValue};
+
+use crate::helper;
+use crate::llvm::{
+    Access, Call, Callee, FunctionExt, InstructionExt, Loops, have_uniform_operand, start_of,
+};
+use crate::passes::boundaries::Boundaries;
+use crate::passes::groups::Flow;
+
+/// Accesses with one lane offset, one space and the same active lanes.
+pub struct Pattern<'ctx> {
+    /// It is measured before this.
+    pub at: InstructionValue<'ctx>,
+    /// Where the stretch of code starts that the same lanes are sure to run.
+    pub stretch: InstructionValue<'ctx>,
+    pub uses: Vec<Use<'ctx>>,
+}
+
+pub struct Use<'ctx> {
+    pub access: Access<'ctx>,
+    /// It is counted before this, which comes after the pattern is known.
+    pub at: InstructionValue<'ctx>,
+}
+
+pub fn find<'ctx>(
+    function: FunctionValue<'ctx>,
+    loops: &Loops<'ctx>,
+    boundaries: &Boundaries<'_, 'ctx>,
+    accesses: Vec<Access<'ctx>>,
+) -> Vec<Pattern<'ctx>> {
+    let is_ours =
+        |call: Call| matches!(call.callee(), Callee::Function(it) if helper::is_ours(&it.name()));
+    let stops = function
+        .calls()
+        .into_iter()
+        .filter(|&it| !is_ours(it) && boundaries.contains(it));
+    let stops = HashSet::from_iter(stops.map(|it| it.0));
+    let heads = heads(function, loops, &stops);
+    let dominates = |a, b| loops.common_dominator(a, b) == a;
+    let block_of = |it: InstructionValue<'ctx>| it.get_parent().expect("it is in a block");
+
+    let mut layouts = HashMap::new();
+    let mut patterns = Vec::<Pattern>::new();
+    let mut known = HashMap::<_, Vec<usize>>::new();
+    for access in accesses {
+        let block = block_of(access.at);
+        let layout = layouts
+            .entry(block)
+            .or_insert_with(|| Layout::of(block, &stops));
+        let source = access.lane_offset.as_instruction();
+        let stretch = layout.stretch_of(access.at);
+        // A flat pointer's space is known only with the pointer itself.
+        let first = match access.space {
+            Some(_) => layout.later(stretch, source.and_then(|it| it.get_next_instruction())),
+            None => access.at,
+        };
+        let mut own = (layout.cut_from(first), stretch);
+        let head = heads
+            .get(&block)
+            .filter(|_| access.space.is_some() && stretch == start_of(block));
+        let preheaders = std::iter::successors(loops.innermost(block), |it| it.parent());
+        for preheader in preheaders.map_while(|it| it.preheader()) {
+            let is_known = source.is_none_or(|it| dominates(block_of(it), preheader));
+            let has_stop = stops.iter().any(|&it| block_of(it) == preheader);
+            if !is_known || has_stop || head.is_none() || heads.get(&preheader) != head {
+                break;
+            }
+            let end = preheader
+                .get_terminator()
+                .expect("a block has a terminator");
+            own = (end, start_of(preheader));
+        }
+
+        let lanes = head.map_or(stretch, |&it| start_of(it));
+        let flat = access.space.is_none().then_some((access.object, own.0));
+        let alike = known
+            .entry((access.lane_offset, access.space, lanes, flat))
+            .or_default();
+        let comes_first = |&&it: &&usize| dominates(block_of(patterns[it].at), block);
+        let index = alike.iter().find(comes_first).copied().unwrap_or_else(|| {
+            let (at, stretch) = own;
+            let uses = Vec::new();
+            alike.push(patterns.len());
+            patterns.push(Pattern { at, stretch, uses });
+            patterns.len() - 1
+        });
+        let at = layout.later(access.at, Some(patterns[index].at));
+        patterns[index].uses.push(Use { access, at });
+    }
+    patterns
+}
+
+/// For each block, the one where its lanes were last regrouped.
+fn heads<'ctx>(
+    function: FunctionValue<'ctx>,
+    loops: &Loops<'ctx>,
+    stops: &HashSet<InstructionValue<'ctx>>,
+) -> HashMap<BasicBlock<'ctx>, BasicBlock<'ctx>> {
+    let ends = Vec::from_iter(
+        function
+            .get_basic_block_iter()
+            .filter_map(BasicBlock::get_terminator),
+    );
+    let answers = ends.iter().zip(have_uniform_operand(function, &ends));
+    let divergent = answers.filter(|(end, is_uniform)| !is_uniform && !end.sources().is_empty());
+    let flow = Flow {
+        function,
+        loops,
+        divergent: divergent.filter_map(|(end, _)| end.get_parent()).collect(),
+        calling: stops.iter().filter_map(|it| it.get_parent()).collect(),
+    };
+    flow.heads()
+}
+
+/// The order of one block's instructions, and where code with branches may go between them.
+struct Layout<'ctx> {
+    instructions: Vec<InstructionValue<'ctx>>,
+    positions: HashMap<InstructionValue<'ctx>, usize>,
+    /// The positions that a cut may come before.
+    cuts: Vec<usize>,
+    /// The block's start, and each position after a call in which lanes may end.
+    stretches: Vec<usize>,
+}
+
+impl<'ctx> Layout<'ctx> {
+    /// The back end fuses floating-point operations only within a block, so a cut between two of
+    /// them would change a result's last bits.
+    fn of(block: BasicBlock<'ctx>, stops: &HashSet<InstructionValue<'ctx>>) -> Self {
+        let instructions = Vec::from_iter(block.get_instructions());
+        let positions = HashMap::<_, _>::from_iter(instructions.iter().copied().zip(0..));
+        let computes = |it: &InstructionValue| {
+            let operation = it.operation();
+            operation.is_float
+                && !matches!(operation.name, "load" | "store" | "phi" | "call" | "ret")
+        };
+        let (mut cuts, mut stretches) = (Vec::new(), vec![positions[&start_of(block)]]);
+        let mut last_use = 0;
+        for (position, instruction) in instructions.iter().enumerate() {
+            let is_stop = stops.contains(instruction);
+            if position > last_use || position == 0 || is_stop {
+                cuts.push(position);
+            }
+            stretches.extend(is_stop.then_some(position + 1));
+            if computes(instruction) {
+                let users = instruction.users().into_iter().filter(computes);
+                last_use = users
+                    .filter_map(|it| positions.get(&it).copied())
+                    .fold(last_use, usize::max);
+            }
+        }
+        Self {
+            instructions,
+            positions,
+            cuts,
+            stretches,
+        }
+    }
+
+    fn stretch_of(&self, instruction: InstructionValue<'ctx>) -> InstructionValue<'ctx> {
+        let count = self
+            .stretches
+            .partition_point(|&it| it <= self.positions[&instruction]);
+        self.instructions[self.stretches[count - 1]]
+    }
+
+    fn cut_from(&self, first: InstructionValue<'ctx>) -> InstructionValue<'ctx> {
+        let earlier = self.cuts.partition_point(|&it| it < self.positions[&first]);
+        self.instructions[self.cuts[earlier]]
+    }
+
+    /// `other` counts only if it is in this block.
+    fn later(
+        &self,
+        own: InstructionValue<'ctx>,
+        other: Option<InstructionValue<'ctx>>,
+    ) -> InstructionValue<'ctx> {
+        other
+            .filter(|it| self.positions.get(it) > self.positions.get(&own))
+            .unwrap_or(own)
+    }
+}
