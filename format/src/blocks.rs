@@ -103,6 +103,8 @@ pub struct Block {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edge {
     pub to: usize,
+    /// It counts the lanes that took the edge. Copies may share it.
+    pub counter: Option<usize>,
     /// Its share of the lanes beside its siblings', if no counter tells.
     pub likelihood: u16,
 }
@@ -186,6 +188,10 @@ impl Block {
 impl Edge {
     /// One that is as likely as any other.
     pub fn to(to: usize) -> Self {
-        Self { to, likelihood: 1 }
+        Self {
+            to,
+            counter: None,
+            likelihood: 1,
+        }
     }
 }

@@ -189,3 +189,12 @@ fn copies_split_their_counter_by_the_lanes_that_came_to_them() {
         false,
     );
 }
+
+#[test]
+fn an_edge_may_have_the_counter_that_a_block_would_lack() {
+    let mut function = function(&[(&[1, 2], Some(0)), (&[2], None), (&[], None)]);
+    assert_eq!(function.lacking_counters(0..3), [1]);
+    function.blocks[0].successors[1].counter = Some(1);
+    assert_eq!(function.lacking_counters(0..3), [0; 0]);
+    assert_counts(&function, &[1024, 24], &[1024, 1000, 1024], true);
+}

@@ -21,7 +21,7 @@ pub struct BlockCounts {
 
 impl Function {
     pub fn block_counts(&self, counters: &[u64]) -> Result<BlockCounts, Error> {
-        let flow = Flow::new(&self.blocks, counters);
+        let flow = Flow::new(&self.blocks, |counter| counters.get(counter).copied());
         let flow = flow.ok_or_else(|| Error::Mismatch(self.name.clone()))?;
         let mut solver = Solver::run(&flow, vec![1.0; flow.uses.len()]);
         if solver.has_split {
@@ -31,11 +31,47 @@ impl Function {
         }
         let mut lanes = Vec::from_iter(flow.of_block.iter().map(|&it| solver.value(it)));
         // Lanes that end inside a call make blocks differ that otherwise run equally often.
-        for (&counter, blocks) in flow.counted.iter().filter(|it| it.1.len() == 1) {
-            lanes[blocks[0]] = counters[counter];
+        for (lanes, block) in lanes.iter_mut().zip(&self.blocks) {
+            if let Some(counter) = block.counter.filter(|it| flow.counted[it].len() == 1) {
+                *lanes = counters[counter];
+            }
         }
         let are_exact = solver.is_exact;
         Ok(BlockCounts { lanes, are_exact })
+    }
+
+    /// The fewest of the `candidates`, in their order, that need a counter for all their counts to follow.
+    pub fn lacking_counters(&self, candidates: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        let Some(flow) = Flow::new(&self.blocks, |_| Some(0)) else {
+            return Vec::new();
+        };
+        let mut is_known = vec![false; flow.uses.len()];
+        let mut learn = |unknown: Unknown| {
+            let (was_known, mut waiting) = (is_known[unknown], vec![unknown]);
+            while let Some(unknown) = waiting.pop() {
+                if std::mem::replace(&mut is_known[unknown], true) {
+                    continue;
+                }
+                for &index in &flow.uses[unknown] {
+                    let mut open = flow.equations[index]
+                        .factors
+                        .iter()
+                        .filter(|it| !is_known[it.0]);
+                    if let (Some(only), None) = (open.next(), open.next()) {
+                        waiting.push(only.0);
+                    }
+                }
+            }
+            !was_known
+        };
+        flow.counted
+            .values()
+            .flatten()
+            .for_each(|&it| _ = learn(it));
+        candidates
+            .into_iter()
+            .filter(|&it| learn(flow.of_block[it]))
+            .collect()
     }
 }
 
@@ -55,8 +91,8 @@ struct Flow<'a> {
     leaving: Vec<Vec<Unknown>>,
     /// For each block, the edges into it, each with the block that it comes from.
     entering: Vec<Vec<(Option<usize>, Unknown)>>,
-    /// For each counter, its blocks.
-    counted: BTreeMap<usize, Vec<usize>>,
+    /// For each counter, what it is the sum of.
+    counted: BTreeMap<usize, Vec<Unknown>>,
     /// Those of the counters come first, in order.
     equations: Vec<Equation>,
     /// For each unknown, its equations.
@@ -65,7 +101,7 @@ struct Flow<'a> {
 
 impl<'a> Flow<'a> {
     /// Fails if a counter is missing.
-    fn new(blocks: &'a [Block], counters: &[u64]) -> Option<Self> {
+    fn new(blocks: &'a [Block], value_of: impl Fn(usize) -> Option<u64>) -> Option<Self> {
         let mut uses = Vec::new();
         let mut known = HashMap::new();
         let mut unknown = |fingerprint: u128| {
@@ -88,10 +124,13 @@ impl<'a> Flow<'a> {
             let edges = Vec::from_iter(edges.into_iter().map(&mut unknown));
             for (edge, &count) in block.successors.iter().zip(&edges) {
                 entering[edge.to].push((Some(from), count));
+                if let Some(counter) = edge.counter {
+                    counted.entry(counter).or_default().push(count);
+                }
             }
             leaving.push(edges);
             if let Some(counter) = block.counter {
-                counted.entry(counter).or_default().push(from);
+                counted.entry(counter).or_default().push(of_block[from]);
             }
         }
 
@@ -108,8 +147,7 @@ impl<'a> Flow<'a> {
             equations.push(Equation { factors, total });
         };
         for (&counter, own) in &counted {
-            let own = own.iter().map(|&block| of_block[block]).collect();
-            equate(own, None, *counters.get(counter)?);
+            equate(own.clone(), None, value_of(counter)?);
         }
         for (block, &own) in of_block.iter().enumerate() {
             equate(
@@ -246,7 +284,7 @@ impl<'a> Solver<'a> {
         }
     }
 
-    /// For each block's unknown, the lanes that came to the branches before it, or to its loop.
+    /// For each unknown, the lanes that came to the branches before it, or to its loop.
     fn chances(&self) -> Vec<f64> {
         let flow = self.flow;
         let mut chances = vec![None; flow.uses.len()];
@@ -256,6 +294,11 @@ impl<'a> Solver<'a> {
                 .filter_map(|it| it.0.filter(|&it| it < block));
             let lanes = before.map(|from| self.value(flow.of_block[from]) as f64);
             chances[flow.of_block[block]].get_or_insert(lanes.sum::<f64>());
+        }
+        for (&own, edges) in flow.of_block.iter().zip(&flow.leaving) {
+            edges
+                .iter()
+                .for_each(|&it| _ = chances[it].get_or_insert(self.value(own) as f64));
         }
         let positive = |chance: Option<f64>| chance.unwrap_or(0.0).max(f64::EPSILON);
         chances.into_iter().map(positive).collect()

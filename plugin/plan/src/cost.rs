@@ -75,7 +75,7 @@ pub fn instructions(operation: Operation, processor: &Processor) -> f32 {
         "load" => return pieces + wait,
         "store" => return pieces,
         "atomicrmw" | "cmpxchg" => return 2.0 + wait,
-        "br" | "switch" => return of_branch(operation.branch, is_amd) * (1.0 + variables / 3.0),
+        "br" | "switch" => return of_branch(operation.branch, family) * (1.0 + variables / 3.0),
         "call" => return 6.0 + variables,
         "llvm.amdgcn.s.barrier" => return 2.0,
         "phi" if operation.branch == Branch::EarlyExit => return 1.0,
@@ -84,8 +84,6 @@ pub fn instructions(operation: Operation, processor: &Processor) -> f32 {
         _ if operation.is_float => of_float(operation, is_amd),
         _ => of_integer(operation, family),
     };
-    // Most instructions of gfx9 take no large constant, and few take two scalars, so it copies them.
-    let own = own * if family == Family::Gcn { 1.1 } else { 1.0 };
     let can_pair = operation.bits == 32
         && matches!(
             operation.name,
@@ -94,7 +92,7 @@ pub fn instructions(operation: Operation, processor: &Processor) -> f32 {
     let share = match family {
         _ if processor.pairs_arithmetic && can_pair && !operation.is_dependent => 0.55,
         // RDNA's code tells the scheduler of each dependency between neighbours.
-        Family::Rdna if operation.is_dependent => 1.15,
+        Family::Rdna if operation.is_dependent => 1.35,
         // CDNA waits for the comparison.
         Family::Gcn if operation.is_dependent && operation.name == "select" => 1.7,
         _ => 1.0,
@@ -103,13 +101,13 @@ pub fn instructions(operation: Operation, processor: &Processor) -> f32 {
 }
 
 /// AMD's code keeps the masks of the lanes that wait in scalar registers, and joins them by hand.
-fn of_branch(branch: Branch, is_amd: bool) -> f32 {
-    match (branch, is_amd) {
+fn of_branch(branch: Branch, family: Family) -> f32 {
+    match (branch, family) {
         (Branch::Uniform, _) => 1.0,
-        (_, false) => 2.0,
-        (Branch::Divergent, true) => 4.0,
-        (Branch::EarlyExit, true) => 9.0,
-        (Branch::AfterEarlyExit, true) => 6.0,
+        (_, Family::Nvidia) => 2.0,
+        (Branch::Divergent, _) => 3.7,
+        (Branch::EarlyExit, _) => 10.5,
+        (Branch::AfterEarlyExit, _) => 6.0,
     }
 }
 
@@ -175,7 +173,7 @@ fn of_integer(operation: Operation, family: Family) -> f32 {
         name if is_free(name) => 0.0,
         "getelementptr" if operation.variables == 0 => words / 2.0,
         "getelementptr" if is_wide && family == Family::Rdna => 2.0 * operation.variables as f32,
-        "getelementptr" if is_wide => 1.5 * operation.variables as f32,
+        "getelementptr" if is_wide && family == Family::Gcn => 1.2 * operation.variables as f32,
         "getelementptr" => operation.variables as f32,
         "mul" if is_shift => 1.0,
         "mul" => words * words,

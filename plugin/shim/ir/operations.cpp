@@ -1,9 +1,13 @@
 // What an instruction does, and where it was written. src/llvm/operations.rs says what each function does.
 
+#include "../versions.h"
+
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Operator.h"
+#include "llvm/IR/PatternMatch.h"
 
 using namespace llvm;
 
@@ -76,6 +80,23 @@ bool gpupgo_read_comparison(Value *Condition, GpuPgoText *Predicate, double *Lim
   if (!Real || !(Real->getType()->isFloatTy() || Real->getType()->isDoubleTy()))
     return false;
   return *Limit = Real->getValueAPF().convertToDouble(), true;
+}
+
+int gpupgo_arm_where(Value *Step, Instruction *Branch) {
+  if (auto *Extension = dyn_cast<ZExtInst>(Step))
+    Step = Extension->getOperand(0);
+  Value *Condition = Branch->getOperand(0);
+  if (!conditionalBranch(*Branch->getParent()) || Step->getType() != Condition->getType())
+    return -1;
+  auto *Test = dyn_cast<FCmpInst>(Condition), *Other = dyn_cast<FCmpInst>(Step);
+  if (Test && Other && Test->getInversePredicate() == Other->getPredicate() && equal(Test->operand_values(), Other->operand_values()))
+    return 1;
+  if (PatternMatch::match(Condition, PatternMatch::m_Not(PatternMatch::m_Specific(Step))))
+    return 1;
+  const DataLayout &Layout = Branch->getModule()->getDataLayout();
+  std::optional<bool> IfTrue = isImpliedCondition(Condition, Step, Layout, true);
+  std::optional<bool> IfFalse = isImpliedCondition(Condition, Step, Layout, false);
+  return IfTrue && IfFalse && *IfTrue != *IfFalse ? int(*IfFalse) : -1;
 }
 
 const DILocation *gpupgo_location(Value *At) {

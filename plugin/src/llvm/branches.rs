@@ -26,6 +26,14 @@ impl<'ctx> Fork<'ctx> {
         })
     }
 
+    /// The successor that just those lanes take whose `step` is 1, while it is 0 in the others.
+    pub fn arm_where(self, step: IntValue<'ctx>) -> Option<usize> {
+        // SAFETY: both values are live, and the second is a terminator with a condition.
+        unsafe { shim::gpupgo_arm_where(step.as_value_ref(), self.terminator.as_value_ref()) }
+            .try_into()
+            .ok()
+    }
+
     /// For a switch, the value that leads to each successor but the first, which is the default.
     pub fn cases(self) -> Option<Vec<IntValue<'ctx>>> {
         let raw = self.terminator.as_value_ref();

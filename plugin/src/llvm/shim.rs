@@ -138,6 +138,8 @@ unsafe extern "C" {
     pub fn gpupgo_read_operation(instruction: Value, into: *mut Operation);
     /// Fails unless the condition compares a value with a constant.
     pub fn gpupgo_read_comparison(condition: Value, predicate: *mut Text, limit: *mut f64) -> bool;
+    /// The successor that just those lanes take whose `step` is 1, or else -1.
+    pub fn gpupgo_arm_where(step: Value, terminator: Value) -> c_int;
     /// Of an instruction or a function. It may be null.
     pub fn gpupgo_location(at: Value) -> *mut Location;
     pub fn gpupgo_read_location(location: *mut Location, into: *mut Frame);

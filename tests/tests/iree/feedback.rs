@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use gpupgo_tests::speed::{Speed, number};
 use gpupgo_tests::{Invocation, Scratch, tools};
 
 use crate::programs::{self, Input};
@@ -123,9 +124,15 @@ fn an_unnamed_function_keeps_its_profile_and_is_no_dispatch() {
         .arg("--object")
         .arg(&module)
         .succeed();
-    for heading in ["1 of 1 dispatch ran", "1 of 1 called function ran"] {
-        assert!(report.stdout.contains(heading), "{report}");
-    }
+    assert!(report.stdout.contains("1 of 1 dispatch ran"), "{report}");
+    // The function's instructions are a part of the dispatch's cost.
+    let speed = Speed::of(&outcome.dir, &module);
+    let functions = speed
+        .list("counters")
+        .iter()
+        .map(|it| number(&it["instructions"]));
+    assert_eq!(functions.len(), 2);
+    assert_eq!(speed.list("kernels")[0]["cost"], functions.sum::<u64>());
 
     let code = scratch.path("code");
     let dump = format!(

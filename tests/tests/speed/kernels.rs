@@ -37,6 +37,7 @@ fn verify_costs(name: &str, arch: &str, mode: &str) {
     );
     for (symbol, calls) in [
         ("one_lane", LANES / 32 * 500),
+        ("bounded", 448),
         ("ragged", LANES / 32 * (32 * 33 / 2)),
     ] {
         let cost = speed.cost_of_line(symbol, "mixes");
@@ -110,7 +111,7 @@ fn resources_are_the_code_objects() {
 
     let text = ran.report().arg("--kernels").succeed().stdout;
     for part in [
-        "gfx942: 9 of 10 kernels ran",
+        "gfx942: 10 of 11 kernels ran",
         "work, not time",
         "8192 bytes shared, occupancy 2 of 8 waves",
     ] {
@@ -184,8 +185,6 @@ fn an_edited_kernel_starts_again_and_one_that_moved_keeps_its_cost() {
         after.kernel("ragged")["cost"],
         before.kernel("ragged")["cost"]
     );
-    assert_eq!(
-        after.kernel("ragged")["lines"][0]["line"],
-        line_of("mixes") + 2
-    );
+    let first_line = |speed: &Speed| number(&speed.kernel("ragged")["lines"][0]["line"]);
+    assert_eq!(first_line(&after), first_line(&before) + 2);
 }

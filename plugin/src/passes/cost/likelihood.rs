@@ -41,6 +41,7 @@ pub fn edges(shape: &Shape, index: usize) -> Vec<Edge> {
     };
     let edge = |(position, to): (usize, &BlockId)| Edge {
         to: to.0,
+        counter: None,
         likelihood: if successors.len() == 1 {
             1
         } else {

@@ -13,6 +13,7 @@
 //!
 //! Run it with `opt -load-pass-plugin=libgpupgo.so -passes=gpupgo-lower,gpupgo-cost,gpupgo`.
 
+mod counters;
 pub mod launches;
 mod likelihood;
 mod masks;
@@ -33,8 +34,8 @@ use inkwell::values::{FunctionValue, InstructionValue};
 use crate::error::Error;
 use crate::helper;
 use crate::llvm::{
-    Call, CallGraph, Emit, Frame, FunctionExt, Functions, GlobalExt, InstructionExt, Loops,
-    ModuleExt, constant_u64, has_uses, have_uniform_operand, start_of,
+    Call, CallGraph, Frame, FunctionExt, Functions, GlobalExt, InstructionExt, Loops, ModuleExt,
+    has_uses, have_uniform_operand,
 };
 use crate::passes::boundaries::Boundaries;
 use crate::passes::branches::Marked;
@@ -216,7 +217,7 @@ impl<'ctx> Describer<'_, 'ctx> {
         let shape = Shape::of(function);
         let mut described = self.describe(function, &shape);
         let origin = self.origin_of(function);
-        self.count_blocks(&shape, &mut described.blocks);
+        self.count_blocks(&shape, &mut described);
         if let Some(marked) = &self.marked {
             described.masks = masks::count(
                 module,
@@ -261,47 +262,5 @@ impl<'ctx> Describer<'_, 'ctx> {
         let file = Frame::of_function(function).map(|it| it.read().0.file);
         let records = records.into_iter().flatten().flat_map(u64::to_le_bytes);
         file.into_iter().flatten().chain(records).collect()
-    }
-
-    /// Copies of a block share their cell, and so must share a counter here too.
-    fn count_blocks(&mut self, shape: &Shape<'ctx>, described: &mut [Block]) {
-        let mut known = HashMap::new();
-        for (index, (&block, described)) in shape.blocks.iter().zip(described).enumerate() {
-            let calls = block.get_instructions().filter_map(Call::new);
-            let fixed = |call: Call<'ctx>| {
-                Some((
-                    call,
-                    (self.counter_of(call)?, constant_u64(call.argument(2))?),
-                ))
-            };
-            let (calls, mut increments): (Vec<_>, Vec<_>) = calls.filter_map(fixed).unzip();
-            increments.sort_unstable();
-            let is_written_loop = shape.loops.get(&index).is_some_and(|it| it.1);
-            let counter = match index {
-                1.. if !calls.is_empty() => *known
-                    .entry(increments)
-                    .or_insert_with(|| self.tallies.add_counters(1)),
-                1.. if !is_written_loop || self.counts_in_loop(shape, index) => continue,
-                _ => self.tallies.add_counters(1),
-            };
-            let first = calls.first().filter(|_| index > 0);
-            let emit = Emit::before(
-                self.module,
-                first.map_or_else(|| start_of(block), |it| it.0),
-            );
-            self.tallies.increment(&emit, counter, emit.i64(1));
-            described.counter = Some(counter);
-        }
-    }
-
-    /// Whether the loop of this header has counters of its own. One in a system header has none.
-    fn counts_in_loop(&self, shape: &Shape<'ctx>, header: usize) -> bool {
-        let inside = shape.graph.blocks[header].inside;
-        let blocks = shape.blocks.iter().zip(&shape.graph.blocks).skip(header);
-        let own = blocks
-            .filter(|it| it.1.inside == inside)
-            .flat_map(|it| it.0.get_instructions());
-        (own.filter_map(Call::new))
-            .any(|call| self.counter_of(call).is_some() && constant_u64(call.argument(2)).is_some())
     }
 }

@@ -67,6 +67,10 @@ impl<'ctx> Places<'ctx> {
         self.number(frame?, true)
     }
 
+    pub fn is_in_system_header(&mut self, frame: Frame<'ctx>) -> bool {
+        self.file(frame.read().0.file).1
+    }
+
     /// Code of a system header is charged to the line that called it, if there is one.
     fn number(&mut self, frame: Frame<'ctx>, has_column: bool) -> Option<usize> {
         let (location, caller) = frame.read();

@@ -223,7 +223,7 @@ fn is_absorbed<'ctx>(
     };
     match operation.name {
         "fmul" => instruction.may_contract() && only_in(&["fadd", "fsub"]),
-        "mul" => operation.bits <= 32 && only_in(&["add"]),
+        "mul" => operation.bits <= 32 && operation.constant.is_some() && only_in(&["add"]),
         "shl" => only_in(&["add", "or"]),
         "getelementptr" => operation.variables == 0 && only_in(&["load", "store", "atomicrmw"]),
         "zext" => only_in(&["getelementptr"]),
