@@ -1,4 +1,15 @@
 //! Measures what counting costs. `bench/README.md` has the commands.
+//!
+//! The steps may run on different machines, so each leaves files for the next:
+//!
+//! 1. `build` compiles the `kernels` in each variant of the `selection`, and lists them in a
+//!    `manifest`. It uses the `toolchain`, and `stock` makes stock clang's counters readable.
+//! 2. `run` checks and times each `workload` on the `gpu`, and `simulate` does so in the simulator.
+//!    Both store their `results`.
+//! 3. `report` turns those into tables and charts, with each kernel's `resources` and `occupancy`.
+//!
+//! `programs` measures any whole programs instead, `profile_use` what a profile gains, also on the
+//! `skewed` kernels, and `scale` the compile time and memory of large sources.
 
 mod build;
 mod gpu;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use gpupgo_tests::{freshness, tools};
+use gpupgo_tests::tools;
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
@@ -11,7 +11,7 @@ const KERNELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels");
 
 fn built(name: &str) -> PathBuf {
     let product = tools::product(name);
-    freshness::assert_current(&product);
+    tools::assert_current(&product);
     product
 }
 

@@ -1,6 +1,6 @@
 //! From profiles and binaries to the model of a report.
 //!
-//! `pairing` finds each function's own counters. `function` puts them on its mapping, with `repair`
+//! `pairing` finds each function's own counters. `evaluation` puts them on its mapping, with `repair`
 //! for clang's faults, and `lines` and `sum` add it to the coverage. `mismatch` says what did not
 //! fit, and `uncompiled` adds the code that no mapping has. `selection` takes out what is
 //! unchanged or excluded. `kernels` has the costs and the memory accesses, and `divergence` ranks the
@@ -8,6 +8,7 @@
 
 mod dispatches;
 mod divergence;
+mod evaluation;
 mod function;
 mod kernels;
 mod lines;
@@ -30,7 +31,6 @@ use gpupgo_format::coverage::{Regions, Span, Text};
 use gpupgo_format::waves::Waves;
 
 use self::divergence::Ranking;
-use self::function::Function;
 use self::lines::Lines;
 use self::mismatch::Fit;
 use self::pairing::Pairing;
@@ -216,7 +216,7 @@ pub fn of_one_function(mapping: &[u8], source: &[u8], counters: &[u64]) -> Cover
     );
     if let Ok(regions) = Regions::read(mapping) {
         let (files, mut lines) = (vec![&file; regions.files.len()], Lines::default());
-        let mut function = Function::new(regions, &files, Some(counters), true);
+        let mut function = evaluation::evaluate(regions, &files, Some(counters), true);
         lines.add(&Side::Host, &function);
         lines.enter_in(&mut coverage);
         let (own, body) = (coverage.file(&file.path), Span::default());

@@ -1,7 +1,18 @@
 //! The `gpupgo` command: its subcommands, and how they end.
 //!
-//! Each layer imports only from those after it: `commands`, `render`, `analysis`, `model`,
-//! `containers`, `profiles`, `toolchain`. `side` and `message` serve them all.
+//! Each module uses only those below it:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `commands` | the options of each subcommand, and the order of its steps |
+//! | `modes` | the compiler's flags for `--coverage`, `--use` and the other modes |
+//! | `render` | writes a report in each format |
+//! | `analysis` | pairs code with its counts, and works out the report |
+//! | `model` | the report, as plain data |
+//! | `containers` | finds binaries, and takes code objects and coverage mappings out of them |
+//! | `profiles` | finds, merges and reads profiles |
+//! | `toolchain` | runs the compiler, git and `llvm-profdata`, and finds our own libraries |
+//! | `side`, `message` | the host or a GPU's architecture; notes and progress |
 //!
 //! It is a library only so that it can be fuzzed. Nothing here is an interface.
 
@@ -12,6 +23,7 @@ mod commands;
 mod containers;
 mod message;
 mod model;
+mod modes;
 mod profiles;
 mod render;
 mod side;

@@ -1,7 +1,5 @@
 //! Why a table or a profile was refused.
 
-use crate::kind::Kind;
-
 /// Each message starts with the field at fault. The caller adds the file or the symbol.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -9,21 +7,19 @@ pub enum Error {
     #[error("magic: not a gpupgo table; LLVM's own GPU scheme uses this name for one of pointers")]
     ForeignTable,
     #[error(
-        "version: table format {found} is newer than {known}, which this release reads; upgrade gpupgo",
-        known = crate::table::VERSION
+        "version: table format {found} is newer than {known}, which this release reads; upgrade gpupgo"
     )]
-    NewerTable { found: u64 },
+    NewerTable { found: u64, known: u64 },
     #[error(
-        "version: wave format {found} is newer than {known}, which this release reads; upgrade gpupgo",
-        known = crate::waves::VERSION
+        "version: wave format {found} is newer than {known}, which this release reads; upgrade gpupgo"
     )]
-    NewerWaves { found: u64 },
+    NewerWaves { found: u64, known: u64 },
     #[error(
         "{field}: raw profile version {found} is not 10 (LLVM 19 to 22) or 11 (LLVM 23 and 24)"
     )]
     RawVersion { field: &'static str, found: u64 },
     #[error("Version: a profile in {found} cannot be added to one in {expected}")]
-    OtherKind { found: Kind, expected: Kind },
+    OtherKind { found: String, expected: String },
     #[error("{field}: {value} is over the limit of {limit}")]
     OverLimit {
         field: &'static str,

@@ -41,6 +41,7 @@ pub mod offload_binary;
 pub mod profile;
 pub mod profraw;
 pub mod stack;
+mod sums;
 pub mod table;
 pub mod test_names;
 pub mod unfinished;

@@ -1,5 +1,7 @@
 //! Reads an instrumented module through its [`Table`], trusting nothing in it.
 
+mod call_sites;
+
 use std::io;
 use std::sync::Arc;
 
@@ -12,7 +14,7 @@ use crate::kind::Kind;
 use crate::names::{self, Names};
 use crate::profile::{FunctionKey, Profile};
 use crate::table::{self, Record, Table, Tally, Term};
-use crate::values::{self, Targets};
+use crate::values::Targets;
 use crate::waves;
 
 pub const MAX_RECORDS: u64 = 1 << 24;
@@ -117,7 +119,7 @@ impl Module {
         let others = waves::counter_count(&branching).saturating_add(counters_of(&tallies));
         let uniform_count = uniform_count(&table, kind, counters, others)?;
         check_terms(&table, &terms)?;
-        let call_site_count = values::site_count(&table, &records)?;
+        let call_site_count = call_sites::site_count(&table, &records)?;
         let functions = records.iter().map(FunctionKey::from).collect();
         Ok(Self {
             table,
@@ -152,7 +154,7 @@ impl Module {
             *counter = counter.wrapping_add(part);
         }
         let bitmaps = read_array(memory, "bitmaps", table.bitmaps, table.bitmaps_size)?;
-        let targets = Targets::read(memory, table, self.call_site_count)?;
+        let targets = call_sites::read(memory, table, self.call_site_count)?;
         Ok(Counts {
             counters,
             bitmaps,
@@ -224,14 +226,19 @@ impl Module {
 }
 
 /// An earlier format's table is shorter, and the fields that it lacks are 0.
-pub(crate) fn read_table(memory: &dyn Memory, address: u64) -> Result<Table, Error> {
+fn read_table(memory: &dyn Memory, address: u64) -> Result<Table, Error> {
     let mut table = Table::new_zeroed();
     read_into(memory, "magic", address, &mut table.as_mut_bytes()[..16])?;
     let size = match (table.magic.get(), table.version.get()) {
         (table::MAGIC, table::VERSION) => size_of::<Table>(),
         (table::MAGIC, 1) => table::FIRST_SIZE,
         (table::MAGIC, 0) => return Err(Error::invalid("version", "there is no table format 0")),
-        (table::MAGIC, found) => return Err(Error::NewerTable { found }),
+        (table::MAGIC, found) => {
+            return Err(Error::NewerTable {
+                found,
+                known: table::VERSION,
+            });
+        }
         _ => return Err(Error::ForeignTable),
     };
     read_into(memory, "table", address, &mut table.as_mut_bytes()[..size])?;
@@ -336,7 +343,7 @@ fn check_terms(table: &Table, terms: &[Term]) -> Result<(), Error> {
     Ok(())
 }
 
-pub(crate) fn read_array<T: FromBytes>(
+fn read_array<T: FromBytes>(
     memory: &dyn Memory,
     field: &'static str,
     address: U64,

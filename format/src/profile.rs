@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::Error;
 use crate::kind::Kind;
 use crate::names::{Names, name_ref};
+use crate::sums::add_each;
 use crate::table::Record;
 use crate::values::Targets;
 use crate::waves::Waves;
@@ -70,12 +71,6 @@ impl Sums {
         for (bits, more) in self.bitmap.iter_mut().zip(bitmap) {
             *bits |= more;
         }
-    }
-}
-
-pub(crate) fn add_each(sums: &mut [u64], counts: &[u64]) {
-    for (sum, count) in sums.iter_mut().zip(counts) {
-        *sum = sum.wrapping_add(*count);
     }
 }
 
@@ -190,7 +185,10 @@ impl Profile {
         if found == expected {
             Ok(())
         } else {
-            Err(Error::OtherKind { found, expected })
+            Err(Error::OtherKind {
+                found: found.to_string(),
+                expected: expected.to_string(),
+            })
         }
     }
 

@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub use encoding::{MAGIC, VERSION, describe, read, read_description, write};
 
 use crate::Error;
-use crate::profile::add_each;
+use crate::sums::add_each;
 
 /// The wave data that belongs to a raw or merged profile, if there is any, is in this file.
 pub fn path_beside(profile: &Path) -> PathBuf {

@@ -120,7 +120,13 @@ proptest! {
 fn kinds_do_not_mix() {
     let [expected, found] = [10, 10 | 1 << 56].map(|word| Kind::new(word, "test").unwrap());
     let merged = Profile::new(expected).merge(&Profile::new(found));
-    assert_eq!(merged, Err(Error::OtherKind { found, expected }));
+    assert_eq!(
+        merged,
+        Err(Error::OtherKind {
+            found: found.to_string(),
+            expected: expected.to_string()
+        })
+    );
 }
 
 #[test]

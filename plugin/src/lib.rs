@@ -1,13 +1,24 @@
-//! The passes, with a shim for one version of LLVM. Compilers reach them through the front door.
+//! `libgpupgo_passes.so`: the LLVM passes. Compilers reach them through the front door and a shim.
 //!
-//! Each line imports only from the lines below it. The decisions are made in `gpupgo-plan`.
+//! The passes look at the IR and change it. What they decide is in `gpupgo-plan`, which needs no
+//! LLVM. Each module uses only those below it:
 //!
-//! ```text
-//! entry, pipeline
-//! passes
-//! table, helper, target
-//! llvm, and under it the shim
-//! ```
+//! | Module | Job |
+//! |---|---|
+//! | `entry` | the functions that the shim calls |
+//! | `pipeline` | runs the passes that belong at each point of LLVM's pipeline |
+//! | `passes` | one module for each thing that is done to the IR |
+//! | `table`, `helper` | the module's table of counters, and the calls that stand for counting |
+//! | `target` | what differs between AMD's and NVIDIA's GPUs |
+//! | `llvm` | safe wrappers of what inkwell lacks |
+//!
+//! Beside `src`, `shim` holds the C++ that is compiled for each version of LLVM:
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | `shim/pipeline` | puts the passes into LLVM's optimiser and code generator |
+//! | `shim/ir` | the analyses and edits that LLVM's C API lacks |
+//! | `shim/faults` | one workaround for each known fault of LLVM or `ptxas` |
 
 #![deny(unsafe_code)]
 

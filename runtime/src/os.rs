@@ -2,11 +2,11 @@
 
 pub mod bounded;
 pub mod copies;
-pub mod gate;
 pub mod log;
 pub mod objects;
 pub mod settings;
 pub mod sys;
+pub mod timed_lock;
 
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 

@@ -10,6 +10,12 @@
 //! assert_eq!(outcome.profile("gfx1100").counts("saxpy"), [128, 100]);
 //! ```
 //!
+//! - [`tools`] finds the toolchain and the build, and refuses a build that is out of date.
+//! - [`Invocation`] runs any command under a time limit, in a test's own [`Scratch`] directory.
+//! - [`Trio`] and [`Comparison`] judge our counts against stock clang's and a plain build.
+//! - [`generator`] writes random functions, and a [`Batch`] checks them against the CPU.
+//! - [`gpu`] packs the same checks into a kit that runs on a real GPU.
+//!
 //! Whatever goes wrong is a panic that shows the command and its output. The harness uses none of
 //! the project's crates, so that a fault in a reader cannot hide one in a writer.
 
@@ -19,7 +25,6 @@ mod batch;
 mod build;
 mod comparison;
 mod coverage;
-pub mod freshness;
 pub mod generator;
 pub mod gpu;
 mod process;

@@ -1,11 +1,13 @@
 //! Finds the toolchain, the project's build products and the test programs.
 
+mod freshness;
+
 use std::env;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, OnceLock};
 
-use crate::freshness;
+pub use freshness::assert_current;
 
 /// The root of the repository.
 pub fn root() -> &'static Path {
@@ -72,7 +74,7 @@ pub fn rocm() -> PathBuf {
 
 /// The major version of its HIP.
 pub fn hip_major() -> u32 {
-    let text = crate::scratch::read_text(&rocm().join("share/hip/version"));
+    let text = fs::read_to_string(rocm().join("share/hip/version")).expect("HIP is installed");
     let major = (text.lines()).find_map(|line| line.strip_prefix("HIP_VERSION_MAJOR="));
     (major.and_then(|it| it.parse().ok())).expect("HIP states its version")
 }

@@ -16,7 +16,7 @@ pub struct Branch {
     pub file: PathBuf,
     pub line: u64,
     pub column: u64,
-    /// Waves, lanes and diverged, and then the ways.
+    /// Waves, lanes and diverged, and then the arms.
     pub figures: Vec<u64>,
 }
 
@@ -66,7 +66,7 @@ impl WaveData {
             let [wave_size, placement] = [(); 2].map(|()| description.number());
             let _first_line = (placement >= 2).then(|| description.number());
             for _ in 0..description.number() {
-                let [path, line, column, _kind, ways] = [(); 5].map(|()| description.number());
+                let [path, line, column, _kind, arms] = [(); 5].map(|()| description.number());
                 branches.push(Branch {
                     function: function.clone(),
                     wave_size,
@@ -74,7 +74,7 @@ impl WaveData {
                     file: paths[path as usize].clone().into(),
                     line,
                     column,
-                    figures: (0..3 + ways).map(|_| file.word()).collect(),
+                    figures: (0..3 + arms).map(|_| file.word()).collect(),
                 });
             }
         }
@@ -121,7 +121,7 @@ impl WaveData {
                 (expected.iter_mut().chain(&mut found))
                     .for_each(|it| *it = it[compared.clone()].into());
             } else if expected.iter().any(|figures| figures.len() > 3) {
-                // The optimiser may have swapped the ways.
+                // The optimiser may have swapped the arms.
                 (expected.iter_mut().chain(&mut found)).for_each(|it| it[3..].sort_unstable());
             } else {
                 continue;

@@ -38,7 +38,7 @@ pub fn markdown(results: &Results) -> String {
         parts.extend([
             format!("### `--{mode}`, {}\n", mode.level()),
             costs(&comparison, results.measure),
-            resources(&comparison, limits.as_ref()),
+            resources(&comparison, &limits),
         ]);
         parts.extend(reported_costs(&comparison));
     }
@@ -127,7 +127,7 @@ fn reported_costs(comparison: &Comparison) -> Option<String> {
     (lines.len() > 1).then(|| table(&lines))
 }
 
-fn resources(comparison: &Comparison, limits: Option<&Limits>) -> String {
+fn resources(comparison: &Comparison, limits: &Limits) -> String {
     let variants = &Vec::from_iter(
         comparison
             .variants
@@ -135,11 +135,10 @@ fn resources(comparison: &Comparison, limits: Option<&Limits>) -> String {
             .copied()
             .filter(|&it| it != NOISE),
     );
-    let waves = |row: &Row| Some(limits?.waves(&row.resources, row.block_threads));
-    let steps = |plain: &Row, row: &Row| Some(limits?.steps_lost(waves(plain)?, waves(row)?));
+    let waves = |row: &Row| limits.waves(&row.resources, row.block_threads);
+    let steps = |plain: &Row, row: &Row| limits.steps_lost(waves(plain), waves(row));
     let describe = |row: &Row| {
-        let mut text = row.resources.registers.to_string();
-        text.extend(waves(row).map(|waves| format!(" ({waves})")));
+        let mut text = format!("{} ({})", row.resources.registers, waves(row));
         if row.resources.scratch_bytes > 0 {
             text += &format!(", {} B", row.resources.scratch_bytes);
         }
@@ -173,10 +172,10 @@ fn resources(comparison: &Comparison, limits: Option<&Limits>) -> String {
             Some(*row.wide_launch.as_ref()? != WideLaunch::Works)
         }),
         count("**occupancy lower**", &|plain, row| {
-            Some(steps(plain, row)? > 0)
+            Some(steps(plain, row) > 0)
         }),
         count("**by over a step**", &|plain, row| {
-            Some(steps(plain, row)? > 1)
+            Some(steps(plain, row) > 1)
         }),
     ]);
     table(&lines)

@@ -2,14 +2,10 @@
 
 use std::cmp::Reverse;
 
-use gpupgo_format::coverage::{Counter, Expressions, Kind, Position, Regions, Span, extent};
+use gpupgo_format::coverage::{Counter, Expressions, Kind, Position, Span};
 
-use super::repair;
 use super::sources::File;
 use crate::model::Doubt;
-
-/// No source is this long, and a damaged mapping is not to fill the memory with lines.
-const MOST_LINES: u32 = 1 << 22;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Region {
@@ -23,8 +19,8 @@ pub struct Region {
 }
 
 impl Region {
-    pub fn count(&self, way: usize) -> u64 {
-        self.counts[way].clamp(0, u64::MAX.into()) as u64
+    pub fn count(&self, arm: usize) -> u64 {
+        self.counts[arm].clamp(0, u64::MAX.into()) as u64
     }
 }
 
@@ -59,62 +55,7 @@ pub struct Function<'a> {
     pub doubt: Option<Doubt>,
 }
 
-impl<'a> Function<'a> {
-    /// `files` has one for each of the mapping's. With no `counters`, the function never ran.
-    /// `may_fork` says that a call of `fork` is the C library's, and that the child counts from 0.
-    pub fn new(
-        mapping: Regions,
-        files: &[&'a File],
-        counters: Option<&[u64]>,
-        may_fork: bool,
-    ) -> Self {
-        let value = mapping.expressions.evaluate(counters.unwrap_or_default());
-        let value = |counter| counters.map_or(Some(0), |_| value(counter));
-        let (lists, mut is_whole) = repair::lists_by_file(&mapping, files);
-        let mut parts = Vec::new();
-        for (list, &file) in lists.into_iter().zip(files) {
-            let is_sane = extent(list).end.line < MOST_LINES;
-            let list = if is_sane { list } else { &[] };
-            let counted = |region: &gpupgo_format::coverage::Region| Region {
-                kind: region.kind,
-                span: region.span,
-                counters: region.counters,
-                counts: region.counters.map(|counter| value(counter).unwrap_or(-1)),
-                is_added: false,
-            };
-            let mut counters = list.iter().flat_map(|region| region.counters);
-            is_whole &= is_sane && counters.all(|counter| value(counter).is_some());
-            parts.push(Part {
-                file,
-                extent: extent(list),
-                regions: list.iter().map(counted).collect(),
-            });
-        }
-        let mut function = Self {
-            parts,
-            expressions: mapping.expressions,
-            calls: counters.map_or(Some(0), |counters| counters.first().copied()),
-            doubt: (!is_whole).then_some(Doubt::Damaged),
-        };
-        repair::count_only_selected_arms(&mut function, counters.unwrap_or_default());
-        repair::end_skips_at_elif(&mut function);
-        repair::drop_discarded_arms(&mut function);
-        repair::widen_macros(&mut function);
-        if function.calls > Some(0) && !repair::take_off_surplus(&mut function, may_fork) {
-            function.forget(Doubt::Unfollowed);
-        }
-        repair::forget_uncounted_branches(&mut function);
-        function.count_expansions();
-        repair::forget_doubtful_arms(&mut function);
-        repair::forget_macro_arguments(&mut function);
-        repair::add_missing_gaps(&mut function);
-        let is_negative = |it: &Region| it.kind != Kind::Gap && it.counts.iter().any(|&n| n < 0);
-        if function.regions().any(|(_, region)| is_negative(region)) {
-            function.doubt.get_or_insert(Doubt::Contradictory);
-        }
-        function
-    }
-
+impl Function<'_> {
     /// Makes every count unknown.
     pub fn forget(&mut self, doubt: Doubt) {
         (self.calls, self.doubt) = (None, Some(doubt));
@@ -136,7 +77,7 @@ impl<'a> Function<'a> {
     }
 
     /// A macro's use has the count of the macro's first region. Deeper macros come later.
-    fn count_expansions(&mut self) {
+    pub fn count_expansions(&mut self) {
         let mut entries = vec![None; self.parts.len()];
         for (index, part) in self.parts.iter_mut().enumerate().rev() {
             part.regions.retain_mut(|region| match region.kind {

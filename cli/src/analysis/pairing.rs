@@ -6,6 +6,7 @@ use std::path::Path;
 use gpupgo_format::coverage::identity::{self, Identity};
 use gpupgo_format::coverage::{self, Position, Regions, extent};
 
+use super::evaluation::evaluate;
 use super::function::Function;
 use super::lines::Lines;
 use super::sources::{File, Sources};
@@ -307,7 +308,7 @@ impl<'a> Mapped<'a> {
         let counters = record.map(|record| &record.counters[..]);
         let has_own_counts = record.is_some_and(|record| record.key == Key::of(self.record));
         let may_fork = self.object.calls_fork && self.identity().is_some() && has_own_counts;
-        Function::new(self.regions, &self.files, counters, may_fork)
+        evaluate(self.regions, &self.files, counters, may_fork)
     }
 
     fn identity(&self) -> Option<&Identity> {

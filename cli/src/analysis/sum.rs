@@ -23,7 +23,7 @@ pub fn add_for_test(file: &mut File, side: &Side, symbol: &str, body: Span, func
                 .branches
                 .entry(sites.next(part, region.span))
                 .or_default();
-            (0..2).for_each(|way| add_to(&mut sums.0[way], region.count(way)));
+            (0..2).for_each(|arm| add_to(&mut sums.0[arm], region.count(arm)));
         }
     }
 }
@@ -69,12 +69,12 @@ pub fn add(
             continue;
         };
         let site = sites.next(part, region.span);
-        // A constant has only one way.
+        // A constant has only one arm.
         let is_possible = region.counters.map(|counter| counter != Counter::ZERO);
-        for way in (0..2).filter(|&way| is_possible[way]) {
+        for arm in (0..2).filter(|&arm| is_possible[arm]) {
             for branches in [&mut file.branches, &mut instantiation.branches] {
                 let sums = &mut branches.entry(site.clone()).or_default().0;
-                add_to(&mut sums[way], region.count(way));
+                add_to(&mut sums[arm], region.count(arm));
             }
         }
         conditions.extend(condition.map(|it| (site, it, is_possible == [true, true])));
@@ -94,7 +94,7 @@ pub fn add(
     // An inner decision takes its conditions first.
     decisions.sort_by_key(|(site, ..)| {
         (
-            site.way().map(|span| span.end).next(),
+            site.spans().map(|span| span.end).next(),
             usize::MAX - site.in_macros.len(),
         )
     });
@@ -119,7 +119,7 @@ pub fn add(
     }
 }
 
-/// The first condition of each number that lies in `decision`, with whether it can go both ways.
+/// The first condition of each number that lies in `decision`, with whether it can take both arms.
 fn take_conditions(
     conditions: &mut Vec<(Site, Condition, bool)>,
     decision: &Site,

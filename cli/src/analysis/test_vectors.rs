@@ -1,7 +1,7 @@
 //! Reads an MC/DC decision's test vectors from its function's bitmap.
 //!
 //! A decision is a graph of conditions, and each path through it has a bit. The paths into a
-//! condition are numbered as a breadth-first walk meets them. The ways out of the graph then share
+//! condition are numbered as a breadth-first walk meets them. The exits of the graph then share
 //! the bits, those with the most paths first.
 
 use std::cmp::Reverse;
@@ -12,7 +12,7 @@ use gpupgo_format::coverage::Condition;
 use crate::model::coverage::TestVector;
 
 /// A condition's index, and its value.
-type Way = (usize, bool);
+type Edge = (usize, bool);
 
 /// Those that ran, with their values in the order of `conditions`. None if these are not the whole
 /// of a decision that has its bits before `bitmap_end`.
@@ -33,7 +33,7 @@ pub fn that_ran(
     let first = index(1).filter(|&first| waiting[first] == 0)?;
 
     let mut paths = vec![0u32; conditions.len()];
-    let (mut ways_in, mut ways_out) = (vec![Vec::<Way>::new(); conditions.len()], Vec::new());
+    let (mut edges_in, mut exits) = (vec![Vec::<Edge>::new(); conditions.len()], Vec::new());
     let mut ready = VecDeque::from([first]);
     paths[first] = 1;
     while let Some(from) = ready.pop_front() {
@@ -42,33 +42,33 @@ pub fn that_ran(
             .zip(conditions[from].next.into_iter().rev())
         {
             let Some(to) = index(number).filter(|_| number != 0) else {
-                ways_out.push((from, value));
+                exits.push((from, value));
                 continue;
             };
-            ways_in[to].push((from, value));
+            edges_in[to].push((from, value));
             paths[to] = paths[to].checked_add(paths[from])?;
             waiting[to] -= 1;
             ready.extend((waiting[to] == 0).then_some(to));
         }
     }
-    if paths.contains(&0) || waiting.iter().any(|&ways| ways > 0) {
+    if paths.contains(&0) || waiting.iter().any(|&edges| edges > 0) {
         return None;
     }
-    ways_out.sort_by_key(|&(from, _)| Reverse(paths[from]));
-    let mut widths = ways_out.iter().map(|&(from, _)| paths[from]);
+    exits.sort_by_key(|&(from, _)| Reverse(paths[from]));
+    let mut widths = exits.iter().map(|&(from, _)| paths[from]);
     let start = bitmap_end.checked_sub(widths.try_fold(0, u32::checked_add)?)?;
 
     let vector = |mut path: u32| {
-        let (mut values, mut result, mut ways) = (vec![None; conditions.len()], None, &ways_out);
-        let mut choose = |ways: &[Way]| {
-            ways.iter().copied().find(|&(from, _)| {
+        let (mut values, mut result, mut edges) = (vec![None; conditions.len()], None, &exits);
+        let mut choose = |edges: &[Edge]| {
+            edges.iter().copied().find(|&(from, _)| {
                 let further = path.checked_sub(paths[from]);
                 path = further.unwrap_or(path);
                 further.is_none()
             })
         };
-        while let Some((from, value)) = choose(ways) {
-            (values[from], ways) = (Some(value), &ways_in[from]);
+        while let Some((from, value)) = choose(edges) {
+            (values[from], edges) = (Some(value), &edges_in[from]);
             result.get_or_insert(value);
         }
         TestVector {

@@ -99,7 +99,7 @@ pub fn lines_in(source: &[u8]) -> usize {
 }
 
 fn read<'a>(search: &Search<'a>, mut preprocessor: Preprocessor<'a>) -> Vec<Reached<'a>> {
-    let mut passes = Vec::new();
+    let mut readings = Vec::new();
     for (&side, units) in search.units {
         let own = units.iter().map(|unit| preprocessor.read_unit(unit, side));
         // The last is kept, as a header may count on the macros of another that it does not include.
@@ -111,7 +111,7 @@ fn read<'a>(search: &Search<'a>, mut preprocessor: Preprocessor<'a>) -> Vec<Reac
             later
         });
         let last = last.unwrap_or_else(|| preprocessor.read_unit(&Unit::default(), side));
-        passes.push((side, last, !units.is_empty()));
+        readings.push((side, last, !units.is_empty()));
     }
 
     // A unit may reach a file in a way that was not followed, as through a system header.
@@ -120,12 +120,12 @@ fn read<'a>(search: &Search<'a>, mut preprocessor: Preprocessor<'a>) -> Vec<Reac
         .all()
         .filter(|it| search.evidence.contains_key(&it.id));
     let mapped = Vec::from_iter(mapped.filter_map(|it| preprocessor.find(&it.spelling)));
-    for (side, pass, _) in passes.iter().filter(|it| it.2) {
+    for (side, reading, _) in readings.iter().filter(|it| it.2) {
         for &index in &mapped {
             let own = &preprocessor.files[index];
             let is_mapped = own.evidence.is_some_and(|it| it.has_side(side));
             if is_mapped && own.views.iter().all(|view| view.0 != *side) {
-                preprocessor.read_alone(index, pass.clone());
+                preprocessor.read_alone(index, reading.clone());
             }
         }
     }
@@ -137,11 +137,11 @@ fn read<'a>(search: &Search<'a>, mut preprocessor: Preprocessor<'a>) -> Vec<Reac
             .into_iter()
             .filter(|&at| is_new(&preprocessor.files[at])),
     );
-    for (_, mut pass, _) in passes {
-        pass.wants_includes = false;
-        pass.directories.extend_from_slice(search.directories);
+    for (_, mut reading, _) in readings {
+        reading.wants_includes = false;
+        reading.directories.extend_from_slice(search.directories);
         for &index in &named {
-            preprocessor.read_alone(index, pass.clone());
+            preprocessor.read_alone(index, reading.clone());
         }
     }
     preprocessor.files

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use crate::commands::flags::{Mode, device_linker_flags, never_unused};
+use crate::modes::{Mode, device_linker_flags, never_unused};
 use crate::toolchain::compiler::Compiler;
 use crate::toolchain::compiler_line::{CompilerLine, Half};
 use crate::toolchain::{compiler_cache, process};

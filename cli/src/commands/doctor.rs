@@ -11,9 +11,9 @@ use anyhow::{Context, Result, bail, ensure};
 use gpupgo_format::blocks;
 use gpupgo_toolchain::tools::{PROFDATA, on_path};
 
-use crate::commands::flags::Mode;
 use crate::containers::code_object::{self, CodeObject, Contents};
 use crate::message::counted;
+use crate::modes::Mode;
 use crate::side::Side;
 use crate::toolchain::compiler::Compiler;
 use crate::toolchain::compiler_line::CompilerLine;

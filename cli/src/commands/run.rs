@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use gpupgo_format::binaries;
 use gpupgo_format::host::{ASAN_OPTION, COMGR_CACHE_VARIABLE, HIPRTC_VARIABLE, RUN_VARIABLE};
 
-use crate::commands::flags::{Mode, never_unused};
+use crate::modes::{Mode, never_unused};
 use crate::profiles::history;
 use crate::toolchain::compiler_line::CompilerLine;
 use crate::toolchain::{libraries, process};

@@ -15,7 +15,7 @@ use crate::side::Side;
 pub struct Site {
     /// In the function's file. For what a macro holds, this is the macro's use.
     pub span: Span,
-    /// From there, the way into nested macros.
+    /// From there, the spans inside nested macros.
     pub in_macros: Vec<Span>,
     /// Tells apart those of one function that have all else in common.
     pub repeat: u32,
@@ -23,7 +23,7 @@ pub struct Site {
 
 impl Site {
     /// Its span in the function's file, then in each macro.
-    pub fn way(&self) -> impl Iterator<Item = Span> {
+    pub fn spans(&self) -> impl Iterator<Item = Span> {
         [self.span]
             .into_iter()
             .chain(self.in_macros.iter().copied())
@@ -31,7 +31,7 @@ impl Site {
 
     pub fn holds(&self, inner: &Self) -> bool {
         self.in_macros.len() <= inner.in_macros.len()
-            && (self.way().zip(inner.way())).all(|(outer, inner)| outer.contains(inner))
+            && (self.spans().zip(inner.spans())).all(|(outer, inner)| outer.contains(inner))
     }
 }
 
@@ -73,7 +73,7 @@ pub struct Line {
     pub is_never_compiled: bool,
 }
 
-/// How often the condition was true, and false. A way that a constant rules out has no count.
+/// How often the condition was true, and false. An arm that a constant rules out has no count.
 #[derive(Clone, Copy, Default)]
 pub struct Branch(pub [Option<u64>; 2]);
 
@@ -131,8 +131,8 @@ impl Line {
 }
 
 impl Branch {
-    /// "true" or "false", if the branch was reached and never went that way.
-    pub fn missed_way(self) -> Option<&'static str> {
+    /// "true" or "false", if the branch was reached and never took that arm.
+    pub fn missed_arm(self) -> Option<&'static str> {
         match self.0 {
             [Some(0), Some(1..)] => Some("true"),
             [Some(1..), Some(0)] => Some("false"),

@@ -99,9 +99,9 @@ fn class(path: &str, file: &File) -> Markup {
             }
             lines {
                 @for (number, line) in &file.lines {
-                    @let ways = branches.remove(number).map(Tally::from_iter);
-                    line number=(number) hits=(line.count()) branch=(ways.is_some())
-                        condition-coverage=[ways.map(condition_coverage)] {}
+                    @let arms = branches.remove(number).map(Tally::from_iter);
+                    line number=(number) hits=(line.count()) branch=(arms.is_some())
+                        condition-coverage=[arms.map(condition_coverage)] {}
                 }
             }
         }

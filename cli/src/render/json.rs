@@ -157,7 +157,7 @@ fn file(report: &Report, path: &Path, file: &File, summary_only: bool) -> Value 
     value["regions"] = (regions.map(|(site, count)| at(site, json!({"count": count})))).collect();
     let branches = file.branches.iter();
     value["branches"] = branches
-        .map(|(site, ways)| at(site, json!({"true": ways.0[0], "false": ways.0[1]})))
+        .map(|(site, arms)| at(site, json!({"true": arms.0[0], "false": arms.0[1]})))
         .collect();
     let decisions = file.decisions.iter();
     value["mcdc"] = decisions

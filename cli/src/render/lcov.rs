@@ -83,8 +83,8 @@ fn write_functions(file: &File, own: &File, out: &mut dyn Write) -> io::Result<(
     writeln!(out, "FNF:{count}\nFNH:{covered}")
 }
 
-/// lcov 2 refuses a way that was taken on a line that did not run, as is the way past an unused
-/// `case`. Such a way goes to the last line before it that ran.
+/// lcov 2 refuses an arm that was taken on a line that did not run, as is the arm past an unused
+/// `case`. Such an arm goes to the last line before it that ran.
 fn write_branches(file: &File, own: &File, out: &mut dyn Write) -> io::Result<()> {
     let mut lines = BTreeMap::<u32, Vec<Vec<Option<u64>>>>::new();
     for (site, branch) in &file.branches {
@@ -104,15 +104,15 @@ fn write_branches(file: &File, own: &File, out: &mut dyn Write) -> io::Result<()
         }
     }
     for (line, blocks) in &lines {
-        for (block, ways) in blocks.iter().enumerate() {
-            for (way, count) in ways.iter().enumerate() {
+        for (block, arms) in blocks.iter().enumerate() {
+            for (arm, count) in arms.iter().enumerate() {
                 let count = count.map_or("-".to_owned(), |count| count.to_string());
-                writeln!(out, "BRDA:{line},{block},{way},{count}")?;
+                writeln!(out, "BRDA:{line},{block},{arm},{count}")?;
             }
         }
     }
-    let ways = lines.values().flatten().flatten();
-    let Tally { covered, count } = ways.map(|&count| count > Some(0)).collect();
+    let arms = lines.values().flatten().flatten();
+    let Tally { covered, count } = arms.map(|&count| count > Some(0)).collect();
     writeln!(out, "BRF:{count}\nBRH:{covered}")
 }
 
@@ -123,20 +123,20 @@ mod tests {
     use crate::side::Side;
 
     #[test]
-    fn no_way_is_taken_on_a_line_that_did_not_run_and_none_is_lost() {
+    fn no_arm_is_taken_on_a_line_that_did_not_run_and_none_is_lost() {
         let mut file = File::default();
         for (line, count) in [(1, 9), (2, 0), (3, 0), (4, 9)] {
             file.lines.entry(line).or_default().add(&Side::Host, count);
         }
         // A case that ran, one that did not, a test in that, and a macro whose line has no count.
-        for (line, ways) in [(1, [9, 0]), (2, [0, 9]), (3, [0, 0]), (5, [4, 5])] {
+        for (line, arms) in [(1, [9, 0]), (2, [0, 9]), (3, [0, 0]), (5, [4, 5])] {
             let start = Position { line, column: 1 };
             let site = Site {
                 span: Span { start, end: start },
                 in_macros: Vec::new(),
                 repeat: 0,
             };
-            file.branches.insert(site, Branch(ways.map(Some)));
+            file.branches.insert(site, Branch(arms.map(Some)));
         }
         let mut out = Vec::new();
         write_branches(&file, &file, &mut out).unwrap();

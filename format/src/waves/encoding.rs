@@ -61,7 +61,12 @@ pub fn read(bytes: &[u8]) -> Result<Waves, Error> {
     let version = match word("version")? {
         known @ 1..=VERSION => known,
         0 => return Err(Error::invalid("version", "there is no wave format 0")),
-        found => return Err(Error::NewerWaves { found }),
+        found => {
+            return Err(Error::NewerWaves {
+                found,
+                known: VERSION,
+            });
+        }
     };
     let (description_size, counter_count) = (word("description_size")?, word("counter_count")?);
     let functions = read_description(cursor.take("description_size", description_size, 1)?)?;

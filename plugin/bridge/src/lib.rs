@@ -7,12 +7,24 @@
 //! ```
 //!
 //! No released LLVM reads every IREE's text, so the passes get a [`stand_in`] for the module, and
-//! what they make of it is [`splice`]d into the original. All that touches IREE is in [`iree`].
+//! what they make of it is [`splice`]d into the original.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `entry` | the exported functions, and the pass that they put into IREE's pipeline |
+//! | `job` | what that pass does to a module: count, or use a profile |
+//! | `stand_in`, `splice`, `attributes` | translate the module for the passes, and back |
+//! | `selects`, `block_map` | take out the counters of selects, and describe the blocks for the report |
+//! | `iree` | calls IREE's own LLVM; only this and `entry` are unsafe |
+//! | `tools` | runs `opt` and `llvm-profdata` |
+//! | `text` | reads the outline of LLVM IR, as any version prints it |
 
 #![deny(unsafe_code)]
 
 mod attributes;
 mod block_map;
+#[allow(unsafe_code)]
+mod entry;
 mod error;
 #[allow(unsafe_code)]
 mod iree;

@@ -4,6 +4,9 @@
 //! "undefined symbol". This library has no undefined LLVM symbol. It asks which LLVM loaded it,
 //! and hands over to the passes for that one, which it builds if there are none, or to the bridge
 //! under IREE. Otherwise it says what is missing.
+//!
+//! `loader` asks the dynamic loader for LLVM's version and opens the passes. `static_llvm` finds
+//! the version of a compiler that is linked statically, and `iree` recognises IREE.
 
 mod iree;
 mod loader;

@@ -4,13 +4,16 @@
 //! - [`processor`] has the facts of each GPU, and [`cost`] the machine instructions of each operation.
 //! - [`masks`] finds where lanes may be idle.
 //! - [`slots`] lays a module's cells out in memory.
+//! - [`occupancy`] says how many registers a function can spare.
+//! - [`aliases`] finds a function in a profile that was made from another command line.
 //! - [`plan`] decides how one function counts. It takes the function's [`graph`], finds the
 //!   regions over which counts may wait in registers, merges increments into [`cells`], and gives
-//!   the cells [`registers`] that cannot wrap.
+//!   the cells [`registers`] that cannot wrap, or plans their [`handover`] to its callers.
 
 #![forbid(unsafe_code)]
 
 pub mod aliases;
+mod allocation;
 mod bounds;
 pub mod cells;
 mod choices;
@@ -87,7 +90,7 @@ pub fn plan(graph: &Graph, sites: &[Site], proofs: &impl Proofs, limits: Limits)
                 continue;
             }
         }
-        let (allocation, left) = registers::allocate(graph, &region, cells, proofs, limits);
+        let (allocation, left) = allocation::allocate(graph, &region, cells, proofs, limits);
         plan.in_memory.extend(left);
         if !allocation.registers.is_empty() {
             plan.promoted.push((region, allocation));

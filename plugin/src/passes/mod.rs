@@ -20,6 +20,7 @@ pub mod library;
 pub mod lower;
 pub mod memory;
 mod modes;
+mod places;
 pub mod pressure;
 pub mod profile_use;
 pub mod promote;

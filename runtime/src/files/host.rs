@@ -23,12 +23,12 @@ use gpupgo_format::kind::Kind;
 pub use self::llvm::Binary;
 use self::llvm::Llvm;
 use super::{binaries, naming, unfinished};
-use crate::os::gate::{Gate, Pass};
 use crate::os::log::error;
+use crate::os::timed_lock::{Held, TimedLock};
 use crate::os::{settings, sys};
 
 /// Guards [`LOADED`], and all that it leads to.
-static GATE: Gate = Gate::new();
+static LOCK: TimedLock = TimedLock::new();
 /// A list, as a signal handler or a forked child can follow one whatever was interrupted.
 static LOADED: AtomicPtr<Counted> = AtomicPtr::new(null_mut());
 
@@ -60,8 +60,8 @@ pub fn serve(event: Event, binary: &Binary) -> c_int {
         start(binary);
         return 0;
     }
-    let Some(mut pass) = enter() else { return 0 };
-    let Some(counted) = find(&mut pass, binary.state.load(Relaxed)) else {
+    let Some(mut held) = acquire() else { return 0 };
+    let Some(counted) = find(&mut held, binary.state.load(Relaxed)) else {
         return 0;
     };
     match event {
@@ -84,7 +84,7 @@ pub fn serve(event: Event, binary: &Binary) -> c_int {
 /// Whether a loaded binary was built with `-fprofile-generate`.
 pub fn counts_blocks() -> bool {
     let mut found = false;
-    if let Some(_pass) = enter() {
+    if let Some(_held) = acquire() {
         each(|counted| found |= counted.llvm.kind().is_some_and(Kind::is_ir));
     }
     found
@@ -93,18 +93,18 @@ pub fn counts_blocks() -> bool {
 /// The state of a binary that is left to LLVM, or has ended.
 const UNTRACKED: *mut c_void = std::ptr::dangling_mut();
 
-fn enter() -> Option<Pass<'static>> {
-    GATE.enter(settings::get().timeout.saturating_mul(2))
+fn acquire() -> Option<Held<'static>> {
+    LOCK.acquire(settings::get().timeout.saturating_mul(2))
 }
 
-fn find<'a>(_: &'a mut Pass<'_>, state: *mut c_void) -> Option<&'a mut Counted> {
-    // SAFETY: any other state is a box from `start` that `end` has not freed, lent by the pass.
+fn find<'a>(_: &'a mut Held<'_>, state: *mut c_void) -> Option<&'a mut Counted> {
+    // SAFETY: any other state is a box from `start` that `end` has not freed, lent under the lock.
     (state != UNTRACKED).then(|| unsafe { state.cast::<Counted>().as_mut() })?
 }
 
 fn each(mut visit: impl FnMut(&mut Counted)) {
     let mut next = LOADED.load(Relaxed);
-    // SAFETY: the list holds live boxes, and the callers have the pass or the only thread.
+    // SAFETY: the list holds live boxes, and the callers hold the lock or are the only thread.
     while let Some(counted) = unsafe { next.as_mut() } {
         visit(counted);
         next = counted.next.load(Relaxed);
@@ -128,7 +128,7 @@ fn start(binary: &Binary) {
     let path = profile.path.clone();
     unfinished::open(|| profile);
     let length = llvm.counters().len();
-    let Some(_pass) = enter() else { return };
+    let Some(_held) = acquire() else { return };
     let counted = Box::into_raw(Box::new(Counted {
         next: AtomicPtr::new(LOADED.load(Relaxed)),
         llvm,
@@ -158,9 +158,9 @@ unsafe fn state_of(binary: *mut c_void) -> *mut c_void {
 
 extern "C" fn before_llvm_writes(binary: *mut c_void) {
     let _errno = sys::KeptErrno::new();
-    let Some(mut pass) = enter() else { return };
+    let Some(mut held) = acquire() else { return };
     // SAFETY: `start` gave this argument, for a call before the binary is unloaded.
-    let counted = find(&mut pass, unsafe { state_of(binary) });
+    let counted = find(&mut held, unsafe { state_of(binary) });
     if let Some(counted) = counted.filter(|counted| counted.is_ours_to_write()) {
         counted.follow_name();
         let Place { usual, spare } = &counted.place;
@@ -173,16 +173,16 @@ extern "C" fn before_llvm_writes(binary: *mut c_void) {
         }
     }
     // LLVM's merge adds the file to the counters, so nothing may read them until they are cleared.
-    std::mem::forget(pass);
+    std::mem::forget(held);
 }
 
 extern "C" fn after_llvm_writes(binary: *mut c_void) {
     let _errno = sys::KeptErrno::new();
-    let Some(mut pass) = GATE.resume() else {
+    let Some(mut held) = LOCK.resume() else {
         return;
     };
     // SAFETY: as above.
-    if let Some(counted) = find(&mut pass, unsafe { state_of(binary) }) {
+    if let Some(counted) = find(&mut held, unsafe { state_of(binary) }) {
         if counted.is_ours_to_write() {
             (counted.llvm.reset)();
         }
@@ -192,7 +192,7 @@ extern "C" fn after_llvm_writes(binary: *mut c_void) {
 
 /// To be called in the child of a fork. It says whether the child counts on the host.
 pub fn start_from_zero() -> bool {
-    GATE.open();
+    LOCK.release();
     each(|counted| {
         if (counted.llvm.is_continuous)() == 0 {
             (counted.llvm.reset)();
@@ -204,7 +204,7 @@ pub fn start_from_zero() -> bool {
 
 /// Writes every binary's counts, and says whether it could. A signal handler may call it.
 pub fn write_all(limit: Duration) -> bool {
-    let Some(_pass) = GATE.enter(limit) else {
+    let Some(_held) = LOCK.acquire(limit) else {
         return false;
     };
     let (start, mut all) = (Instant::now(), true);

@@ -137,7 +137,7 @@ fn ask() -> Option<Ticket> {
 
 fn is_served(ticket: Ticket, limit: Duration) -> bool {
     process::current()
-        .is_none_or(|it| !it.gate.is_mine() && it.background.serves_within(ticket, limit))
+        .is_none_or(|it| !it.lock.is_mine() && it.background.serves_within(ticket, limit))
 }
 
 fn finish(cause: Cause, ticket: Option<Ticket>) {

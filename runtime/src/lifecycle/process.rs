@@ -15,8 +15,8 @@ use crate::files::{binaries, claims, host, output, unfinished};
 use crate::gpu::{self, Backend, Manner, Tables, Waiter, gather};
 use crate::ledger::{Commit, Due, Ledger, TableId};
 use crate::os::bounded::{Failure, Runner};
-use crate::os::gate::{Gate, Pass};
 use crate::os::log::{self, error};
+use crate::os::timed_lock::{Held, TimedLock};
 use crate::os::{Error, lock, settings, sys};
 
 pub const BRIEF_WAIT: Duration = Duration::from_secs(1);
@@ -32,16 +32,16 @@ static PID: AtomicU32 = AtomicU32::new(0);
 /// child has none of its threads, and the counts are the parent's to write.
 pub fn with(call: impl FnOnce(&'static Process) -> Result<(), Error>) -> Result<(), Error> {
     static START: Once = Once::new();
-    let guarded = || {
+    let attempt = || {
         START.call_once(|| {
             PID.store(std::process::id(), SeqCst);
             Process::install(None);
             sys::at_fork(before_fork, in_child);
         });
-        let process = current().filter(|process| !process.gate.is_mine());
+        let process = current().filter(|process| !process.lock.is_mine());
         process.map_or(Ok(()), call)
     };
-    catch_unwind(AssertUnwindSafe(guarded)).unwrap_or(Err(Error))
+    catch_unwind(AssertUnwindSafe(attempt)).unwrap_or(Err(Error))
 }
 
 /// Whether the runtime's memory is the calling process's own.
@@ -99,7 +99,7 @@ pub struct Process {
     _parent: Option<&'static Self>,
     state: Mutex<State>,
     /// Lets one thread at a time read the GPUs, unload from them or write files.
-    pub(super) gate: Gate,
+    pub(super) lock: TimedLock,
     pub(super) ledger: Mutex<Ledger>,
     naming: Mutex<Naming>,
     waiting: Runner,
@@ -209,15 +209,17 @@ impl Process {
     }
 
     fn carry_out(&'static self, event: Event, going: &mut Going<'_>) -> Result<(), Error> {
-        // Finding them takes the loader's lock, whose holder may be waiting at the gate.
+        // Finding them takes the loader's lock, whose holder may be waiting for ours.
         let needs_none = [Event::Hooked, Event::Unloading, Event::TableAdded].contains(&event);
         let backends = if needs_none {
             Vec::new()
         } else {
             gpu::started()
         };
-        // A period is planned inside the gate, so that the exit cannot come in between.
-        let mut pass = (event == Event::Period).then(|| self.enter()).transpose()?;
+        // A period is planned under the lock, so that the exit cannot come in between.
+        let mut held = (event == Event::Period)
+            .then(|| self.acquire())
+            .transpose()?;
         let steps = {
             let _undisturbed = sys::BlockedSignals::all();
             lock(&self.state).next(event)
@@ -226,8 +228,8 @@ impl Process {
         for step in steps {
             match step {
                 // HIP may destroy an executable as its kernel ends.
-                Step::Wait(_) => pass = None,
-                _ if pass.is_none() => pass = Some(self.enter()?),
+                Step::Wait(_) => held = None,
+                _ if held.is_none() => held = Some(self.acquire()?),
                 _ => {}
             }
             let done = match step {
@@ -263,10 +265,10 @@ impl Process {
         is_last && (!matches!(step, Step::Store(..)) || lock(&self.ledger).has_failed())
     }
 
-    fn enter(&self) -> Result<Pass<'_>, Error> {
+    fn acquire(&self) -> Result<Held<'_>, Error> {
         // The holder may wait once for a GPU and twice for a file.
-        let pass = self.gate.enter(settings::get().timeout.saturating_mul(4));
-        pass.ok_or_else(|| error!("counts may be missing: another thread is stuck in the runtime"))
+        let held = self.lock.acquire(settings::get().timeout.saturating_mul(4));
+        held.ok_or_else(|| error!("counts may be missing: another thread is stuck in the runtime"))
     }
 
     fn wait(&self, backends: &[&'static dyn Backend], wait: Wait) -> Result<(), Error> {

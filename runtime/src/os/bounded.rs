@@ -60,7 +60,7 @@ impl Runner {
             return Err(Failure::TimedOut);
         }
         if still_runs(&self.behind_loader) {
-            return guarded(call);
+            return catch_panic(call);
         }
         let job = Arc::new(Job {
             thread_started: AtomicBool::new(false),
@@ -110,12 +110,12 @@ impl<F: FnOnce() -> T, T> Job<F, T> {
     }
 
     fn finish(&self, call: F) {
-        let result = guarded(call);
+        let result = catch_panic(call);
         *lock(&self.result) = Some(result);
     }
 }
 
-fn guarded<T>(call: impl FnOnce() -> T) -> Result<T, Failure> {
+fn catch_panic<T>(call: impl FnOnce() -> T) -> Result<T, Failure> {
     catch_unwind(AssertUnwindSafe(call)).or(Err(Failure::Panicked))
 }
 

@@ -3,6 +3,8 @@
 //! Device memory has its addresses in an inaccessible mapping and its bytes in another, so the
 //! host faults on a device pointer.
 
+pub mod managed;
+
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::ops::Range;
@@ -10,9 +12,9 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+use self::managed::Managed;
 use crate::agent::{AgentId, AgentSet};
 use crate::lock::Mutex;
-use crate::managed::Managed;
 use crate::pages::{self, PAGE, Pages};
 use crate::pool::{CAPACITY, Pool, PoolKind};
 use crate::status::{Error, Status};

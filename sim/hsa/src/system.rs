@@ -1,11 +1,16 @@
 //! The simulated machine, from `hsa_init` to `hsa_shut_down`.
 
+mod fault;
+mod launch;
+pub mod queue;
+
 use std::collections::BTreeMap;
 use std::process;
 use std::sync::{Arc, Once};
 
 use gpupgo_isa::{Processor, Stats};
 
+use self::queue::Queue;
 use crate::agent::{AgentId, Gpu};
 use crate::config::{Config, ConfigError};
 use crate::copy_engine::CopyEngines;
@@ -15,7 +20,6 @@ use crate::lock::Mutex;
 use crate::memory::Memory;
 use crate::os;
 use crate::pool::Pool;
-use crate::queue::Queue;
 use crate::stats::StatsFile;
 use crate::status::Error;
 use crate::trace::TraceFile;

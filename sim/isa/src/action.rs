@@ -1,9 +1,10 @@
 //! What an instruction is lowered to: a function of one wave and the machine around it.
 
-use crate::memory::{Global, Lds, WaveSync};
-use crate::vector::Workbench;
+use crate::stop::Stop;
+use crate::storage::{Global, Lds, WaveSync};
 use crate::wave::{Wave, lanes};
-use crate::{FaultKind, Stats, Tracer};
+use crate::workbench::Workbench;
+use crate::{Stats, Tracer};
 
 /// What the waves of the running workgroup share.
 pub struct Machine<'a> {
@@ -14,39 +15,6 @@ pub struct Machine<'a> {
     pub stats: Stats,
     pub tracer: Option<Tracer<'a>>,
     pub workbench: Box<Workbench>,
-}
-
-/// Why a wave does not go on to its next instruction.
-pub enum Stop {
-    End,
-    Barrier,
-    /// The wave waits for something else to happen.
-    Sleep,
-    Fault(Box<LaneFault>),
-}
-
-pub struct LaneFault {
-    pub kind: FaultKind,
-    /// None if it is the whole wave's.
-    pub lane: Option<usize>,
-}
-
-impl Stop {
-    /// Blames a fault on one lane.
-    #[cold]
-    pub fn in_lane(mut self, lane: usize) -> Self {
-        if let Self::Fault(fault) = &mut self {
-            fault.lane = Some(lane);
-        }
-        self
-    }
-}
-
-impl From<FaultKind> for Stop {
-    #[cold]
-    fn from(kind: FaultKind) -> Self {
-        Self::Fault(Box::new(LaneFault { kind, lane: None }))
-    }
 }
 
 pub type Outcome = Result<(), Stop>;

@@ -2,10 +2,11 @@
 
 use std::sync::OnceLock;
 
-use crate::decode::{self, Disassembly, Instruction, LONGEST_INSTRUCTION};
-use crate::memory::Global;
+use crate::decode::{Disassembly, LONGEST_INSTRUCTION};
+use crate::lower::{Instruction, lower};
+use crate::storage::Global;
 use crate::wave::WaveSize;
-use crate::{AddressSpace, Culprit, Dispatch, Fault, FaultKind, Processor, Stats, Tracer, launch};
+use crate::{Culprit, Fault, FaultKind, Processor};
 
 const PAGE_DWORDS: usize = 256;
 
@@ -31,20 +32,6 @@ impl Code {
             len,
             pages: Default::default(),
         }
-    }
-
-    /// Runs every workgroup of a kernel of this code object on the calling thread.
-    pub fn run(&self, memory: &dyn AddressSpace, dispatch: &Dispatch) -> Result<Stats, Fault> {
-        self.run_traced(memory, dispatch, None)
-    }
-
-    pub fn run_traced(
-        &self,
-        memory: &dyn AddressSpace,
-        dispatch: &Dispatch,
-        tracer: Option<Tracer>,
-    ) -> Result<Stats, Fault> {
-        launch::run(self, memory, dispatch, tracer)
     }
 
     pub(crate) fn instructions(&self, wave_size: WaveSize) -> Instructions<'_> {
@@ -81,7 +68,7 @@ impl<'a> Instructions<'a> {
     #[cold]
     pub fn decode(&self, pc: u64, memory: &mut Global) -> Result<&'a Instruction, FaultKind> {
         let disassembly = self.disassemble(pc, memory)?;
-        let instruction = decode::lower(&disassembly, self.code.processor.target(self.wave_size))?;
+        let instruction = lower(&disassembly, self.code.processor.target(self.wave_size))?;
         let dword = ((pc - self.start) / 4) as usize;
         let page = self.pages[dword / PAGE_DWORDS]
             .get_or_init(|| Box::new([const { OnceLock::new() }; PAGE_DWORDS]));

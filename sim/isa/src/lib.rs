@@ -5,8 +5,17 @@
 //! - [`Code`] is one loaded code object, and keeps its decoded instructions.
 //! - [`Code::run`] executes one [`Dispatch`] and returns its [`Stats`] or a [`Fault`].
 //!
-//! Inside, `decode` has LLVM print an instruction and parses the text. `scalar`, `vector` and `memory` each lower their
-//! families of instructions to an `Action`, which `launch` runs on waves.
+//! Inside, each module uses only those below it:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `launch` | starts waves, and gives them turns |
+//! | `code` | keeps each instruction once it has been lowered |
+//! | `lower`, with `scalar`, `vector` and `memory` | turn each family of instructions into closures |
+//! | `action` | the type of those closures, and the machine that they work on |
+//! | `decode` | has LLVM print an instruction, and parses the text |
+//! | `wave`, `storage`, `workbench`, `row` | registers and memory |
+//! | `model` | the features of each processor |
 
 mod action;
 mod address_space;
@@ -15,19 +24,24 @@ mod decode;
 mod dispatch;
 mod fault;
 mod launch;
+mod lower;
 mod memory;
 mod mode;
 mod model;
 mod processor;
+mod row;
 mod scalar;
 mod small_float;
+mod stop;
+mod storage;
 mod value;
 mod vector;
 mod wave;
+mod workbench;
 
 pub use address_space::{AddressSpace, PRIVATE_APERTURE, Region, SHARED_APERTURE};
 pub use code::Code;
 pub use dispatch::{Dispatch, MemoryAccess, Stats, Tracer};
 pub use fault::{Culprit, Fault, FaultKind};
-pub use memory::Space;
 pub use processor::{Processor, ProcessorError};
+pub use storage::Space;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::decode::Disassembler;
+use crate::decode::{Disassembler, Target};
 use crate::model::{MODELS, Model};
 use crate::wave::WaveSize;
 
@@ -13,13 +13,6 @@ pub enum ProcessorError {
     Unknown(String),
     #[error("cannot load LLVM's disassembler: {0}")]
     Disassembler(String),
-}
-
-/// What an instruction's meaning depends on, besides its bytes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Target {
-    pub model: &'static Model,
-    pub wave_size: WaveSize,
 }
 
 /// One kind of GPU. Clones are cheap, and threads may share one.

@@ -117,7 +117,7 @@ impl<'a> Function<'a> {
 
     /// How often the statement being written can run in one call, jumps backwards aside.
     pub(super) fn runs(&self) -> u32 {
-        self.loops.iter().map(|l| l.most_trips).product()
+        self.loops.iter().map(|l| l.max_trip_count).product()
     }
 
     /// Up to `most` statements, indented, and seldom none.
@@ -145,7 +145,7 @@ impl<'a> Function<'a> {
             0..=4 if may_nest => self.write_loop(),
             5..=8 if may_nest => self.branch(),
             9 if may_nest => self.switch(),
-            10..=12 => self.guarded_exit(),
+            10..=12 => self.conditional_exit(),
             13..=15 if self.may_jump => self.jump(),
             16 | 17 => match self.call() {
                 Some(call) => self.line(&format!("a ^= {call};")),
@@ -230,7 +230,7 @@ impl<'a> Function<'a> {
         self.line("}");
     }
 
-    fn guarded_exit(&mut self) {
+    fn conditional_exit(&mut self) {
         let exit = match self.random.below(5) {
             0 | 1 if !self.loops.is_empty() => "break".to_owned(),
             2 | 3 if !self.loops.is_empty() => "continue".to_owned(),

@@ -4,7 +4,7 @@ use super::function::Function;
 
 pub struct Loop {
     variable: String,
-    pub most_trips: u32,
+    pub max_trip_count: u32,
     /// Whether it ends from any value that its variables can hold, so that a jump may enter it.
     pub may_enter: bool,
 }
@@ -85,17 +85,23 @@ impl Function<'_> {
 
     pub(super) fn write_loop(&mut self) {
         let wanted = self.random.pick(&[2, 3, 3, 4, 5, 7, 8, 12, 20, 70, 300]);
-        let most_trips = wanted.min(self.run_limit / 4 / self.runs()).max(1);
+        let max_trip_count = wanted.min(self.run_limit / 4 / self.runs()).max(1);
         let form = &FORMS[self.random.index(FORMS.len())];
-        let trip_count = self.trip_count(most_trips);
-        self.loop_around(form, &trip_count, most_trips, |function| function.block(4));
+        let trip_count = self.trip_count(max_trip_count);
+        self.loop_around(form, &trip_count, max_trip_count, |function| {
+            function.block(4)
+        });
     }
 
     /// A loop that runs at least once, and that a wave's lanes leave at different times.
-    pub(super) fn write_divergent_loop(&mut self, most_trips: u32, body: impl FnOnce(&mut Self)) {
+    pub(super) fn write_divergent_loop(
+        &mut self,
+        max_trip_count: u32,
+        body: impl FnOnce(&mut Self),
+    ) {
         let form = &FORMS[self.random.index(FORMS.len())];
-        let trip_count = format!("1 + (a >> 5) % {most_trips}");
-        self.loop_around(form, &trip_count, most_trips, |function| {
+        let trip_count = format!("1 + (a >> 5) % {max_trip_count}");
+        self.loop_around(form, &trip_count, max_trip_count, |function| {
             function.depth += 1;
             body(function);
             function.depth -= 1;
@@ -106,7 +112,7 @@ impl Function<'_> {
         &mut self,
         form: &Form,
         trip_count: &str,
-        most_trips: u32,
+        max_trip_count: u32,
         body: impl FnOnce(&mut Self),
     ) {
         let (variable, count) = (
@@ -124,7 +130,7 @@ impl Function<'_> {
         self.line(&fill(form.head));
         self.loops.push(Loop {
             variable: variable.clone(),
-            most_trips,
+            max_trip_count,
             may_enter: form.may_enter,
         });
         body(self);

@@ -219,7 +219,7 @@ fn what_cannot_work_is_refused_with_its_cause() {
 #[test]
 fn a_linker_that_needs_the_plugin_gets_it() {
     let scratch = Scratch::new("cli-cc-linker");
-    let is_guarded = |options: &[&str]| {
+    let has_workarounds = |options: &[&str]| {
         let build = cc(&scratch, "--coverage")
             .args(["-Xoffload-linker", "-mllvm=-debug-pass=Structure"])
             .args(hip_flags())
@@ -230,7 +230,7 @@ fn a_linker_that_needs_the_plugin_gets_it() {
     let library = hip_library();
     let mut link = Vec::from_iter(library.iter().map(String::as_str));
     link.extend(["-fgpu-rdc", "-o", "app"]);
-    assert!(is_guarded(&link));
+    assert!(has_workarounds(&link));
     assert_counts_by_itself(&scratch);
-    assert!(is_guarded(&["-foffload-lto", "-c"]));
+    assert!(has_workarounds(&["-foffload-lto", "-c"]));
 }

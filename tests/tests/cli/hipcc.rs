@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use gpupgo_tests::{Invocation, Scratch, tools};
 
 use crate::compile::{assert_counts_by_itself, hip_library};
-use crate::hosts::script;
+use crate::compilers::script;
 use crate::{gpupgo, hip_flags, quietly};
 
 /// The real one under `make test-newest-rocm`. Set-up's usual ROCm has none.

@@ -40,11 +40,11 @@ fn they_are_reported_by_the_names_and_with_the_text_that_the_program_gave() {
     fs::remove_dir_all(scratch.path("raw")).unwrap();
 
     let report = quietly(gpupgo(&scratch, "report merged")).stdout;
-    let trips = 16 * (1 + 2 + 3);
+    let iterations = 16 * (1 + 2 + 3);
     for (mark, count) in [
         ("// first", 5 + 7),
-        ("// second", trips),
-        ("// twice", 5 + 7 + trips),
+        ("// second", iterations),
+        ("// twice", 5 + 7 + iterations),
         ("// third", 64),
     ] {
         let row = report.lines().find(|row| row.ends_with(mark));

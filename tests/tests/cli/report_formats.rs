@@ -117,15 +117,15 @@ fn both_sides_are_summed_in_every_format() {
     assert!(text.contains("1 function never ran"), "{text}");
 
     // Of 0 to 59, each plus 1 or 3, and of twice that plus 1 for 0 to 39, none is over 90.
-    let ways = |mark| on_line(&file["branches"], mark, &["true", "false"]);
-    assert_eq!(ways("decision"), json!([[10, 60], [5, 5], [0, 5]]));
+    let arms = |mark| on_line(&file["branches"], mark, &["true", "false"]);
+    assert_eq!(arms("decision"), json!([[10, 60], [5, 5], [0, 5]]));
     if tools::llvm_major() >= 20 {
-        assert_eq!(ways("constant"), json!([[40, 60]]));
-        assert_eq!(ways("macro"), json!([[0, 100], [null, 100]]));
+        assert_eq!(arms("constant"), json!([[40, 60]]));
+        assert_eq!(arms("macro"), json!([[0, 100], [null, 100]]));
     } else {
-        // Clang 19 records neither way of a condition that is constant.
-        assert_eq!(ways("constant"), json!([]));
-        assert_eq!(ways("macro"), json!([[0, 100]]));
+        // Clang 19 records neither arm of a condition that is constant.
+        assert_eq!(arms("constant"), json!([]));
+        assert_eq!(arms("macro"), json!([[0, 100]]));
     }
     let decision = line_of("decision");
     assert!(lcov.contains(&format!("BRDA:{decision},2,0,0\nBRDA:{decision},2,1,5\n")));

@@ -2,7 +2,7 @@
 
 use gpupgo_tests::{Invocation, Scratch, tools};
 
-use crate::hosts::script;
+use crate::compilers::script;
 use crate::install;
 
 #[test]

@@ -1,11 +1,11 @@
 //! Where both arms of a `?:` are constants, clang evaluates both and selects one. A `?:`, `&&` or
-//! `||` inside an arm then counts every pass of the outer `?:`, whichever arm it chose.
+//! `||` inside an arm then counts every evaluation of the outer `?:`, whichever arm it chose.
 
 use gpupgo_format::coverage::{Counter, Kind, Position, Span, Tokens};
 
 use crate::analysis::function::{Function, Part, Region};
 
-/// A constant condition goes its one way as often as it is reached.
+/// A constant condition takes its one arm as often as it is reached.
 pub fn count_only_selected_arms(function: &mut Function, counters: &[u64]) {
     let mut repaired = None;
     for part in 0..function.parts.len() {
@@ -27,12 +27,12 @@ pub fn count_only_selected_arms(function: &mut Function, counters: &[u64]) {
 fn overcounted(function: &Function, part: usize, index: usize) -> Option<(usize, u64)> {
     let part = &function.parts[part];
     let branch = &part.regions[index];
-    let way = match (branch.kind, branch.counters) {
+    let arm = match (branch.kind, branch.counters) {
         (Kind::Branch(_), [_, Counter::ZERO]) => 0,
         (Kind::Branch(_), [Counter::ZERO, _]) => 1,
         _ => return None,
     };
-    let (counter, count) = (branch.counters[way], branch.counts[way]);
+    let (counter, count) = (branch.counters[arm], branch.counts[arm]);
     let reached = part.regions[part.code_at(branch.span.start)?].counts[0];
     let reached = u64::try_from(reached).ok().filter(|_| reached < count)?;
     // A call that returns twice also leaves a counter above the count of the code around it.

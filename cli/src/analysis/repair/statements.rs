@@ -48,7 +48,7 @@ pub enum Role {
     Statement,
     /// A loop's test or step, or a lone `;`. It is not of the region that it lies in.
     Apart,
-    /// The start of a statement, with a branch whose false way has this other surplus.
+    /// The start of a statement, with a branch whose false arm has this other surplus.
     Branching(i128),
 }
 
@@ -220,7 +220,7 @@ impl<'w, 'a> Walk<'w, 'a> {
         let past_macro = || hidden::past_system_macro(part, first, &self.words[self.at - 1]);
         match next.map(Passing::of).or_else(past_macro) {
             Some(passing) => self.hidden_jump(own, surplus, passing),
-            // The C library's goes the false way to a function that does not return.
+            // The C library's takes the false arm to a function that does not return.
             None if first.text == b"assert" => 0,
             None => surplus,
         }

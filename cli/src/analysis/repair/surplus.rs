@@ -1,6 +1,6 @@
 //! Clang takes the count after an `if constexpr` to be the count before it, even where its arm
 //! returns, breaks or continues. The lanes that left then stay in every count that clang derives
-//! from that one: they are a *surplus*, which goes the way of each later branch that has no counter.
+//! from that one: they are a *surplus*, which takes the arm of each later branch that has no counter.
 //! A `fork` returns once more than it is called, which is a surplus below 0.
 //!
 //! The mapping does not show where statements end, so `statements` follows the surplus through the
@@ -191,7 +191,7 @@ impl<'f, 'a> Repair<'f, 'a> {
                 (Kind::Branch(_), Role::Branching(surplus)) => [0, surplus],
                 _ => region.counters.map(surplus),
             };
-            region.counts = [0, 1].map(|way| region.counts[way] - surpluses[way]);
+            region.counts = [0, 1].map(|arm| region.counts[arm] - surpluses[arm]);
             self.taken.insert((part, index), surpluses[0]);
         }
         for (offset, word) in words.iter().enumerate() {

@@ -47,7 +47,7 @@ impl Reached<'_> {
 
 /// Where one unit's preprocessing has got to.
 #[derive(Clone)]
-pub struct Pass<'a> {
+pub struct Reading<'a> {
     side: &'a Side,
     macros: Macros,
     pub directories: Vec<PathBuf>,
@@ -86,8 +86,8 @@ impl<'a> Preprocessor<'a> {
         }
     }
 
-    pub fn read_unit(&mut self, unit: &Unit, side: &'a Side) -> Pass<'a> {
-        let mut pass = Pass {
+    pub fn read_unit(&mut self, unit: &Unit, side: &'a Side) -> Reading<'a> {
+        let mut reading = Reading {
             side,
             macros: predefined::macros(unit, side),
             directories: unit.directories.clone(),
@@ -98,10 +98,10 @@ impl<'a> Preprocessor<'a> {
         };
         for path in unit.forced.iter().chain([&unit.source]) {
             if let Some(index) = self.find(path) {
-                self.read(index, &mut pass, true);
+                self.read(index, &mut reading, true);
             }
         }
-        pass
+        reading
     }
 
     /// The index of the file that the compiler would have known by this path, if it can be read.
@@ -130,8 +130,8 @@ impl<'a> Preprocessor<'a> {
         index
     }
 
-    /// Reads a file that the pass did not reach. A copy of it may have defined its include guard.
-    pub fn read_alone(&mut self, index: usize, mut pass: Pass<'a>) {
+    /// Reads a file that the reading did not reach. A copy of it may have defined its include guard.
+    pub fn read_alone(&mut self, index: usize, mut reading: Reading<'a>) {
         let pieces = self.files[index].pieces.iter();
         let mut pieces = pieces.filter(|it| it.directive() != "pragma");
         if let Some((test, definition)) = pieces.next().zip(pieces.next())
@@ -140,17 +140,17 @@ impl<'a> Preprocessor<'a> {
             && let Some(guard) = definition.words.get(1)
             && test.words.iter().any(|it| it.text == guard.text)
         {
-            pass.macros.undefine(&guard.text);
+            reading.macros.undefine(&guard.text);
         }
-        self.read(index, &mut pass, true);
+        self.read(index, &mut reading, true);
     }
 
-    fn read(&mut self, index: usize, pass: &mut Pass<'a>, is_wanted: bool) {
-        let is_endless = pass.open.len() >= MOST_DEPTH || pass.open.contains(&index);
-        if is_endless || pass.closed.contains(&index) {
+    fn read(&mut self, index: usize, reading: &mut Reading<'a>, is_wanted: bool) {
+        let is_endless = reading.open.len() >= MOST_DEPTH || reading.open.contains(&index);
+        if is_endless || reading.closed.contains(&index) {
             return;
         }
-        pass.open.push(index);
+        reading.open.push(index);
         let own = &mut self.files[index];
         own.is_wanted |= is_wanted && !own.is_system_header;
         let (pieces, mut seen, mut at) = (own.pieces.clone(), Vec::new(), 0);
@@ -158,80 +158,81 @@ impl<'a> Preprocessor<'a> {
             let operands = piece.words.get(1..).unwrap_or_default();
             let name = operands.first().map_or("", |word| &word.text);
             match piece.directive() {
-                "" if !piece.is_directive => seen.push(self.code(index, at, pass)),
-                "if" | "ifdef" | "ifndef" => at = self.choose_arm(index, at, pass),
+                "" if !piece.is_directive => seen.push(self.code(index, at, reading)),
+                "if" | "ifdef" | "ifndef" => at = self.choose_arm(index, at, reading),
                 "else" | "elif" | "elifdef" | "elifndef" => {
                     at = later_arms(&pieces, at).last().unwrap_or(pieces.len());
                 }
                 "define" if !parser_input::is_gpu_keyword(name) => {
-                    pass.macros.define(operands, false)
+                    reading.macros.define(operands, false)
                 }
-                "undef" => pass.macros.undefine(name),
-                "pragma" if name == "once" => drop(pass.closed.insert(index)),
-                "include" => self.include(index, operands, pass),
+                "undef" => reading.macros.undefine(name),
+                "pragma" if name == "once" => drop(reading.closed.insert(index)),
+                "include" => self.include(index, operands, reading),
                 _ => {}
             }
             at += 1;
         }
-        pass.open.pop();
+        reading.open.pop();
         if !seen.is_empty() {
-            self.files[index].views.insert((pass.side, seen));
+            self.files[index].views.insert((reading.side, seen));
         }
     }
 
-    fn code(&mut self, index: usize, at: usize, pass: &Pass) -> usize {
+    fn code(&mut self, index: usize, at: usize, reading: &Reading) -> usize {
         let own = &mut self.files[index];
         if !own.file.is_ignored {
-            let entry = own.expanded.entry((*pass.side != Side::Host, at));
-            entry.or_insert_with(|| pass.macros.expand(&own.pieces[at].words));
+            let entry = own.expanded.entry((*reading.side != Side::Host, at));
+            entry.or_insert_with(|| reading.macros.expand(&own.pieces[at].words));
         }
         at
     }
 
-    fn include(&mut self, index: usize, operands: &[Word], pass: &mut Pass<'a>) {
+    fn include(&mut self, index: usize, operands: &[Word], reading: &mut Reading<'a>) {
         let name = match operands.first().is_some_and(Word::is_name) {
-            true => words::spelt(&pass.macros.expand(operands)),
+            true => words::spelt(&reading.macros.expand(operands)),
             false => words::spelt(operands),
         };
         let own = &self.files[index];
-        let is_wanted = pass.wants_includes && !own.is_system_header;
+        let is_wanted = reading.wants_includes && !own.is_system_header;
         let beside = own.file.spelling.parent().filter(|_| name.starts_with('"'));
         let beside = beside.map(Path::to_owned);
         let name = name.trim_matches(['"', '<', '>']);
-        let mut directories = beside.iter().chain(&pass.directories);
+        let mut directories = beside.iter().chain(&reading.directories);
         if let Some(found) = directories.find_map(|it| self.find(&it.join(name))) {
-            self.read(found, pass, is_wanted);
+            self.read(found, reading, is_wanted);
         }
     }
 
     /// Where the system's headers are not known, or not on this machine, any is taken to exist.
-    fn has_include(&self, index: usize, name: &str, pass: &Pass) -> bool {
+    fn has_include(&self, index: usize, name: &str, reading: &Reading) -> bool {
         let beside = self.files[index].file.spelling.parent();
         let beside = beside.filter(|_| name.starts_with('"')).map(Path::to_owned);
         let mut all = beside
             .iter()
-            .chain(&pass.directories)
-            .chain(&*pass.system_directories);
+            .chain(&reading.directories)
+            .chain(&*reading.system_directories);
         let name = name.trim_matches(['"', '<', '>']);
-        !pass.system_directories.iter().any(|it| it.is_dir())
+        !reading.system_directories.iter().any(|it| it.is_dir())
             || all.any(|it| self.sources.locate(&it.join(name)).2.on_disk().is_file())
     }
 
     /// The index of the directive that starts the arm which is taken, or else of the `#endif`.
     /// Where a condition rests on macros that were not seen, the mappings have the last word.
-    fn choose_arm(&self, index: usize, first: usize, pass: &Pass) -> usize {
+    fn choose_arm(&self, index: usize, first: usize, reading: &Reading) -> usize {
         let Reached {
             pieces, evidence, ..
         } = &self.files[index];
         let bounds = Vec::from_iter([first].into_iter().chain(later_arms(pieces, first)));
-        let took =
-            |arm: &[usize]| (*evidence)?.took(pass.side, pieces[arm[0]].line..pieces[arm[1]].line);
-        let is_sure = |name: &Word| match pass.macros.get(&name.text) {
+        let took = |arm: &[usize]| {
+            (*evidence)?.took(reading.side, pieces[arm[0]].line..pieces[arm[1]].line)
+        };
+        let is_sure = |name: &Word| match reading.macros.get(&name.text) {
             Some(definition) => !definition.is_assumed,
             None => name.is("defined") || self.options.contains(&*name.text),
         };
         let is_taken = |number: usize, arm: &[usize]| {
-            let (piece, macros) = (&pieces[arm[0]], &pass.macros);
+            let (piece, macros) = (&pieces[arm[0]], &reading.macros);
             let operands = &piece.words[1..];
             let is_defined = || (operands.iter()).any(|it| condition::is_defined(&it.text, macros));
             let value = match piece.directive() {
@@ -239,7 +240,7 @@ impl<'a> Preprocessor<'a> {
                 "ifdef" | "elifdef" => is_defined(),
                 "ifndef" | "elifndef" => !is_defined(),
                 _ => condition::holds(operands, macros, &|name| {
-                    self.has_include(index, name, pass)
+                    self.has_include(index, name, reading)
                 }),
             };
             if operands.iter().filter(|it| it.is_name()).all(is_sure) {

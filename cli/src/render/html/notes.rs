@@ -106,18 +106,18 @@ impl Notes {
         }
     }
 
-    /// A branch that went both ways has a note too if some instantiation of it did not.
+    /// A branch that took both arms has a note too if some instantiation of it did not.
     fn add_branches(&mut self, listing: &Listing) {
         let file = listing.file;
         let mut one_sided = BTreeMap::<&Site, (usize, usize)>::new();
         for (site, branch) in file.instantiations().flat_map(|it| &it.2.branches) {
             let (some, all) = one_sided.entry(site).or_default();
-            (*some, *all) = (*some + usize::from(branch.missed_way().is_some()), *all + 1);
+            (*some, *all) = (*some + usize::from(branch.missed_arm().is_some()), *all + 1);
         }
         let mut noted = BTreeSet::new();
         for (index, (site, branch)) in file.branches.iter().enumerate() {
             let (some, all) = one_sided.get(site).copied().unwrap_or_default();
-            let missed = branch.missed_way();
+            let missed = branch.missed_arm();
             // A test's macro has many conditions, of which a reader can tell none from another.
             let is_repeated = |noted: &mut BTreeSet<_>| !noted.insert((site.span, missed));
             if missed.is_none() && some == 0 || is_repeated(&mut noted) {
@@ -131,7 +131,7 @@ impl Notes {
                     @if !site.in_macros.is_empty() { " has a condition that" }
                     span {
                         @match missed {
-                            Some(way) => { " was never " (way) }
+                            Some(arm) => { " was never " (arm) }
                             None => { " went one way only in " (counted(some, "instantiation")) }
                         }
                         " (true " (yes) ", false " (no) ") "

@@ -148,13 +148,13 @@ fn remarks(file: &File) -> BTreeMap<u32, BTreeSet<(u32, String)>> {
         }
     }
     for (site, branch) in &file.branches {
-        if let Some(way) = branch.missed_way() {
+        if let Some(arm) = branch.missed_arm() {
             let inside = if site.in_macros.is_empty() {
                 ""
             } else {
                 "has a condition that was "
             };
-            add(site.span.start, format!("{inside}never {way}"));
+            add(site.span.start, format!("{inside}never {arm}"));
         }
     }
     for (site, decision) in &file.decisions {

@@ -40,7 +40,7 @@ impl IreeModule {
     /// # Safety
     ///
     /// They must be a module, its analysis manager and its AMDGPU target machine, and outlive this.
-    pub(super) unsafe fn new(
+    pub unsafe fn new(
         iree: &'static Library,
         module: Object,
         analyses: Object,

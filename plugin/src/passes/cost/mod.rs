@@ -17,7 +17,6 @@ mod counters;
 pub mod launches;
 mod likelihood;
 mod masks;
-mod places;
 mod work;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -41,9 +40,9 @@ use crate::passes::boundaries::Boundaries;
 use crate::passes::branches::Marked;
 use crate::passes::graph::{graph, reverse_postorder};
 use crate::passes::memory;
+use crate::passes::places::Places;
 use crate::passes::tallies::Tallies;
 use crate::target::{GLOBAL_SPACE, Target};
-pub use places::Places;
 use work::Uncounted;
 
 pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<bool, Error> {

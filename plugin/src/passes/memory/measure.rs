@@ -11,7 +11,7 @@ use super::helpers::FAR;
 use super::patterns::Pattern;
 use crate::helper;
 use crate::llvm::{Access, Emit, Frame, ModuleExt, constant_u64};
-use crate::passes::cost::Places;
+use crate::passes::places::Places;
 use crate::passes::tallies::Tallies;
 use crate::target::Target;
 

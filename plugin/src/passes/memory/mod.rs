@@ -28,7 +28,7 @@ use crate::error::Error;
 use crate::helper::Helper;
 use crate::llvm::{Emit, FunctionExt, Loops, accesses};
 use crate::passes::boundaries::Boundaries;
-use crate::passes::cost::Places;
+use crate::passes::places::Places;
 use crate::passes::tallies::Tallies;
 use crate::target::Target;
 pub use helpers::{define_gap, define_turn};

@@ -6,7 +6,7 @@ use super::arguments::{Array, Out, require};
 use super::lifetime::system;
 use crate::agent::{AgentId, AgentSet};
 use crate::copy_engine::Transfer;
-use crate::managed::Topic;
+use crate::memory::managed::Topic;
 use crate::signal::Signal;
 use crate::status::{Error, Status};
 use crate::system::System;

@@ -7,8 +7,8 @@ use super::arguments::{Out, UserData, Value, require};
 use super::lifetime::system;
 use crate::agent::{AgentId, COMPUTE_UNITS, MAX_QUEUE_SIZE, MIN_QUEUE_SIZE};
 use crate::attribute::{UNKNOWN, value};
-use crate::queue::{COOPERATIVE, Descriptor, ErrorCallback, Queue};
 use crate::status::{Error, Status};
+use crate::system::queue::{COOPERATIVE, Descriptor, ErrorCallback, Queue};
 
 pub extern "C" fn create(
     agent: AgentId,

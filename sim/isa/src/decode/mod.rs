@@ -1,20 +1,24 @@
-//! From an instruction's bytes to its action, by way of LLVM's text.
+//! From an instruction's bytes to a statement, by way of LLVM's text.
 
-#[cfg(test)]
-mod coverage;
 mod disassembler;
 mod namespace;
 mod operand;
 mod statement;
 
 pub use disassembler::{Disassembler, Disassembly, LONGEST_INSTRUCTION};
-pub use operand::{Operand, Place};
+pub use operand::{Operand, Place, registers_needed};
 pub use statement::Statement;
 
-use crate::action::{Action, action, register_action};
-use crate::processor::Target;
-use crate::wave::RegisterCounts;
-use crate::{FaultKind, memory, scalar, vector};
+use crate::FaultKind;
+use crate::model::Model;
+use crate::wave::WaveSize;
+
+/// What an instruction's meaning depends on, besides its bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    pub model: &'static Model,
+    pub wave_size: WaveSize,
+}
 
 /// A part of an instruction that the simulator does not implement.
 #[derive(Debug)]
@@ -37,85 +41,5 @@ impl Lack {
 impl From<Lack> for FaultKind {
     fn from(lack: Lack) -> Self {
         Self::Unsupported(lack.0)
-    }
-}
-
-pub struct Instruction {
-    pub action: Action,
-    /// In bytes.
-    pub len: u8,
-    pub needs: RegisterCounts,
-}
-
-/// Instructions that affect only timing or tracing, by the start of their names.
-const TIMING_ONLY: &[&str] = &[
-    "s_nop",
-    "s_wait",
-    "s_delay_alu",
-    "s_clause",
-    "s_setprio",
-    "s_set_inst_prefetch",
-    "s_prefetch",
-    "s_version",
-    "s_wakeup",
-    "s_incperflevel",
-    "s_decperflevel",
-    "s_ttracedata",
-    "s_atc_probe",
-    "s_icache_inv",
-    "s_dcache_",
-    "s_gl1_inv",
-    "v_nop",
-    "v_pipeflush",
-    "v_clrexcp",
-    "ds_nop",
-];
-
-/// Cache invalidations and write-backs. There is no cache, but they order accesses as other threads see them.
-const FENCES: &[&str] = &[
-    "buffer_gl",
-    "buffer_inv",
-    "buffer_wb",
-    "global_inv",
-    "global_wb",
-];
-
-pub fn lower(disassembly: &Disassembly, target: Target) -> Result<Instruction, Lack> {
-    let parse = |text| Statement::parse(text, disassembly.word, target);
-    let mut statements: Vec<_> = disassembly.text.split(" :: ").map(parse).collect();
-    let needs =
-        operand::registers_needed(statements.iter().flat_map(|statement| &statement.operands));
-    let action = match &mut statements[..] {
-        [first, second] => vector::lower_dual(first, second)?,
-        [only] => lower_single(only)?,
-        _ => return Err(Lack::instruction()),
-    };
-    statements.iter().try_for_each(Statement::finish)?;
-    Ok(Instruction {
-        action,
-        len: disassembly.len as u8,
-        needs,
-    })
-}
-
-fn lower_single(statement: &mut Statement) -> Result<Action, Lack> {
-    let name = statement.name;
-    let among = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    if among(TIMING_ONLY) {
-        statement.ignore_modifiers();
-        Ok(action(|_, _| Ok(())))
-    } else if among(FENCES) {
-        statement.ignore_modifiers();
-        Ok(register_action(|_| {
-            std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst)
-        }))
-    } else if among(&["v_", "ds_permute", "ds_bpermute", "ds_swizzle"])
-        || vector::is_scalar_float(name)
-    {
-        vector::lower(statement)
-    } else if among(memory::PREFIXES) {
-        memory::lower(statement)
-    } else {
-        scalar::lower(statement)
     }
 }

@@ -1,8 +1,8 @@
 //! An instruction's text, split into its name, operands and modifiers.
 
+use super::Target;
 use super::operand::parse_integer;
 use super::{Lack, Operand};
-use crate::processor::Target;
 
 /// Lowering takes each modifier that it honours. One that is left over fails the instruction, so none is silently ignored.
 pub struct Statement<'a> {

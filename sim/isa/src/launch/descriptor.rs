@@ -1,9 +1,9 @@
 //! The kernel descriptor: where a kernel starts, and what its waves are given.
 
 use crate::FaultKind;
-use crate::memory::Global;
 use crate::mode::Mode;
 use crate::model::Model;
+use crate::storage::Global;
 use crate::wave::{RegisterCounts, WaveSize};
 
 /// With preloaded arguments, hardware skips the code that loads them on older firmware.

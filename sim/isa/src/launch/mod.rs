@@ -14,7 +14,7 @@ use std::time::Duration;
 use self::setup::Setup;
 use self::workgroup::{Progress, Workgroup};
 use crate::action::Machine;
-use crate::memory::{Global, Lds, WaveSync};
+use crate::storage::{Global, Lds, WaveSync};
 use crate::{AddressSpace, Code, Dispatch, Fault, FaultKind, Stats, Tracer};
 
 /// The rounds with no finished workgroup after which the number of resident ones doubles.
@@ -24,7 +24,23 @@ const MAX_RESIDENT_WAVES: usize = 10_240;
 /// The rounds of nothing but sleep after which the thread sleeps too, to leave the core to whoever is awaited.
 const RESTLESS_ROUNDS: u32 = 256;
 
-pub fn run<'a>(
+impl Code {
+    /// Runs every workgroup of a kernel of this code object on the calling thread.
+    pub fn run(&self, memory: &dyn AddressSpace, dispatch: &Dispatch) -> Result<Stats, Fault> {
+        self.run_traced(memory, dispatch, None)
+    }
+
+    pub fn run_traced(
+        &self,
+        memory: &dyn AddressSpace,
+        dispatch: &Dispatch,
+        tracer: Option<Tracer>,
+    ) -> Result<Stats, Fault> {
+        run(self, memory, dispatch, tracer)
+    }
+}
+
+fn run<'a>(
     code: &Code,
     memory: &'a dyn AddressSpace,
     dispatch: &Dispatch,

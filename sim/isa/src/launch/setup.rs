@@ -1,9 +1,10 @@
 //! The state in which the hardware starts each wave of a dispatch.
 
 use super::descriptor::{Descriptor, UserValue};
-use crate::memory::{Global, SCRATCH_BUFFER};
+use crate::memory::SCRATCH_BUFFER;
 use crate::mode::Mode;
 use crate::model::Model;
+use crate::storage::Global;
 use crate::wave::{Sgpr, Wave, WaveSize};
 use crate::{Dispatch, FaultKind, Processor};
 

@@ -3,9 +3,10 @@
 use std::sync::OnceLock;
 
 use super::setup::{Position, Setup};
-use crate::action::{LaneFault, Machine, Stop};
+use crate::action::Machine;
 use crate::code::Instructions;
-use crate::memory::Lds;
+use crate::stop::{LaneFault, Stop};
+use crate::storage::Lds;
 use crate::wave::{Wave, lanes};
 use crate::{Culprit, Fault, FaultKind};
 

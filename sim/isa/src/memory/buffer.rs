@@ -1,14 +1,15 @@
 //! The untyped `buffer_` instructions, which go through a descriptor and check its bounds.
 
 use super::flat::into_lds;
-use super::segment::Space;
 use super::transfer::{Format, Transfer};
 use crate::FaultKind;
 use crate::action::{Action, Machine, Outcome, action};
 use crate::decode::{Lack, Operand, Place, Statement};
+use crate::row::Row;
 use crate::scalar::Scalar;
+use crate::storage::Space;
 use crate::value::Type;
-use crate::wave::{Row, Sgpr, Wave, lanes};
+use crate::wave::{Sgpr, Wave, lanes};
 
 const SWIZZLE: u32 = 1 << 31;
 const ADD_LANE_NUMBER: u32 = 1 << 23;

@@ -1,9 +1,10 @@
 //! The loops that copy `N` bytes for each lane between memory and registers.
 
-use super::segment::Segment;
 use super::transfer::Addresses;
 use crate::action::Outcome;
-use crate::wave::{Row, lanes};
+use crate::row::Row;
+use crate::storage::Segment;
+use crate::wave::lanes;
 
 /// Lanes mostly access one place, or neighbouring dwords, in runs of at least this many. Such a run is one access.
 const RUN: usize = 16;

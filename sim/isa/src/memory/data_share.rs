@@ -2,12 +2,13 @@
 
 use super::atomic;
 use super::flat::{Access, Addressing, LanePart};
-use super::segment::{Segment, Space};
 use super::transfer::{Atomic, Format, Transfer};
 use crate::action::{Action, LaneAction, Machine, Outcome, action, for_each_lane};
 use crate::decode::{Lack, Operand, Statement};
+use crate::row::{POISON, Row};
 use crate::scalar::Scalar;
-use crate::wave::{POISON, Row, Sgpr, Wave, lanes};
+use crate::storage::{Segment, Space};
+use crate::wave::{Sgpr, Wave, lanes};
 
 /// Two transfers, at two offsets from one address.
 struct TwoAddresses {

@@ -1,12 +1,13 @@
 //! The `global_`, `scratch_` and `flat_` instructions.
 
-use super::segment::{Segment, Space};
 use super::transfer::{Addresses, Format, Transfer};
 use crate::action::{Action, LaneAction, Machine, Outcome, action, for_each_lane};
 use crate::decode::{Lack, Operand, Place, Statement};
+use crate::row::Row;
 use crate::scalar::Scalar;
+use crate::storage::{Segment, Space};
 use crate::value::Type;
-use crate::wave::{Row, Sgpr, Wave, lanes};
+use crate::wave::{Sgpr, Wave, lanes};
 
 /// What each lane adds to the wave's base address.
 #[derive(Clone, Copy)]

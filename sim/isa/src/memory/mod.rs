@@ -1,20 +1,15 @@
-//! Memory, and the instructions that reach it. Each family computes its lanes' addresses and hands them to a `Transfer`.
+//! The instructions that reach memory. Each family computes its lanes' addresses and hands them to a `Transfer`.
 
 mod atomic;
 mod buffer;
 mod copy;
 mod data_share;
 mod flat;
-mod global;
 mod scalar;
-mod segment;
 mod transfer;
 mod wave_sync;
 
 pub use buffer::SCRATCH_BUFFER;
-pub use global::Global;
-pub use segment::{Lds, Scratch, Space};
-pub use wave_sync::WaveSync;
 
 use self::transfer::{Atomic, Format, Transfer};
 use crate::action::Action;

@@ -2,13 +2,14 @@
 
 use super::atomic;
 use super::buffer::Resource;
-use super::segment::Segment;
 use super::transfer::Format;
 use crate::action::{Action, action};
 use crate::decode::{Lack, Place, Statement};
+use crate::row::POISON;
 use crate::scalar::Scalar;
+use crate::storage::Segment;
 use crate::value::Type;
-use crate::wave::{POISON, Wave};
+use crate::wave::Wave;
 
 /// The scalar cache's line, in bytes.
 const LINE: u64 = 64;

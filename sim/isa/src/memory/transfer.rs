@@ -2,10 +2,11 @@
 
 use super::atomic::Change;
 use super::copy::{load, store};
-use super::segment::{Segment, Space};
 use crate::MemoryAccess;
 use crate::action::{Machine, Outcome, for_each_lane};
-use crate::wave::{Row, Wave};
+use crate::row::Row;
+use crate::storage::{Segment, Space};
+use crate::wave::Wave;
 
 pub type Addresses = [u64; 64];
 

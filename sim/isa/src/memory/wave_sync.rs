@@ -1,23 +1,12 @@
 //! The barriers of global wave sync, through which gfx90a synchronises a cooperative grid.
 
-use std::collections::BTreeMap;
-
 use crate::FaultKind;
-use crate::action::{Action, Stop, action};
+use crate::action::{Action, action};
 use crate::decode::{Lack, Statement};
+use crate::stop::Stop;
 use crate::wave::{Sgpr, lanes};
 
 const INSTRUCTION_BYTES: u64 = 8;
-
-#[derive(Default)]
-struct Barrier {
-    arrived: u32,
-    round: u64,
-}
-
-/// One launch's barriers, by their numbers.
-#[derive(Default)]
-pub struct WaveSync(BTreeMap<u32, Barrier>);
 
 pub fn lower(verb: &str, statement: &mut Statement) -> Result<Action, Lack> {
     let waits = match verb {

@@ -2,8 +2,9 @@
 
 use super::operand::{Condition, Scalar, ScalarDestination};
 use crate::FaultKind;
-use crate::action::{Action, Stop, action, register_action};
+use crate::action::{Action, action, register_action};
 use crate::decode::{Lack, Place, Statement};
+use crate::stop::Stop;
 use crate::value::Type;
 use crate::wave::Sgpr;
 

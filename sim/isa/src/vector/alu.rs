@@ -2,34 +2,15 @@
 
 use super::destination::Destination;
 use super::dpp::Dpp;
-use super::kernel::{Inputs, Kernel, MAX_SOURCES};
+use super::kernel::{Inputs, Kernel};
 use super::rounding::Rounding;
 use super::source::{Origin, Source, flush_denormals};
-use crate::action::{LaneAction, Machine, Outcome, Stop};
+use crate::action::{LaneAction, Machine, Outcome};
 use crate::mode::Mode;
-use crate::wave::{BLOCK_LANES, Block, Row, Sgpr, Wave, block_mask};
-
-/// Room for the values of the instruction that is executing, so that none has to clear its own.
-#[derive(Default)]
-pub struct Workbench {
-    staging: Staging,
-    /// Low and high dwords, for each operation of a pair.
-    results: [[Row; 2]; 2],
-}
-
-impl Workbench {
-    /// A row for each source, and one for a result.
-    #[inline(always)]
-    pub(super) fn split(&mut self) -> (&mut [Row; MAX_SOURCES], &mut Row) {
-        (&mut self.staging.sources, &mut self.results[0][0])
-    }
-}
-
-#[derive(Default)]
-struct Staging {
-    sources: [Row; MAX_SOURCES],
-    moved: [Row; 2],
-}
+use crate::row::{BLOCK_LANES, Block, Row, block_mask};
+use crate::stop::Stop;
+use crate::wave::{Sgpr, Wave};
+use crate::workbench::{MAX_SOURCES, Staging, Workbench};
 
 #[derive(Clone)]
 pub struct Alu {

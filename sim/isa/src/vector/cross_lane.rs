@@ -3,9 +3,10 @@
 use super::source::{Dword, Field};
 use crate::action::{Action, register_action};
 use crate::decode::{Lack, Operand, Statement};
+use crate::row::Row;
 use crate::scalar::Scalar;
 use crate::value::Type;
-use crate::wave::{Row, Sgpr, Wave, lanes};
+use crate::wave::{Sgpr, Wave, lanes};
 
 pub fn lower(statement: &mut Statement) -> Result<Option<Action>, Lack> {
     let size = statement.target.wave_size.lanes();

@@ -2,9 +2,10 @@
 
 use super::source::{Field, flush_denormals, map};
 use crate::mode::Mode;
+use crate::row::{Block, Row, block_mask, merge};
 use crate::small_float::f32_to_f16;
 use crate::value::Type;
-use crate::wave::{Block, Row, Wave, block_mask, merge};
+use crate::wave::Wave;
 
 /// What becomes of the register's bits outside the result's field.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,10 +1,11 @@
 //! A shorter way through the vector ALU for the usual instruction, which has no modifiers.
 
 use super::alu::Alu;
-use super::kernel::MAX_SOURCES;
 use super::source::{Origin, Source};
 use crate::action::{Action, LaneAction, Machine, Outcome};
-use crate::wave::{BLOCK_LANES, Row, Wave, block_mask, expand, merge};
+use crate::row::{BLOCK_LANES, Row, block_mask, expand, merge};
+use crate::wave::Wave;
+use crate::workbench::MAX_SOURCES;
 
 /// An operation on `N` sources, none of which needs more than a copy.
 struct Direct<const N: usize> {

@@ -2,7 +2,8 @@
 
 use super::source::{Origin, Source};
 use crate::decode::{Lack, Statement};
-use crate::wave::{Row, Wave, lanes};
+use crate::row::Row;
+use crate::wave::{Wave, lanes};
 
 #[derive(Clone)]
 pub struct Dpp {

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use super::rounding::Rounding;
+use crate::row::{BLOCK_LANES, Block};
 use crate::value::{Type, Value};
-use crate::wave::{BLOCK_LANES, Block};
-
-pub const MAX_SOURCES: usize = 4;
+use crate::workbench::MAX_SOURCES;
 
 /// Each source's low and high dwords.
 pub type Inputs<'a> = [[&'a Block; 2]; MAX_SOURCES];

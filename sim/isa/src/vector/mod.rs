@@ -21,8 +21,6 @@ mod rounding;
 mod scaled;
 mod source;
 
-pub use alu::Workbench;
-
 use self::alu::Pair;
 use crate::action::{Action, LaneAction};
 use crate::decode::{Lack, Statement};

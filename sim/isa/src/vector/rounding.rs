@@ -7,9 +7,9 @@ use super::kernel::Inputs;
 use super::source::Source;
 use crate::FaultKind;
 use crate::action::Outcome;
+use crate::row::{BLOCK_LANES, Block};
 use crate::small_float::f16_to_f32;
 use crate::value::Type;
-use crate::wave::{BLOCK_LANES, Block};
 
 /// The exact operation whose result an instruction rounds.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,10 +1,11 @@
 //! Reads a vector instruction's source, with its modifiers.
 
 use crate::decode::{Lack, Operand, Place};
+use crate::row::{Block, Row, expand};
 use crate::scalar::Scalar;
 use crate::small_float::{SMALLEST_NORMAL_F16, f16_to_f32};
 use crate::value::Type;
-use crate::wave::{Block, Row, Sgpr, Wave, expand};
+use crate::wave::{Sgpr, Wave};
 
 /// Some bits of a dword.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,11 +1,11 @@
 //! The table of the types that a matrix's elements may have.
 
 use crate::model::Float8Formats;
+use crate::row::Row;
 use crate::small_float::{
     Minifloat, bf16_to_f32, f16_to_f32, f32_to_bf16, f32_to_f16, round_to_odd,
 };
 use crate::value::Type;
-use crate::wave::Row;
 
 /// Every value of every type, and every sum of products of the integers, fits an f64.
 #[derive(Clone, Copy)]

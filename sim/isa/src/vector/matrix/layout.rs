@@ -1,7 +1,7 @@
 //! Which lane holds each element of a matrix, and where among that lane's registers.
 
+use crate::decode::Target;
 use crate::model::MatrixLayout;
-use crate::processor::Target;
 use crate::wave::WaveSize;
 
 /// An instruction multiplies `blocks` pairs of matrices. Each result is square.

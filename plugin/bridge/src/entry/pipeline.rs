@@ -8,9 +8,9 @@ use std::ptr::{self, null_mut};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use super::symbols::{Library, Symbol};
-use super::{IreeModule, catch_failure, library};
+use super::catch_failure;
 use crate::error::Error;
+use crate::iree::{IreeModule, Library, Symbol, library};
 use crate::job::Job;
 
 const WORD: usize = size_of::<usize>();

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use gpupgo_isa::{AddressSpace, Dispatch, FaultKind, MemoryAccess, Region};
 
 use crate::agent::Gpu;
-use crate::fault::explain;
 use crate::os;
 use crate::packet::{KernelDispatch, QueueError};
-use crate::queue::Queue;
 use crate::signal::{self, Signal};
 use crate::status::Error;
 use crate::system::System;
+use crate::system::fault::explain;
+use crate::system::queue::Queue;
 
 pub fn run(
     system: &System,

@@ -3,18 +3,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::scratch::files_under;
 use crate::tools;
 
 /// Panics if a product in `directory`, or anything else that `make build` reads, has changed since.
 pub(crate) fn assert_build_is_current(directory: &Path) {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    for path in entries.map(|entry| entry.path()) {
+    for path in entries(directory) {
         if path.ends_with("gpupgo") || path.extension().is_some_and(|it| it == "so") {
             assert_current(&path);
         }
     }
-    let mut unlisted = files_under(&tools::root().join("cmake"));
+    let mut unlisted = entries(&tools::root().join("cmake"));
     unlisted.extend(["Cargo.toml", "Cargo.lock"].map(|name| tools::root().join(name)));
     assert_not_newer(unlisted, &tools::target_dir().join("built"));
 }
@@ -31,6 +29,11 @@ pub fn assert_current(product: &Path) {
     assert_not_newer(sources, product);
     // An edit of these need not make cargo link the product again.
     assert_not_newer(manifests, &tools::target_dir().join("built"));
+}
+
+fn entries(directory: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path()).collect()
 }
 
 /// The files after the colon of a make rule, in which a backslash keeps a space.

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::segment::Segment;
-use crate::action::Stop;
+use crate::stop::Stop;
 use crate::{AddressSpace, FaultKind, Region};
 
 /// The region that was used last.

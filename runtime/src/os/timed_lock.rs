@@ -10,14 +10,14 @@ use super::sys;
 const NOBODY: u32 = 0;
 
 #[derive(Default)]
-pub struct Gate {
+pub struct TimedLock {
     holder: AtomicU32,
     holders_mask: AtomicU64,
 }
 
-pub struct Pass<'a>(&'a Gate);
+pub struct Held<'a>(&'a TimedLock);
 
-impl Gate {
+impl TimedLock {
     pub const fn new() -> Self {
         Self {
             holder: AtomicU32::new(NOBODY),
@@ -25,19 +25,19 @@ impl Gate {
         }
     }
 
-    /// Whether this thread has the pass, as when one hook's call of HSA arrives at another.
+    /// Whether this thread holds the lock, as when one hook's call of HSA arrives at another.
     pub fn is_mine(&self) -> bool {
         self.holder.load(SeqCst) == sys::thread_id()
     }
 
     /// The limit breaks any deadlock with a lock of the program or of a GPU library.
-    pub fn enter(&self, limit: Duration) -> Option<Pass<'_>> {
+    pub fn acquire(&self, limit: Duration) -> Option<Held<'_>> {
         let (start, me) = (Instant::now(), sys::thread_id());
         loop {
             let blocked = sys::BlockedSignals::from_outside();
             let Err(holder) = self.holder.compare_exchange(NOBODY, me, SeqCst, SeqCst) else {
                 self.holders_mask.store(blocked.keep(), SeqCst);
-                return Some(Pass(self));
+                return Some(Held(self));
             };
             drop(blocked);
             let left = (limit.checked_sub(start.elapsed())).filter(|_| holder != me)?;
@@ -45,22 +45,22 @@ impl Gate {
         }
     }
 
-    /// The pass that this thread has forgotten, to keep it from one call to the next.
-    pub fn resume(&self) -> Option<Pass<'_>> {
-        self.is_mine().then(|| Pass(self))
+    /// The lock, if this thread has kept it from one call to the next.
+    pub fn resume(&self) -> Option<Held<'_>> {
+        self.is_mine().then(|| Held(self))
     }
 
-    /// Frees the gate of a pass whose thread a fork has left behind.
-    pub fn open(&self) {
+    /// Frees a lock whose holder a fork has left behind.
+    pub fn release(&self) {
         self.holder.store(NOBODY, SeqCst);
         sys::wake(&self.holder);
     }
 }
 
-impl Drop for Pass<'_> {
+impl Drop for Held<'_> {
     fn drop(&mut self) {
         let _blocked = sys::BlockedSignals(self.0.holders_mask.load(SeqCst));
-        self.0.open();
+        self.0.release();
     }
 }
 
@@ -69,16 +69,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_held_gate_refuses_its_holder_at_once_and_others_after_the_limit() {
-        let gate = Gate::new();
-        let other_enters = || {
-            let enters = || gate.enter(Duration::from_millis(1)).is_some();
-            std::thread::scope(|scope| scope.spawn(enters).join().unwrap())
+    fn a_held_lock_refuses_its_holder_at_once_and_others_after_the_limit() {
+        let lock = TimedLock::new();
+        let other_acquires = || {
+            let acquires = || lock.acquire(Duration::from_millis(1)).is_some();
+            std::thread::scope(|scope| scope.spawn(acquires).join().unwrap())
         };
-        let pass = gate.enter(Duration::MAX);
-        assert!(gate.is_mine() && gate.enter(Duration::MAX).is_none());
-        assert!(!other_enters());
-        drop(pass);
-        assert!(other_enters());
+        let held = lock.acquire(Duration::MAX);
+        assert!(lock.is_mine() && lock.acquire(Duration::MAX).is_none());
+        assert!(!other_acquires());
+        drop(held);
+        assert!(other_acquires());
     }
 }

@@ -1,7 +1,7 @@
 //! The kinds of memory that a lane can reach, behind one trait, and the two that the interpreter owns: LDS and scratch.
 
-use crate::action::Stop;
-use crate::wave::{POISON, Row};
+use crate::row::{POISON, Row};
+use crate::stop::Stop;
 use crate::{FaultKind, PRIVATE_APERTURE, SHARED_APERTURE};
 
 pub trait Segment {

@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 use gpupgo_isa::{PRIVATE_APERTURE, SHARED_APERTURE};
 
 use crate::agent::{COMPUTE_UNITS, Gpu, WAVES_PER_COMPUTE_UNIT};
+use crate::os;
 use crate::packet::{INVALID, Packet, QueueError, Work};
 use crate::signal::{self, Signal};
 use crate::status::Error;
 use crate::system::System;
-use crate::{launch, os};
+use crate::system::launch;
 
 /// The last of the kinds of queue.
 pub const COOPERATIVE: u32 = 2;
