@@ -12,9 +12,8 @@ pub(crate) fn assert_build_is_current(directory: &Path) {
             assert_current(&path);
         }
     }
-    let mut unlisted = entries(&tools::root().join("cmake"));
-    unlisted.extend(["Cargo.toml", "Cargo.lock"].map(|name| tools::root().join(name)));
-    assert_not_newer(unlisted, &tools::target_dir().join("built"));
+    let unlisted = ["cmake", "Cargo.toml", "Cargo.lock"].map(|name| tools::root().join(name));
+    assert_not_newer(unlisted.into(), &tools::target_dir().join("built"));
 }
 
 /// Panics if one of the sources that cargo lists for `product` has changed since it was built.
@@ -46,6 +45,8 @@ fn prerequisites(rule: &str) -> Vec<PathBuf> {
 fn assert_not_newer(sources: Vec<PathBuf>, product: &Path) {
     let modified = |path: &Path| fs::metadata(path).and_then(|it| it.modified()).ok();
     for source in sources {
+        // A build script may watch a whole directory, as the shim's does.
+        assert_not_newer(entries(&source), product);
         assert!(
             modified(&source) <= modified(product),
             "the build is out of date: {} is newer than {}; run `make build`",
@@ -63,17 +64,20 @@ mod tests {
     use crate::Scratch;
 
     #[test]
-    #[should_panic = "new source.rs is newer than"]
+    #[should_panic = "a folder/new.cpp is newer than"]
     fn a_source_that_changed_after_the_build_is_named() {
         let scratch = Scratch::new("freshness");
+        let folder = scratch.path("a folder");
+        fs::create_dir(&folder).unwrap();
         let [old, new, product] =
-            [("old.rs", 30), ("new source.rs", 10), ("libx.so", 20)].map(|(name, age)| {
-                let file = fs::File::create(scratch.path(name)).unwrap();
-                let time = SystemTime::now() - Duration::from_secs(age);
-                file.set_modified(time).unwrap();
-                scratch.path(name).display().to_string().replace(' ', "\\ ")
-            });
-        scratch.write("libx.d", format!("{product}: {old} {new}\n"));
-        assert_current(&scratch.path("libx.so"));
+            ["old.rs", "a folder/new.cpp", "libx.so"].map(|name| scratch.write(name, ""));
+        for (path, age) in [(&old, 30), (&folder, 30), (&product, 20), (&new, 10)] {
+            let time = SystemTime::now() - Duration::from_secs(age);
+            fs::File::open(path).unwrap().set_modified(time).unwrap();
+        }
+        let [target, old, folder] =
+            [&product, &old, &folder].map(|it| it.display().to_string().replace(' ', "\\ "));
+        scratch.write("libx.d", format!("{target}: {old} {folder}\n"));
+        assert_current(&product);
     }
 }
