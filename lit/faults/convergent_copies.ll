@@ -1,4 +1,4 @@
-; Control height reduction copies a region with biased branches, but must not copy a vote.
+; Control height reduction copies a region with biased branches, and must not do that on a GPU.
 ; RUN: %opt %gfx942 -passes='require<profile-summary>,function(chr)' -force-chr %s | FileCheck %s
 ; RUN: %if llvm19 || llvm20 || llvm21 || llvm22 %{ \
 ; RUN:   opt -S %gfx942 -passes='require<profile-summary>,function(chr)' -force-chr %s | not FileCheck %s %}
@@ -24,9 +24,12 @@ done:
   ret void
 }
 
-; The same without the vote, to show that the pass would have run.
+; The same without the vote, which every version would copy.
+; RUN: opt -S %gfx942 -passes='require<profile-summary>,function(chr)' -force-chr %s | FileCheck %s --check-prefix=STOCK
+; STOCK-LABEL: @silent(
+; STOCK: nonchr
 ; CHECK-LABEL: @silent(
-; CHECK: nonchr
+; CHECK-NOT: nonchr
 define void @silent(ptr %out, i32 noundef %x) !prof !0 {
 entry:
   %a = icmp ugt i32 %x, 2

@@ -8,8 +8,10 @@
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassManager.h"
+#include "llvm/MC/TargetRegistry.h"
 #include "llvm/Pass.h"
 #include "llvm/ProfileData/InstrProf.h"
+#include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Triple.h"
 #include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
 #if __has_include("llvm/Plugins/PassPlugin.h")
@@ -22,6 +24,24 @@
 inline llvm::Triple tripleOf(const llvm::Module &M) { return llvm::Triple(M.getTargetTriple()); }
 
 inline bool isForGpu(const llvm::Module &M) { return tripleOf(M).isAMDGPU() || tripleOf(M).isNVPTX(); }
+
+// Up to 19 NVPTX marks its kernels only in metadata.
+inline bool isGpuKernel(const llvm::Function &F) {
+  return F.getCallingConv() == llvm::CallingConv::AMDGPU_KERNEL ||
+         F.getCallingConv() == llvm::CallingConv::PTX_Kernel;
+}
+
+// A code generator for the function's processor, or null. Up to 20 the triple is a string here too.
+inline std::unique_ptr<llvm::TargetMachine> machineFor(const llvm::Function &F, const llvm::TargetOptions &Options) {
+  std::string Error;
+  const auto &Triple = F.getParent()->getTargetTriple();
+  const llvm::Target *Found = llvm::TargetRegistry::lookupTarget(Triple, Error);
+  auto Text = [&](llvm::StringRef Name) { return F.getFnAttribute(Name).getValueAsString(); };
+  return std::unique_ptr<llvm::TargetMachine>(
+      Found ? Found->createTargetMachine(Triple, Text("target-cpu"), Text("target-features"), Options, std::nullopt,
+                                         std::nullopt, llvm::CodeGenOptLevel::Aggressive)
+            : nullptr);
+}
 
 // The terminator, if it is a `br` with a condition, which is then its first operand. From 23 on that
 // is a class of its own.

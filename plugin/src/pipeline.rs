@@ -43,6 +43,7 @@ pub enum Pass {
     BeforeGenerate,
     BeforeUse,
     Use,
+    Occupancy,
     AfterLink,
 }
 
@@ -54,6 +55,7 @@ impl Pass {
             b"gpupgo-launches" => Some(Self::Launches),
             b"gpupgo-promote" => Some(Self::Promote),
             b"gpupgo-define" => Some(Self::Define),
+            b"gpupgo-occupancy" => Some(Self::Occupancy),
             b"gpupgo" => Some(Self::All),
             _ => None,
         }
@@ -139,10 +141,11 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
             let reweighed = profile_use::run(module, target.as_deref())?;
             return Ok(changed_if(block_sizes::fold(module) || reweighed));
         }
-        Pass::AfterLink => {
-            return Ok(changed_if(
-                target.is_some() && profile_use::steer::switches(module),
-            ));
+        Pass::Occupancy | Pass::AfterLink => {
+            return Ok(changed_if(target.is_some_and(|target| {
+                let steered = pass == Pass::AfterLink && profile_use::steer::switches(module);
+                profile_use::occupancy::run(module, &*target) || steered
+            })));
         }
         Pass::LowerEarly if branches::are_requested(module, options) => Pass::Lower,
         Pass::LowerEarly => return Ok(Outcome::Unchanged),

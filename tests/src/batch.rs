@@ -82,7 +82,7 @@ impl Batch {
     /// the CPU does, on the training's input and on another.
     pub fn verify_use(&self, mode: &str, flags: &[&str]) {
         let scratch = self.scratch("generated-use");
-        let (cpu, recipe) = self.prepare(scratch.dir());
+        let (cpu, recipe) = self.prepare(scratch.dir(), "#define WITH_VALUES\n");
         let on_cpu = Invocation::new(cpu).current_dir(scratch.dir());
         let trained = Trained::new(scratch, &recipe.flags(flags), mode);
         trained.runs[0].assert_prints_as(&on_cpu.clone().env(OTHER_INPUT, "1").succeed());
@@ -97,9 +97,10 @@ impl Batch {
     }
 
     /// The CPU's build, and the recipe of a plain one for the GPU.
-    fn prepare(&self, dir: &Path) -> (PathBuf, Build) {
+    fn prepare(&self, dir: &Path, preamble: &str) -> (PathBuf, Build) {
         let source = dir.join("subjects.hip");
-        fs::write(&source, generator::program(self.seeds.clone())).expect("writable directory");
+        let text = preamble.to_owned() + &generator::program(self.seeds.clone());
+        fs::write(&source, text).expect("writable directory");
         let cpu = dir.join("cpu");
         build_for_cpu(&source, &cpu);
 
@@ -109,7 +110,7 @@ impl Batch {
     }
 
     pub fn build(&self, dir: &Path) -> Builds<PathBuf, Program> {
-        let (cpu, recipe) = self.prepare(dir);
+        let (cpu, recipe) = self.prepare(dir, "");
         let stock = recipe.clone().stock(Mode::Generate);
         let stock = stock.link(&dir.join("stock"));
         let mut ours = Vec::new();

@@ -25,11 +25,19 @@ void gpupgo_warning(Module *M, const char *Profile, const char *Message) {
   M->getContext().diagnose(DiagnosticInfoPGOProfile(Profile, Message, DS_Warning));
 }
 
-void gpupgo_remark(Instruction *I, const char *Name, const char *Message) {
-  I->getContext().diagnose(OptimizationRemark("gpupgo", Name, I) << Message);
+void gpupgo_remark(Value *At, const char *Name, const char *Message) {
+  auto Remark = isa<Function>(At) ? OptimizationRemark("gpupgo", Name, cast<Function>(At))
+                                  : OptimizationRemark("gpupgo", Name, cast<Instruction>(At));
+  At->getContext().diagnose(Remark << Message);
 }
 
 bool gpupgo_has_profile(Function *F) { return F->hasProfileData(); }
+
+bool gpupgo_has_run(Function *F) {
+  MDNode *Count = F->getMetadata(LLVMContext::MD_prof);
+  auto *Entries = Count ? mdconst::dyn_extract<ConstantInt>(Count->getOperand(1)) : nullptr;
+  return Entries && !Entries->isZero();
+}
 
 bool gpupgo_has_stale_profile(Function *F) {
   MDNode *Notes = F->getMetadata(LLVMContext::MD_annotation);

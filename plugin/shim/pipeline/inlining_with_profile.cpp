@@ -113,8 +113,8 @@ struct HotCalls {
       F.getContext().diagnose(OptimizationRemark("gpupgo", "HotCall", Call)
                               << "this call of " << Callee.getName() << " ran " << std::to_string(Count)
                               << " times, so it is inlined");
-      // A second copy of so large a body would double the registers.
-      if (Loop *Around = Loops.getLoopFor(Block))
+      // AMDGPU's packed arithmetic would tempt the vectoriser to double so large a body's registers.
+      if (Loop *Around = Loops.getLoopFor(Block); Around && tripleOf(*F.getParent()).isAMDGPU())
         addStringMetadataToLoop(Around, "llvm.loop.isvectorized", 1);
     }
     return Chosen;

@@ -161,6 +161,9 @@ void registerPasses(PassBuilder &PB) {
         }
         PM.addPass(Promotion(true, std::move(Preparation)));
         PM.addPass(std::move(Last));
+        // Otherwise the linker has the last word on the code.
+        if (Level != OptimizationLevel::O0 && needsAttributor(Phase...))
+          PM.addPass(GpuPgoPass("gpupgo-occupancy"));
       });
   // Where the linker generates the code, its optimiser has folded our tests back into their switches.
   PB.registerFullLinkTimeOptimizationLastEPCallback(

@@ -11,14 +11,26 @@ namespace {
 // Belongs between the inliner and the vectorisers.
 struct GpuPgoHotCodePass : llvm::detail::GpuPgoPassBase<GpuPgoHotCodePass> {
   FunctionPassManager Simplify;
+  bool IsBeforeLink;
 
-  GpuPgoHotCodePass(PassBuilder &PB, OptimizationLevel Level)
-      : Simplify(PB.buildFunctionSimplificationPipeline(Level, ThinOrFullLTOPhase::None)) {}
+  GpuPgoHotCodePass(PassBuilder &PB, OptimizationLevel Level, bool IsBeforeLink)
+      : Simplify(PB.buildFunctionSimplificationPipeline(Level, ThinOrFullLTOPhase::None)),
+        IsBeforeLink(IsBeforeLink) {}
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &AM) {
     if (!isForGpu(M) || !M.getProfileSummary(false))
       return PreservedAnalyses::all();
-    return inlineHotCalls(M, AM, Simplify) ? PreservedAnalyses::none() : PreservedAnalyses::all();
+    bool Changed = inlineHotCalls(M, AM, Simplify);
+    auto &Analyses = AM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
+    // Only AMDGPU's linker loads the plugin, which has yet to try the copies out.
+    bool MayCopy = !IsBeforeLink || tripleOf(M).isAMDGPU();
+    for (Function &F : M)
+      if (MayCopy && specialise(F, Analyses)) {
+        Changed = true;
+        Analyses.invalidate(F, PreservedAnalyses::none());
+        Simplify.run(F, Analyses);
+      }
+    return Changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
   }
 
   // A printed pipeline is parsed again, and this pass has no name there.
@@ -31,10 +43,15 @@ void addProfileUse(PassBuilder &PB) {
   if (auto *Callbacks = PB.getPassInstrumentationCallbacks()) {
     addValueSites(*Callbacks);
     hideCountsFromInliner(*Callbacks);
+    // It moves work back into loops that the training seldom ran, where other input would repeat it.
+    Callbacks->registerShouldRunOptionalPassCallback([](StringRef Pass, IRUnit IR) {
+      const auto *F = unitAs<Function>(IR);
+      return !F || Pass != "LoopSinkPass" || !isForGpu(*F->getParent());
+    });
   }
-  auto AddHotCode = [&PB](ModulePassManager &PM, OptimizationLevel Level, auto...) {
+  auto AddHotCode = [&PB](ModulePassManager &PM, OptimizationLevel Level, auto... Phase) {
     if (Level != OptimizationLevel::O0)
-      PM.addPass(GpuPgoHotCodePass(PB, Level));
+      PM.addPass(GpuPgoHotCodePass(PB, Level, !needsAttributor(Phase...)));
   };
   PB.registerOptimizerEarlyEPCallback(AddHotCode);
   PB.registerFullLinkTimeOptimizationLastEPCallback(AddHotCode);

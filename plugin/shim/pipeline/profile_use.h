@@ -8,3 +8,9 @@
 void addProfileUse(llvm::PassBuilder &PB);
 
 void addValueSites(llvm::PassInstrumentationCallbacks &Callbacks);
+
+// Says whether the function is a kernel that got a copy for its usual arguments.
+bool specialise(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
+
+// Keeps or drops such a copy for good.
+extern "C" void gpupgo_settle_copy(llvm::Function *Kernel, bool Keeps);

@@ -29,8 +29,9 @@ pub use globals::{GlobalExt, ModuleExt};
 pub use loops::{LoopRef, Loops};
 pub use operations::{Frame, InstructionExt, comparison};
 pub use profiles::{
-    Contents, contents_of, count_known, has_profile, has_stale_profile, has_summary,
-    ignore_value_sites, profile_name, raw_version, remark, set_weights, warn_of_profile,
+    Assembly, Contents, contents_of, count_known, has_profile, has_run, has_stale_profile,
+    has_summary, ignore_value_sites, profile_name, raw_version, remark, remark_on_function,
+    set_weights, settle_copy, trial_assembly, warn_of_profile,
 };
 pub use values::{constant_bytes, constant_elements, constant_u64, has_opcode, has_uses};
 

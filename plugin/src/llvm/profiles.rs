@@ -32,9 +32,21 @@ pub fn remark(at: InstructionValue, name: &'static CStr, message: &str) {
     unsafe { shim::gpupgo_remark(at.as_value_ref(), name.as_ptr(), message.as_ptr()) }
 }
 
+pub fn remark_on_function(function: FunctionValue, name: &'static CStr, message: &str) {
+    let message = c_string(message);
+    // SAFETY: the function is live, and these are C strings.
+    unsafe { shim::gpupgo_remark(function.as_value_ref(), name.as_ptr(), message.as_ptr()) }
+}
+
 pub fn has_profile(function: FunctionValue) -> bool {
     // SAFETY: the function is live.
     unsafe { shim::gpupgo_has_profile(function.as_value_ref()) }
+}
+
+/// Whether it was entered in the training.
+pub fn has_run(function: FunctionValue) -> bool {
+    // SAFETY: the function is live.
+    unsafe { shim::gpupgo_has_run(function.as_value_ref()) }
 }
 
 /// Whether the profile has the function with another control flow.
@@ -140,6 +152,62 @@ impl Call<'_> {
         let node = context.metadata_node(&fields);
         (self.0.set_metadata(node, context.get_kind_id("prof"))).expect("the targets are a node");
     }
+}
+
+/// What the back end makes of some kernels.
+pub struct Assembly {
+    /// Its `.loc` directives name blocks, not lines of the source.
+    pub text: String,
+    /// How often each of those ran in the training.
+    pub runs: Vec<f64>,
+}
+
+/// Keeps or drops a kernel's specialised copy for good.
+pub fn settle_copy(kernel: FunctionValue, keeps: bool) {
+    assert!(kernel.count_basic_blocks() > 0);
+    // SAFETY: the function has a body.
+    unsafe { shim::gpupgo_settle_copy(kernel.as_value_ref(), keeps) }
+}
+
+/// Compiles the kernels with all that they call, and leaves the module as it is.
+pub fn trial_assembly(
+    module: &Module,
+    kernels: &[FunctionValue],
+    keeps_copies: bool,
+) -> Option<Assembly> {
+    unsafe extern "C" fn take(
+        into: *mut c_void,
+        text: *const u8,
+        length: usize,
+        runs: *const f64,
+        count: usize,
+    ) {
+        // SAFETY: the shim passes the variable below, and two arrays with their lengths.
+        unsafe {
+            *into.cast() = Some(Assembly {
+                text: String::from_utf8_lossy(std::slice::from_raw_parts(text, length)).into(),
+                runs: std::slice::from_raw_parts(runs, count).to_vec(),
+            });
+        }
+    }
+    kernels.first()?;
+    let (raw, mut assembly) = (
+        Vec::from_iter(kernels.iter().map(AsValueRef::as_value_ref)),
+        None::<Assembly>,
+    );
+    let into = (&raw mut assembly).cast();
+    // SAFETY: the functions are the module's, there is at least one, and the variable outlives the call.
+    unsafe {
+        shim::gpupgo_trial_assembly(
+            module.as_mut_ptr(),
+            raw.as_ptr(),
+            raw.len(),
+            keeps_copies,
+            take,
+            into,
+        )
+    };
+    assembly
 }
 
 /// With no weights, removes those that it has.

@@ -104,8 +104,10 @@ unsafe extern "C" {
 
     pub safe fn gpupgo_raw_version() -> u64;
     pub fn gpupgo_warning(module: Module, profile: *const c_char, message: *const c_char);
+    /// At an instruction or a function.
     pub fn gpupgo_remark(at: Value, name: *const c_char, message: *const c_char);
     pub fn gpupgo_has_profile(function: Value) -> bool;
+    pub fn gpupgo_has_run(function: Value) -> bool;
     pub fn gpupgo_has_stale_profile(function: Value) -> bool;
     pub fn gpupgo_has_summary(module: Module) -> bool;
     /// How many of the functions the indexed profile has under the front end's names.
@@ -119,6 +121,18 @@ unsafe extern "C" {
     ) -> bool;
     /// Sets one of LLVM's options for this process, unless the user has.
     pub fn gpupgo_default_option(name: *const c_char, is_on: bool);
+    /// Compiles a copy of the kernels. If that works, calls `take` with `into`, the assembly, and how
+    /// often each line of its `.loc` directives ran, each with its length.
+    pub fn gpupgo_trial_assembly(
+        module: Module,
+        kernels: *const Value,
+        count: usize,
+        keeps_copies: bool,
+        take: unsafe extern "C" fn(*mut c_void, *const u8, usize, *const f64, usize),
+        into: *mut c_void,
+    );
+    /// Keeps or drops a kernel's specialised copy, if it has one.
+    pub fn gpupgo_settle_copy(kernel: Value, keeps: bool);
     /// Fails unless it has just so many.
     pub fn gpupgo_get_weights(terminator: Value, weights: *mut u32, count: usize) -> bool;
     pub fn gpupgo_set_weights(instruction: Value, weights: *const u32, count: usize);

@@ -1,7 +1,7 @@
 //! What differs between GPUs.
 
 mod amdgpu;
-mod nvptx;
+pub mod nvptx;
 
 use gpupgo_format::blocks::Space;
 use gpupgo_plan::processor::Processor;

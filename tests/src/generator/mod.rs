@@ -67,7 +67,8 @@ pub fn program(seeds: Range<u64>) -> String {
             write_subject(seed, &mut random, &mut text)
         };
         launches += &format!(
-            "  launch<{entry}>({seed}, dim3({grid}), dim3({block}), {argument}, {idle});\n"
+            "  launch<{entry}, {}>({seed}, dim3({grid}), dim3({block}), {argument}, {idle});\n",
+            seed % 2
         );
     }
     format!("{text}\nint main() {{\n{launches}}}\n")

@@ -6,6 +6,8 @@
 
 mod aliases;
 mod exits;
+mod launches;
+pub mod occupancy;
 mod stale;
 pub mod steer;
 mod targets;
@@ -23,6 +25,7 @@ use inkwell::module::Module;
 use crate::error::Error;
 use crate::llvm::{
     Contents, FunctionExt, contents_of, has_profile, has_summary, ignore_value_sites, profile_name,
+    read_annotations,
 };
 use crate::target::{self, Target};
 
@@ -79,6 +82,7 @@ pub fn contents(module: &Module, target: &dyn Target) -> Option<Rc<Contents>> {
 /// Belongs just before the pass that reads a profile.
 pub fn prepare(module: &Module, target: Option<&dyn Target>) {
     if let Some(contents) = target.and_then(|it| contents(module, it)) {
+        read_annotations(module);
         aliases::assume(module, &contents.names);
         // From LLVM 23 on it takes the plugin to make them, and stored profiles may have none.
         if !contents.has_value_sites {
@@ -93,7 +97,12 @@ pub fn run(module: &Module, target: Option<&dyn Target>) -> Result<bool, Error> 
     let Some(profile) = unread_profile(module, target) else {
         return Ok(false);
     };
-    let weighed = target.map_or(Ok(()), |it| weigh_by_waves(module, it, &profile));
+    let weighed = target.map_or(Ok(()), |target| {
+        let data = read(&waves::path_beside(&profile))?;
+        weigh_by_waves(module, target, &data);
+        launches::note(module, target, &data);
+        Ok(())
+    });
     let known = target.map(|_| targets::known(module));
     aliases::drop_all(module);
     known.inspect(|known| targets::rename(module, known));
@@ -104,8 +113,7 @@ pub fn run(module: &Module, target: Option<&dyn Target>) -> Result<bool, Error> 
     weighed.map(|()| true)
 }
 
-fn weigh_by_waves(module: &Module, target: &dyn Target, profile: &Path) -> Result<(), Error> {
-    let data = read(&waves::path_beside(profile))?;
+fn weigh_by_waves(module: &Module, target: &dyn Target, data: &Waves) {
     let mut by_name = HashMap::<_, BTreeMap<_, Vec<_>>>::new();
     for (function, counts) in data.functions() {
         if function.placement == Placement::Ir && function.wave_size == target.wave_size() {
@@ -120,7 +128,6 @@ fn weigh_by_waves(module: &Module, target: &dyn Target, profile: &Path) -> Resul
             function.set_string_attribute(BY_WAVES, "");
         }
     }
-    Ok(())
 }
 
 fn read(path: &Path) -> Result<Waves, Error> {

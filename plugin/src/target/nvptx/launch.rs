@@ -3,15 +3,13 @@
 //! `ptxas` does that only for a kernel with launch bounds. Any other could be launched with as many
 //! threads as the registers of its plain build allow.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-
 use gpupgo_plan::occupancy::RegisterFile;
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 use log::debug;
 
-use super::{SYSTEM_CALLS, WARP_SIZE, plain_build};
+use super::plain_build::Jobs;
+use super::{SYSTEM_CALLS, WARP_SIZE};
 use crate::llvm::{Call, Callee, FunctionExt, annotate};
 use crate::target::Kernel;
 
@@ -51,18 +49,13 @@ pub fn keep_launchable(module: &Module, kernels: &[Kernel], threads: Option<u32>
         .iter()
         .filter(|it| threads.is_none() && it.live_words >= LIGHT);
     let names = Vec::from_iter(heavy.map(|it| it.function.name()));
-    let processor = kernels
-        .first()
-        .and_then(|it| it.function.string_attribute("target-cpu"));
-    let measured = processor
-        .filter(|_| !names.is_empty())
-        .and_then(|processor| {
-            let source = OsStr::from_bytes(module.get_source_file_name().to_bytes());
-            let asked = plain_build::registers(source, &processor, &names);
-            asked
-                .inspect_err(|why| debug!("the plain build's registers are unknown: {why}"))
-                .ok()
-        });
+    let first = kernels.first().filter(|_| !names.is_empty());
+    let measured = first.and_then(|first| {
+        let asked = Jobs::of(module, first.function).and_then(|it| it.plain_registers(&names));
+        asked
+            .inspect_err(|why| debug!("the plain build's registers are unknown: {why}"))
+            .ok()
+    });
     for &Kernel {
         function,
         live_words,
@@ -88,16 +81,31 @@ pub fn keep_launchable(module: &Module, kernels: &[Kernel], threads: Option<u32>
 }
 
 pub fn needs_bound(kernel: FunctionValue, is_ours: impl Fn(FunctionValue) -> bool) -> bool {
+    let mut bounds = [MAX_THREADS, EXACT_THREADS, MAX_REGISTERS].into_iter();
+    bounds.all(|name| number(kernel, name).is_none()) && !calls_relocatable(kernel, is_ours)
+}
+
+/// Whether the user has left the kernel's registers to `ptxas`.
+pub fn may_be_capped(kernel: FunctionValue) -> bool {
+    let mut bounds = [MIN_BLOCKS, MAX_REGISTERS].into_iter();
+    bounds.all(|name| number(kernel, name).is_none()) && !calls_relocatable(kernel, |_| false)
+}
+
+/// Up to LLVM 20 the kernel's handle is invalid afterwards.
+pub fn cap_registers(kernel: FunctionValue, registers: u32) {
+    kernel.set_string_attribute(MAX_REGISTERS, &registers.to_string());
+    annotate(kernel, c"maxnreg", registers);
+}
+
+/// Such callees are compiled with no regard to a bound, and one above it is an error.
+fn calls_relocatable(kernel: FunctionValue, is_ours: impl Fn(FunctionValue) -> bool) -> bool {
     let calls_out = |call: &Call| match call.callee() {
         Callee::Function(callee) if is_ours(callee) || callee.is_intrinsic() => false,
         Callee::Function(callee) => callee.has_body() || !SYSTEM_CALLS.contains(&&*callee.name()),
         Callee::Assembly(_) => false,
         Callee::Unknown => true,
     };
-    let mut bounds = [MAX_THREADS, EXACT_THREADS, MAX_REGISTERS].into_iter();
-    // Relocatable callees are compiled with no regard to the bound, and one above it is an error.
-    bounds.all(|name| number(kernel, name).is_none())
-        && !(is_relocatable() && kernel.calls().iter().any(calls_out))
+    is_relocatable() && kernel.calls().iter().any(calls_out)
 }
 
 /// These have the meanings of the same fields in the plan's `Limits`.

@@ -4,8 +4,8 @@
 //! collective operation, through [`members`]. Threads that arrive apart then count apart, which is
 //! as exact.
 
-mod launch;
-mod plain_build;
+pub mod launch;
+pub mod plain_build;
 
 use gpupgo_format::blocks::Space;
 use gpupgo_plan::processor::Processor;

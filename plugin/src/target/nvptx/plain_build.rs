@@ -7,14 +7,19 @@ use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::{CommandExt, parent_id};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs, io};
 
-/// Beginnings of the front end's flags that make it count, or write a file of the real compile's.
-const LEFT_OUT: [&str; 5] = [
-    "-fprofile-instrument=",
-    "-fprofile-instrument-path=",
+use inkwell::module::Module;
+use inkwell::values::FunctionValue;
+use tempfile::TempDir;
+
+use crate::llvm::FunctionExt;
+
+/// Beginnings of the front end's flags that make it count or use a profile, or write a file of the real compile's.
+const LEFT_OUT: [&str; 4] = [
+    "-fprofile-instrument",
     "-fcoverage-m",
     "-Rpass-missed=gpupgo",
     "-ftime-trace",
@@ -30,50 +35,105 @@ const LEFT_OUT_WITH_VALUE: [&str; 4] = [
 
 type Job = Vec<OsString>;
 
-/// By kernel.
-pub fn registers(
-    source: &OsStr,
-    processor: &str,
-    kernels: &[String],
-) -> io::Result<HashMap<String, u32>> {
-    let missing = |what: &str| io::Error::other(format!("the driver has no job for {what}"));
-    if !Path::new(source).is_file() {
-        return Err(io::Error::other("the source cannot be read twice"));
+/// What `ptxas` says of a kernel.
+pub struct Resources {
+    pub registers: u32,
+    pub shared_bytes: u32,
+    /// Whether it, or a function that it calls, does.
+    pub spills: bool,
+}
+
+/// The two jobs that make this module's cubin.
+pub struct Jobs {
+    compile: Job,
+    assemble: Job,
+    scratch: TempDir,
+}
+
+fn missing(what: &str) -> io::Error {
+    io::Error::other(format!("the driver has no job for {what}"))
+}
+
+impl Jobs {
+    pub fn of(module: &Module, kernel: FunctionValue) -> io::Result<Self> {
+        let source = OsStr::from_bytes(module.get_source_file_name().to_bytes());
+        let processor = kernel.string_attribute("target-cpu").unwrap_or_default();
+        if !Path::new(source).is_file() {
+            return Err(io::Error::other("the source cannot be read twice"));
+        }
+        let scratch = tempfile::tempdir()?;
+        let jobs = jobs(scratch.path())?;
+        let is_for = |job: &Job, flag: &str| job.windows(2).any(|it| it == [flag, &processor]);
+        let compiles =
+            |job: &&Job| is_for(job, "-target-cpu") && job.last().is_some_and(|it| it == source);
+        let compile = jobs
+            .iter()
+            .find(compiles)
+            .ok_or_else(|| missing("this file"))?;
+        let assemble = jobs.iter().find(|job| is_for(job, "--gpu-name"));
+        Ok(Self {
+            compile: compile.clone(),
+            assemble: assemble.ok_or_else(|| missing("ptxas"))?.clone(),
+            scratch,
+        })
     }
-    let scratch = tempfile::tempdir()?;
-    let jobs = jobs(scratch.path())?;
-    let is_for = |job: &Job, flag: &str| job.windows(2).any(|it| it == [flag, processor]);
-    let compiles =
-        |job: &&Job| is_for(job, "-target-cpu") && job.last().is_some_and(|it| it == source);
-    let compile = jobs
-        .iter()
-        .find(compiles)
-        .ok_or_else(|| missing("this file"))?;
-    let assemble = jobs.iter().find(|job| is_for(job, "--gpu-name"));
-    let assemble = assemble.ok_or_else(|| missing("ptxas"))?;
 
-    let (ptx, cubin) = (
-        scratch.path().join("plain.s"),
-        scratch.path().join("plain.o"),
-    );
-    let mut front_end = Command::new(&compile[0]);
-    said_by(
-        front_end
-            .args(plain_flags(&compile[1..]))
-            .arg("-o")
-            .arg(&ptx),
-    )?;
+    /// By kernel.
+    pub fn plain_registers(&self, kernels: &[String]) -> io::Result<HashMap<String, u32>> {
+        let mut front_end = Command::new(&self.compile[0]);
+        said_by(
+            front_end
+                .args(plain_flags(&self.compile[1..]))
+                .arg("-o")
+                .arg(self.ptx()),
+        )?;
+        let used = self.assemble(kernels, &[])?.into_iter();
+        Ok(used
+            .map(|(kernel, used)| (kernel, used.registers))
+            .collect())
+    }
 
-    // Clang gives the output's name and then the input, and after those the user's flags.
-    let output = assemble.iter().position(|it| it == "--output-file");
-    let output = output.ok_or_else(|| missing("ptxas"))?;
-    let mut ptxas = Command::new(&assemble[0]);
-    ptxas.args(&assemble[1..=output]).args([cubin, ptx]);
-    ptxas.args(assemble.iter().skip(output + 3)).arg("-v");
-    ptxas.args(kernels.iter().flat_map(|kernel| ["-e", kernel]));
-    Ok(used_registers(&String::from_utf8_lossy(&said_by(
-        &mut ptxas,
-    )?)))
+    /// Also returns the cubin, which has a table of lines.
+    pub fn assemble_with_lines(
+        &self,
+        ptx: &str,
+        kernels: &[String],
+    ) -> io::Result<(HashMap<String, Resources>, Vec<u8>)> {
+        fs::write(self.ptx(), ptx)?;
+        Ok((
+            self.assemble(kernels, &["-lineinfo"])?,
+            fs::read(self.cubin())?,
+        ))
+    }
+
+    fn ptx(&self) -> PathBuf {
+        self.scratch.path().join("kernels.s")
+    }
+
+    fn cubin(&self) -> PathBuf {
+        self.scratch.path().join("kernels.o")
+    }
+
+    fn assemble(
+        &self,
+        kernels: &[String],
+        flags: &[&str],
+    ) -> io::Result<HashMap<String, Resources>> {
+        // Clang gives the output's name and then the input, and after those the user's flags.
+        let job = &self.assemble;
+        let output = job.iter().position(|it| it == "--output-file");
+        let output = output.ok_or_else(|| missing("ptxas"))?;
+        let mut ptxas = Command::new(&job[0]);
+        ptxas
+            .args(&job[1..=output])
+            .args([self.cubin(), self.ptx()]);
+        ptxas
+            .args(job.iter().skip(output + 3))
+            .arg("-v")
+            .args(flags);
+        ptxas.args(kernels.iter().flat_map(|kernel| ["-e", kernel]));
+        Ok(resources(&String::from_utf8_lossy(&said_by(&mut ptxas)?)))
+    }
 }
 
 /// What the driver that this compile belongs to would run to make an object file.
@@ -95,7 +155,7 @@ fn jobs(scratch: &Path) -> io::Result<Vec<Job>> {
     driver.arg0(words.next().unwrap_or_default()).arg("-###");
     let is_kept = |word: &&OsStr| {
         let word = word.to_string_lossy();
-        !word.trim_start_matches('-').starts_with("save-temps")
+        !word.trim_start_matches('-').starts_with("save-temps") && word != "-emit-llvm"
     };
     let words = Vec::from_iter(words.filter(is_kept));
     let to_object = |&word| if word == "-S" { "-c".as_ref() } else { word };
@@ -142,11 +202,19 @@ fn said_by(command: &mut Command) -> io::Result<Vec<u8>> {
     }
 }
 
-fn used_registers(log: &str) -> HashMap<String, u32> {
+fn resources(log: &str) -> HashMap<String, Resources> {
     let entry = |text: &str| {
         let (name, rest) = text.split_once('\'')?;
-        let (count, _) = rest.split_once("Used ")?.1.split_once(" registers")?;
-        Some((name.to_owned(), count.parse().ok()?))
+        let numbers = |unit| {
+            let places = rest.match_indices(unit);
+            places.filter_map(|(end, _)| rest[..end].rsplit(' ').next()?.parse::<u32>().ok())
+        };
+        let used = Resources {
+            registers: numbers(" registers").next()?,
+            shared_bytes: numbers(" bytes smem").next().unwrap_or(0),
+            spills: numbers(" bytes spill").any(|bytes| bytes > 0),
+        };
+        Some((name.to_owned(), used))
     };
     log.split("entry function '")
         .skip(1)

@@ -1,0 +1,137 @@
+// Compiles a copy of some kernels, to see what the back end makes of them.
+
+#include "../pipeline/profile_use.h"
+#include "../versions.h"
+
+#include "llvm/Analysis/BlockFrequencyInfo.h"
+#include "llvm/Analysis/BranchProbabilityInfo.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/DIBuilder.h"
+#include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/DiagnosticHandler.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+
+using namespace llvm;
+
+namespace {
+
+// The real compile will say whatever there is to say.
+struct Silence : DiagnosticHandler {
+  bool &Failed;
+
+  explicit Silence(bool &Failed) : Failed(Failed) {}
+
+  bool handleDiagnostics(const DiagnosticInfo &Said) override {
+    Failed |= Said.getSeverity() == DS_Error;
+    return true;
+  }
+};
+
+// How often each block runs. A callee's entry count would include the calls that were inlined.
+struct BlockRuns {
+  FunctionAnalysisManager &Analyses;
+  DenseMap<Function *, double> Entries = {};
+
+  double ofEntry(Function &F) {
+    if (auto [Known, IsNew] = Entries.try_emplace(&F, 0.0); !IsNew)
+      return Known->second;
+    double Sum = 0;
+    if (isGpuKernel(F) || F.hasAddressTaken())
+      Sum = Analyses.getResult<BlockFrequencyAnalysis>(F).getBlockProfileCount(&F.getEntryBlock()).value_or(0);
+    else
+      for (User *Caller : F.users())
+        if (auto *Call = dyn_cast<CallBase>(Caller))
+          Sum += of(*Call->getParent());
+    return Entries[&F] = Sum;
+  }
+
+  double of(BasicBlock &Block) {
+    double Calls = ofEntry(*Block.getParent());
+    auto &Frequencies = Analyses.getResult<BlockFrequencyAnalysis>(*Block.getParent());
+    return Calls * Frequencies.getBlockFreq(&Block).getFrequency() / Frequencies.getEntryFreq().getFrequency();
+  }
+};
+
+std::unique_ptr<Module> copyFor(Module &M, ArrayRef<Function *> Kernels) {
+  SmallVector<Function *> Work(Kernels);
+  for (Function &F : M)
+    if (!isGpuKernel(F) && F.hasAddressTaken())
+      Work.push_back(&F);
+  SmallPtrSet<const GlobalValue *, 32> Needed;
+  while (!Work.empty())
+    if (Function *F = Work.pop_back_val(); Needed.insert(F).second)
+      for (Instruction &I : instructions(*F))
+        if (auto *Call = dyn_cast<CallBase>(&I); Call && Call->getCalledFunction())
+          Work.push_back(Call->getCalledFunction());
+  ValueToValueMapTy Copies;
+  return CloneModule(M, Copies, [&](const GlobalValue *It) { return !isa<Function>(It) || Needed.contains(It); });
+}
+
+// Puts each block on a line of its own, and returns how often each line runs.
+std::vector<double> numberBlocks(Module &M) {
+  StripDebugInfo(M);
+  if (!M.getModuleFlag("Debug Info Version"))
+    M.addModuleFlag(Module::Warning, "Debug Info Version", DEBUG_METADATA_VERSION);
+  FunctionAnalysisManager Analyses;
+  PassBuilder().registerFunctionAnalyses(Analyses);
+  BlockRuns Runs{Analyses};
+  DIBuilder Debug(M);
+  DIFile *File = Debug.createFile("blocks", "");
+  Debug.createCompileUnit(dwarf::DW_LANG_C, File, "", true, "", 0, "", DICompileUnit::DebugDirectivesOnly);
+  DISubroutineType *Type = Debug.createSubroutineType(Debug.getOrCreateTypeArray({}));
+  std::vector<double> OfLine(1);
+  for (Function &F : M) {
+    if (F.isDeclaration())
+      continue;
+    unsigned First = OfLine.size();
+    F.setSubprogram(Debug.createFunction(File, F.getName(), "", File, First, Type, First, DINode::FlagZero,
+                                         DISubprogram::SPFlagDefinition | DISubprogram::SPFlagOptimized));
+    for (BasicBlock &Block : F) {
+      for (Instruction &I : Block)
+        I.setDebugLoc(DILocation::get(M.getContext(), OfLine.size(), 0, F.getSubprogram()));
+      OfLine.push_back(Runs.of(Block));
+    }
+  }
+  Debug.finalize();
+  return OfLine;
+}
+
+} // namespace
+
+extern "C" void gpupgo_trial_assembly(Module *M, Function **Kernels, size_t Count, bool KeepsCopies,
+                                      void (*Take)(void *, const char *, size_t, const double *, size_t),
+                                      void *Into) {
+  TargetOptions Options;
+  Options.MCOptions.AsmVerbose = true;
+  auto Machine = machineFor(*Kernels[0], Options);
+  if (!Machine || !Machine->isCompatibleDataLayout(M->getDataLayout()))
+    return;
+  auto Copy = copyFor(*M, {Kernels, Count});
+  for (Function *Kernel : ArrayRef(Kernels, Count))
+    gpupgo_settle_copy(Copy->getFunction(Kernel->getName()), KeepsCopies);
+  std::vector<double> Runs = numberBlocks(*Copy);
+  SmallString<0> Text;
+  raw_svector_ostream Stream(Text);
+  bool Failed = false;
+  LLVMContext &Context = M->getContext();
+  auto Usual = Context.getDiagnosticHandler();
+  Context.setDiagnosticHandler(std::make_unique<Silence>(Failed));
+  {
+    legacy::PassManager Passes;
+    Passes.add(new TargetLibraryInfoWrapperPass(tripleOf(*M)));
+    Passes.add(createTargetTransformInfoWrapperPass(Machine->getTargetIRAnalysis()));
+    if (Machine->addPassesToEmitFile(Passes, Stream, nullptr, CodeGenFileType::AssemblyFile))
+      Failed = true;
+    else
+      Passes.run(*Copy);
+  }
+  Context.setDiagnosticHandler(std::move(Usual));
+  if (!Failed)
+    Take(Into, Text.data(), Text.size(), Runs.data(), Runs.size());
+}
