@@ -2,7 +2,7 @@
 
 use inkwell::module::Module;
 use inkwell::types::FunctionType;
-use inkwell::values::{AnyValue, FunctionValue, IntValue, PointerValue};
+use inkwell::values::{AnyValue, BasicValueEnum, FunctionValue, IntValue, PointerValue};
 use inkwell::{AddressSpace, AtomicRMWBinOp};
 
 use crate::error::Error;
@@ -16,6 +16,12 @@ pub const FLUSH: &str = "__gpupgo_flush";
 
 /// The attribute of [`let_carry`].
 pub const CARRIED: &str = "gpupgo-carried";
+
+/// The attribute of [`add_alone`].
+pub const ALONE: &str = "gpupgo-alone";
+
+/// 2^32 over the golden ratio, which spreads consecutive keys evenly.
+pub const FIBONACCI: u64 = 0x9e37_79b9;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Helper {
@@ -95,6 +101,10 @@ impl Helper {
         }
         Ok(function)
     }
+}
+
+pub fn parameter(helper: FunctionValue, index: u32) -> BasicValueEnum {
+    (helper.get_nth_param(index)).expect("the helper has this parameter")
 }
 
 pub fn is_ours(name: &str) -> bool {
@@ -179,6 +189,12 @@ pub fn instrument<'ctx>(
 /// Tells promotion that an increment is too rare to be worth a register.
 pub fn keep_in_memory(increment: Call) {
     increment.set_attribute("cold", "");
+}
+
+/// The same for one that a single lane runs, which has no steps to sum over its wave.
+pub fn add_alone(increment: Call) {
+    keep_in_memory(increment);
+    increment.set_attribute(ALONE, "");
 }
 
 pub fn is_kept_in_memory(increment: Call) -> bool {

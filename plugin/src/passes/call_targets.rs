@@ -16,9 +16,8 @@ use inkwell::IntPredicate::{EQ, NE};
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, IntValue};
 
-use super::define::{FIBONACCI, parameter};
 use crate::error::Error;
-use crate::helper::{self, Helper};
+use crate::helper::{self, FIBONACCI, Helper, parameter};
 use crate::llvm::{Call, Emit, FunctionExt, GlobalExt, profile_name};
 use crate::table::ModuleTable;
 use crate::target::Target;

@@ -22,14 +22,11 @@ use inkwell::values::{FunctionValue, IntValue, PointerValue};
 use log::debug;
 
 use crate::error::Error;
-use crate::helper::{self, Helper, Slot};
+use crate::helper::{self, FIBONACCI, Helper, Slot, parameter};
 use crate::llvm::{Emit, FunctionExt, Functions, ModuleExt, ONLY_INACCESSIBLE_MEMORY, start_of};
 use crate::passes::{call_targets, memory, modes, stack, upstream};
 use crate::table::ModuleTable;
 use crate::target::{GLOBAL_SPACE, Target, sum_by_bits};
-
-/// 2^32 over the golden ratio, which spreads consecutive keys evenly.
-pub(super) const FIBONACCI: u64 = 0x9e37_79b9;
 
 pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<bool, Error> {
     // Some modes instrument the module only after `gpupgo-lower` has seen it.
@@ -112,10 +109,6 @@ fn make_slots<'ctx>(
     Ok(layout)
 }
 
-pub(super) fn parameter(function: FunctionValue, index: u32) -> inkwell::values::BasicValueEnum {
-    (function.get_nth_param(index)).expect("the helper has this parameter")
-}
-
 fn define_slot<'ctx>(
     module: &Module<'ctx>,
     target: &dyn Target,
@@ -181,7 +174,7 @@ fn separate_lanes_where_cells_differ<'ctx>(
     for call in instrument.call_sites() {
         let cell = call.argument(0).into_pointer_value();
         let meets_others = target.callers_can_meet() && keeps_calls(call.caller());
-        if meets_others || module.locate(cell).is_none() {
+        if meets_others || call.has_attribute(helper::ALONE) || module.locate(cell).is_none() {
             let emit = Emit::before(module, call.0);
             add_alone(&emit, target, slot, cell, call.argument(2).into_int_value());
             emit.finish();

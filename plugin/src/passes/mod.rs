@@ -15,7 +15,6 @@ mod graph;
 mod groups;
 pub mod host;
 mod increments;
-mod launch_values;
 pub mod launches;
 pub mod library;
 pub mod lower;

@@ -15,6 +15,7 @@ use inkwell::IntPredicate::EQ;
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 
+use super::values;
 use crate::error::Error;
 use crate::helper;
 use crate::llvm::{CallGraph, Emit, FunctionExt, start_of};
@@ -33,11 +34,20 @@ pub fn run(module: &Module, target: &dyn Target) -> Result<bool, Error> {
         .filter(|&it| it.has_body() && target.is_kernel(it));
     for kernel in Vec::from_iter(kernels) {
         let key = name_ref(kernel.get_name().to_bytes());
-        count(module, target, kernel, &boundaries, &mut tallies, key);
+        count(
+            module,
+            target,
+            kernel,
+            &boundaries,
+            &mut tallies,
+            key,
+            false,
+        );
     }
     tallies.finish().map(|()| true)
 }
 
+/// `with_values` also adds up what a later `--use` wants to know of the launches.
 pub fn count<'ctx>(
     module: &Module<'ctx>,
     target: &dyn Target,
@@ -45,6 +55,7 @@ pub fn count<'ctx>(
     boundaries: &Boundaries<'_, 'ctx>,
     tallies: &mut Tallies<'_, 'ctx>,
     key: u64,
+    with_values: bool,
 ) {
     // An atomic at the start would turn AMDGPU's later scalar loads into vector loads.
     let returns = kernel.returning_blocks().into_iter();
@@ -68,7 +79,10 @@ pub fn count<'ctx>(
         let in_first = |emit: &mut Emit<'_, 'ctx>| {
             add(emit, Launches::FIRST_LANES);
             emit.when(is_first(emit, of_lane), "gpupgo.launch", |emit| {
-                add(emit, Launches::LAUNCHES)
+                add(emit, Launches::LAUNCHES);
+                if with_values {
+                    values::add(emit, target, kernel, tallies, first + Launches::COUNTERS);
+                }
             });
         };
         emit.rarely(
@@ -80,4 +94,7 @@ pub fn count<'ctx>(
         emit.finish();
     }
     tallies.close(key);
+    if with_values {
+        values::close(kernel, tallies);
+    }
 }

@@ -17,12 +17,14 @@ mod counters;
 pub mod launches;
 mod likelihood;
 mod masks;
+pub mod values;
 mod work;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use gpupgo_format::blocks::{self, Block, BlockMap, Counters};
 use gpupgo_format::nvptx;
+use gpupgo_format::waves::Placement;
 use gpupgo_plan::graph::{Graph, LoopId};
 use gpupgo_plan::options::Options;
 use gpupgo_plan::slots::CELL_BYTES;
@@ -41,6 +43,7 @@ use crate::passes::branches::Marked;
 use crate::passes::graph::{graph, reverse_postorder};
 use crate::passes::memory;
 use crate::passes::places::Places;
+use crate::passes::modes;
 use crate::passes::tallies::Tallies;
 use crate::target::{GLOBAL_SPACE, Target};
 use work::Uncounted;
@@ -236,7 +239,16 @@ impl<'ctx> Describer<'_, 'ctx> {
         self.tallies.close(key);
         if described.is_kernel {
             let key = *described.launches.insert(!key);
-            launches::count(module, target, function, boundaries, &mut self.tallies, key);
+            let with_values = modes::placement(module) == Placement::Ir;
+            launches::count(
+                module,
+                target,
+                function,
+                boundaries,
+                &mut self.tallies,
+                key,
+                with_values,
+            );
         }
         Ok(described)
     }

@@ -6,7 +6,7 @@ use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 
 use crate::llvm::FunctionExt;
-use crate::passes::launch_values::{integer_arguments, key};
+use crate::passes::cost::values::{integer_arguments, key};
 use crate::target::Target;
 
 /// As in shim/pipeline/specialise.cpp. An argument's number or an intrinsic's name follows.

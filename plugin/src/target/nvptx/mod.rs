@@ -8,6 +8,7 @@ pub mod launch;
 pub mod plain_build;
 
 use gpupgo_format::blocks::Space;
+use gpupgo_plan::launches::SIZES;
 use gpupgo_plan::processor::Processor;
 use gpupgo_plan::registers::Limits;
 use inkwell::IntPredicate::{EQ, NE, UGT};
@@ -140,6 +141,22 @@ impl Target for Nvptx {
             "llvm.nvvm.read.ptx.sreg.ctaid",
             "llvm.nvvm.read.ptx.sreg.tid",
         ]
+    }
+
+    fn launch_sizes<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> Option<[IntValue<'ctx>; SIZES]> {
+        let read =
+            |name: &str| emit.intrinsic(&format!("llvm.nvvm.read.ptx.sreg.{name}"), &[], &[]);
+        let [x, y, z] = ["x", "y", "z"].map(|axis| emit.to_i64(read(&format!("nctaid.{axis}"))));
+        let blocks = emit.mul(emit.mul(x, y), z);
+        let shared = emit.assembly("mov.u32 $0, %dynamic_smem_size;", "=r,0", &[emit.i32(0)]);
+        Some([
+            read("ntid.x"),
+            read("ntid.y"),
+            read("ntid.z"),
+            blocks,
+            read("nsmid"),
+            shared,
+        ])
     }
 
     fn is_in<'ctx>(

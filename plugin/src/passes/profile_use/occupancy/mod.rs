@@ -86,10 +86,7 @@ pub fn run(module: &Module, target: &dyn Target) -> bool {
     kernels
         .iter()
         .for_each(|it| it.set_string_attribute(CHOSEN, ""));
-    let processor = Processor::named(
-        &target::processor(module).unwrap_or_default(),
-        target.wave_size(),
-    );
+    let processor = target.processor();
     let uncapped = |kernels: &[_]| Vec::from_iter(kernels.iter().map(|&it| (it, None)));
     if processor.family != Family::Nvidia {
         let llvm = amdgpu::Llvm(module);
