@@ -190,7 +190,7 @@ fn a_kernel_is_specialised_for_its_usual_divisor_and_trip_count() {
         );
     }
     let said = trained.device_ir("gfx1100", "-Rpass=gpupgo").stderr;
-    let conditions = "argument 3 (a trip count) = 40, argument 2 (a divisor) = 12, which spares";
+    let conditions = "argument 2 (a divisor) = 12, argument 3 (a trip count) = 40, which spares";
     assert!(
         said.contains(&format!("filter has a copy for {conditions}")),
         "{said}"

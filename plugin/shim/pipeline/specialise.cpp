@@ -38,6 +38,10 @@ constexpr unsigned LargestSpecialised = 3000;
 // A larger bound of a loop is the size of the problem: it changes with the input, and unrolls nothing.
 constexpr uint64_t LargestBound = 1024;
 
+// On AMDGPU the test takes about three instructions for each value and three more. Other input should
+// lose no more than 1% to it, so a lane must run so many for each of those.
+constexpr double RunForEachTest = 300;
+
 // An argument, or an intrinsic that stands for its calls.
 using Source = Value *;
 
@@ -148,6 +152,13 @@ struct Specialiser {
     }
   }
 
+  bool dwarfsTest(const BlockFrequencyInfo &Frequencies) {
+    double Run = 0;
+    for (BasicBlock &Block : Kernel)
+      Run += double(Frequencies.getBlockFreq(&Block).getFrequency()) * Block.size();
+    return Run >= RunForEachTest * (Chosen.size() + 1) * Frequencies.getEntryFreq().getFrequency();
+  }
+
   void addSecondBody() {
     SmallVector<BasicBlock *> Blocks(make_pointer_range(Kernel)), Copies;
     ValueToValueMapTy Map;
@@ -185,7 +196,8 @@ bool specialise(Function &F, FunctionAnalysisManager &AM) {
   Work.propagate();
   if (!Work.Usual.empty())
     Work.chooseAll(AM.getResult<BlockFrequencyAnalysis>(F), AM.getResult<LoopAnalysis>(F));
-  if (Work.Chosen.empty())
+  if (Work.Chosen.empty() ||
+      (tripleOf(*F.getParent()).isAMDGPU() && !Work.dwarfsTest(AM.getResult<BlockFrequencyAnalysis>(F))))
     return false;
   Work.addSecondBody();
   // The linker's optimiser comes here again.

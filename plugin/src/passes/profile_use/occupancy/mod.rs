@@ -107,9 +107,11 @@ pub fn run(module: &Module, target: &dyn Target) -> bool {
     if let Some(ptxas) = ptxas {
         kernels.retain(|&it| target::nvptx::launch::may_be_capped(it));
         let mut trials = ptxas.trials(&uncapped(&kernels), true);
-        let floors = ptxas.keep_launchable(&trials);
+        let mut floors = ptxas.keep_launchable(&trials);
         trials.retain(|(kernel, _)| floors.iter().all(|(capped, _)| capped != kernel));
         trials.extend(ptxas.trials(&floors, true));
+        // A cap that `ptxas` has refused would break the build.
+        floors.retain(|(capped, _)| trials.iter().any(|(kernel, _)| kernel == capped));
         search(&ptxas, processor, trials, &floors);
     }
     true
