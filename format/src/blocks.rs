@@ -84,6 +84,11 @@ impl Launches {
     /// The lanes of each launch's first workgroup.
     pub const FIRST_LANES: usize = 1;
     pub const COUNTERS: usize = 2;
+
+    /// The key of a second tally, of the launches' sizes and arguments. Only `--use` reads it.
+    pub fn key_of_values(kernel: &[u8]) -> u64 {
+        crate::names::name_ref(&[b"values of ", kernel].concat())
+    }
 }
 
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

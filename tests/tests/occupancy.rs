@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use gpupgo_format::names::name_ref;
+use gpupgo_format::blocks::Launches;
 use gpupgo_format::waves::{self, Waves};
 use gpupgo_tests::gpu::nvidia;
 use gpupgo_tests::{Build, Invocation, Output, Scratch, Trained, tools};
@@ -64,10 +64,7 @@ fn profile_for_nvidia(trained: &Trained, blocks: u64) -> PathBuf {
         // arguments have no usual value, since their squares do not fit.
         let sizes = [256, 1, 1, blocks, 100, 0].map(|it| [it, it * it]);
         let counters = [&[1], sizes.as_flattened(), &[0, 1, 0, 1]].concat();
-        data.add_tally(
-            name_ref(format!("values of {kernel}").as_bytes()),
-            &counters,
-        );
+        data.add_tally(Launches::key_of_values(kernel.as_bytes()), &counters);
     }
     fs::write(waves::path_beside(&profile), waves::write(&data)).unwrap();
     folder

@@ -203,7 +203,9 @@ fn has_counts(counted: &Counted, functions: &[Ran], tallies: &HashMap<u64, &[u64
         return false;
     }
     let launches = functions.iter().filter_map(|it| it.function.launches);
-    let known = HashSet::<_>::from_iter(keys.into_iter().chain(launches));
+    let kernels = functions.iter().filter(|it| it.function.is_kernel);
+    let values = kernels.map(|it| blocks::Launches::key_of_values(it.function.name.as_bytes()));
+    let known = HashSet::<_>::from_iter(keys.into_iter().chain(launches).chain(values));
     // Under coverage, other notes name what has changed.
     let has_mapping = (counted.objects.iter()).any(|it| !it.mapping.records.is_empty());
     if !has_mapping && !known.is_empty() && tallies.keys().any(|key| !known.contains(key)) {

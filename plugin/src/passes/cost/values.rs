@@ -2,7 +2,7 @@
 //!
 //! `gpupgo_plan::launches` gives the layout, and says what follows from the sums.
 
-use gpupgo_format::names::name_ref;
+use gpupgo_format::blocks::Launches;
 use gpupgo_plan::launches::{SIZES, counter_count};
 use inkwell::values::{FunctionValue, IntValue};
 
@@ -13,7 +13,7 @@ use crate::target::Target;
 
 /// That of the kernel's tally.
 pub fn key(kernel: FunctionValue) -> u64 {
-    name_ref(&[b"values of ", kernel.get_name().to_bytes()].concat())
+    Launches::key_of_values(kernel.get_name().to_bytes())
 }
 
 /// Each with its place among all arguments.
