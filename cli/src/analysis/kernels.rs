@@ -204,7 +204,7 @@ fn has_counts(counted: &Counted, functions: &[Ran], tallies: &HashMap<u64, &[u64
     }
     let launches = functions.iter().filter_map(|it| it.function.launches);
     let kernels = functions.iter().filter(|it| it.function.is_kernel);
-    let values = kernels.map(|it| blocks::Launches::key_of_values(it.function.name.as_bytes()));
+    let values = kernels.map(|it| Launches::key_of_values(it.function.name.as_bytes()));
     let known = HashSet::<_>::from_iter(keys.into_iter().chain(launches).chain(values));
     // Under coverage, other notes name what has changed.
     let has_mapping = (counted.objects.iter()).any(|it| !it.mapping.records.is_empty());

@@ -27,8 +27,8 @@ const WORTH_A_CAP: f64 = 0.95;
 const NO_SCRATCH: f64 = 1e-7;
 const NO_INSTRUCTIONS: f64 = 0.003;
 
-/// A specialised copy must spare this share of the instructions.
-const WORTH_A_COPY: f64 = 0.03;
+/// A specialised copy may run at most this share of the instructions.
+const WORTH_A_COPY: f64 = 0.97;
 
 /// A kernel's machine code, with its instructions weighted by how often they would run.
 #[derive(Clone, Copy, Debug, Default)]
@@ -127,15 +127,18 @@ impl Search {
         })
     }
 
-    /// The share of the instructions that a specialised `copy` spares, or why it is not worth having.
-    pub fn gain_of(&self, copy: &Trial) -> Result<f64, &'static str> {
-        let gain = 1.0 - copy.instructions / self.uncapped.instructions;
+    /// Whether a specialised `copy` is worth having, or why not.
+    pub fn judge_copy(&self, copy: &Trial) -> Result<(), &'static str> {
         let waves = |trial: &Trial| self.processor.file.waves(trial.registers);
+        // `ptxas` unrolls a loop whose trip count it knows, and each iteration then seems to run as
+        // often as all did.
+        let spares =
+            self.is_timed() || copy.instructions <= WORTH_A_COPY * self.uncapped.instructions;
         match () {
             _ if waves(copy) < waves(&self.uncapped) => Err("it would cost waves"),
             _ if self.added(copy)[0] > NO_SCRATCH => Err("it would spill"),
-            _ if gain >= WORTH_A_COPY => Ok(gain),
-            _ => Err("it would spare too little"),
+            _ if !spares => Err("it would spare too few instructions"),
+            _ => Ok(()),
         }
     }
 
@@ -298,13 +301,13 @@ mod tests {
 
     #[test]
     fn a_copy_must_spare_instructions_and_cost_nothing() {
-        let search = Search::new(Processor::named("sm_90", 32), None, HEAVY);
+        let search = Search::new(Processor::named("gfx942", 64), None, HEAVY);
         let faster = Trial {
             instructions: 500.0,
             registers: 128,
             ..HEAVY
         };
-        assert_eq!(search.gain_of(&faster), Ok(0.5));
+        assert_eq!(search.judge_copy(&faster), Ok(()));
         for copy in [
             Trial {
                 instructions: 990.0,
@@ -319,7 +322,7 @@ mod tests {
                 ..faster
             },
         ] {
-            assert!(search.gain_of(&copy).is_err(), "{copy:?}");
+            assert!(search.judge_copy(&copy).is_err(), "{copy:?}");
         }
     }
 

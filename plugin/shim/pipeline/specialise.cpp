@@ -38,8 +38,8 @@ constexpr unsigned LargestSpecialised = 3000;
 // A larger bound of a loop is the size of the problem: it changes with the input, and unrolls nothing.
 constexpr uint64_t LargestBound = 1024;
 
-// On AMDGPU the test takes about three instructions for each value and three more. Other input should
-// lose no more than 1% to it, so a lane must run so many for each of those.
+// The test takes about three instructions for each value and three more. Other input should lose no
+// more than 1% to it, so a lane must run so many for each of those.
 constexpr double RunForEachTest = 300;
 
 // An argument, or an intrinsic that stands for its calls.
@@ -196,8 +196,7 @@ bool specialise(Function &F, FunctionAnalysisManager &AM) {
   Work.propagate();
   if (!Work.Usual.empty())
     Work.chooseAll(AM.getResult<BlockFrequencyAnalysis>(F), AM.getResult<LoopAnalysis>(F));
-  if (Work.Chosen.empty() ||
-      (tripleOf(*F.getParent()).isAMDGPU() && !Work.dwarfsTest(AM.getResult<BlockFrequencyAnalysis>(F))))
+  if (Work.Chosen.empty() || !Work.dwarfsTest(AM.getResult<BlockFrequencyAnalysis>(F)))
     return false;
   Work.addSecondBody();
   // The linker's optimiser comes here again.

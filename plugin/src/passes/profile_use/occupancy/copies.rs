@@ -30,18 +30,15 @@ pub fn settle<'ctx>(
         HashMap::<_, _>::from_iter(trials)
     });
     for (kernel, conditions) in copied {
-        let gain = match (with.get(&kernel), without.get(&kernel)) {
-            (Some(with), Some(&without)) => Search::new(processor, None, without).gain_of(with),
+        let verdict = match (with.get(&kernel), without.get(&kernel)) {
+            (Some(with), Some(&without)) => Search::new(processor, None, without).judge_copy(with),
             _ => Err("it cannot be tried out"),
         };
-        settle_copy(kernel, gain.is_ok());
+        settle_copy(kernel, verdict.is_ok());
         explain(
             kernel,
-            match gain {
-                Ok(gain) => format!(
-                    "has a copy for {conditions}, which spares {:.0}% of its instructions",
-                    100.0 * gain
-                ),
+            match verdict {
+                Ok(()) => format!("has a copy for {conditions}, as in every launch"),
                 Err(why) => format!("gets no copy for {conditions}: {why}"),
             },
         );
