@@ -179,7 +179,11 @@ fn a_kernel_is_specialised_for_its_usual_divisor_and_trip_count() {
     let plain = recipe.link(&scratch.path("plain"));
     let trained = Trained::new(scratch, &recipe, "--generate");
     let optimised = trained.assert_same_results();
-    for (words, most_percent) in [(["12", "80"], 80), (["13", "80"], 101), (["12", "81"], 101)] {
+    for (words, most_percent) in [
+        (["12", "200"], 80),
+        (["13", "200"], 101),
+        (["12", "201"], 101),
+    ] {
         let [plain, optimised] = [&plain, &optimised].map(|it| it.run().args(words).succeed());
         optimised.assert_prints_as(&plain);
         let [plain, optimised] =
@@ -191,7 +195,7 @@ fn a_kernel_is_specialised_for_its_usual_divisor_and_trip_count() {
     }
     let said = trained.device_ir("gfx1100", "-Rpass=gpupgo").stderr;
     let conditions =
-        "argument 2 (a divisor) = 12, argument 3 (a trip count) = 80, as in every launch";
+        "argument 2 (a divisor) = 12, argument 3 (a trip count) = 200, as in every launch";
     assert!(
         said.contains(&format!("filter has a copy for {conditions}")),
         "{said}"

@@ -13,6 +13,6 @@ extern "C" __global__ void filter(unsigned *out, unsigned width, unsigned taps, 
 
 // The arguments replace the usual width and taps.
 int main(int count, char **words) {
-  unsigned width = count > 1 ? atoi(words[1]) : 12, taps = count > 2 ? atoi(words[2]) : 80;
+  unsigned width = count > 1 ? atoi(words[1]) : 12, taps = count > 2 ? atoi(words[2]) : 200;
   for (unsigned changing = 3; changing < 7; changing += 2) LAUNCH(filter, 1, 64, width, taps, changing, 9);
 }
