@@ -6,12 +6,14 @@
 #include "llvm/Analysis/BlockFrequencyInfo.h"
 #include "llvm/Analysis/BranchProbabilityInfo.h"
 #include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/IR/DIBuilder.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/DiagnosticHandler.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/MDBuilder.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Target/TargetMachine.h"
@@ -32,6 +34,20 @@ struct Silence : DiagnosticHandler {
     return true;
   }
 };
+
+// The unroller leaves a loop of a constant trip count the weights that it had before.
+void weighCountedLoops(Function &F, FunctionAnalysisManager &Analyses) {
+  auto &Evolution = Analyses.getResult<ScalarEvolutionAnalysis>(F);
+  for (Loop *L : Analyses.getResult<LoopAnalysis>(F).getLoopsInPreorder()) {
+    BasicBlock *Exiting = L->getExitingBlock();
+    Instruction *Branch = Exiting ? conditionalBranch(*Exiting) : nullptr;
+    if (unsigned Trips = Branch ? Evolution.getSmallConstantTripCount(L) : 0) {
+      bool StaysIfTrue = L->contains(Branch->getSuccessor(0));
+      uint32_t Weights[] = {StaysIfTrue ? Trips - 1 : 1, StaysIfTrue ? 1 : Trips - 1};
+      Branch->setMetadata(LLVMContext::MD_prof, MDBuilder(F.getContext()).createBranchWeights(Weights));
+    }
+  }
+}
 
 // How often each block runs. A callee's entry count would include the calls that were inlined.
 struct BlockRuns {
@@ -80,6 +96,14 @@ std::vector<double> numberBlocks(Module &M) {
     M.addModuleFlag(Module::Warning, "Debug Info Version", DEBUG_METADATA_VERSION);
   FunctionAnalysisManager Analyses;
   PassBuilder().registerFunctionAnalyses(Analyses);
+  // The back end is to see the weights that the real compile will give it.
+  SmallVector<std::pair<Instruction *, MDNode *>> Weights;
+  for (Function &F : M)
+    if (!F.isDeclaration()) {
+      for (BasicBlock &Block : F)
+        Weights.push_back({Block.getTerminator(), Block.getTerminator()->getMetadata(LLVMContext::MD_prof)});
+      weighCountedLoops(F, Analyses);
+    }
   BlockRuns Runs{Analyses};
   DIBuilder Debug(M);
   DIFile *File = Debug.createFile("blocks", "");
@@ -99,6 +123,8 @@ std::vector<double> numberBlocks(Module &M) {
     }
   }
   Debug.finalize();
+  for (auto [Branch, Old] : Weights)
+    Branch->setMetadata(LLVMContext::MD_prof, Old);
   return OfLine;
 }
 
