@@ -13,8 +13,11 @@ use crate::llvm::{Callee, FunctionExt, profile_name, remark};
 pub type Known<'ctx> = HashMap<u64, FunctionValue<'ctx>>;
 
 pub fn known<'ctx>(module: &Module<'ctx>) -> Known<'ctx> {
-    let named = |it| (name_ref(&profile_name(module, it)), it);
-    module.get_functions().map(named).collect()
+    // From LLVM 23 on, whether a function is internal by now depends on the kind of output.
+    let named = |it: FunctionValue<'ctx>| {
+        [it.get_name().to_bytes(), &profile_name(module, it)].map(|name| (name_ref(name), it))
+    };
+    module.get_functions().flat_map(named).collect()
 }
 
 /// Belongs after the module has its own names back, by which the promotion looks a target up.
