@@ -156,7 +156,7 @@ fn a_profile_inlines_hot_calls_and_all_that_a_plain_build_does() {
         .clone()
         .stock_use(&trained.merged.join("gfx1100.profdata"));
     // From LLVM 23 on, the loop's call is unrolled.
-    assert!(matches!(calls(&device_ir(recipe)), [0, 3..]));
+    assert!(matches!(calls(&device_ir(recipe)), [0, (3..)]));
     assert_eq!(calls(&device_ir(stock))[0], 2);
     let ours = trained.device_ir("gfx1100", "-Rpass=gpupgo");
     assert_eq!(calls(&ours.stdout), [0, 2]);
