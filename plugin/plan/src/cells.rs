@@ -29,6 +29,8 @@ pub struct Site {
     /// One counter, unless a callee has handed a cell over.
     pub terms: Terms,
     pub step: Step,
+    /// It is not worth a register.
+    pub rare: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -74,7 +74,8 @@ pub fn plan(graph: &Graph, sites: &[Site], proofs: &impl Proofs, limits: Limits)
     let mut inside = vec![Vec::new(); regions.len()];
     let mut outside = Vec::new();
     for (index, site) in sites.iter().enumerate() {
-        let list = region_of[site.block.0].map_or(&mut outside, |region| &mut inside[region]);
+        let region = region_of[site.block.0].filter(|_| !site.rare);
+        let list = region.map_or(&mut outside, |region| &mut inside[region]);
         list.push((SiteId(index), site));
     }
 

@@ -81,7 +81,12 @@ impl Function {
 
     fn with_step(mut self, block: usize, counter: u32, step: Step) -> Self {
         let (block, terms) = (BlockId(block), vec![(Counter(counter), 1)]);
-        self.sites.push(Site { block, terms, step });
+        self.sites.push(Site {
+            block,
+            terms,
+            step,
+            rare: false,
+        });
         self
     }
 

@@ -50,6 +50,9 @@ bool holdsArguments(const Value *Object) {
 uint32_t spaceOfObject(const Value *Object, bool IsAmd) {
   if (holdsArguments(Object))
     return GpuPgoAccess::Other;
+  // PTX passes a structure to a function in a space of its own.
+  if (const auto *Parameter = dyn_cast<Argument>(Object); Parameter && Parameter->hasByValAttr() && !IsAmd)
+    return GpuPgoAccess::Other;
   if (isa<AllocaInst>(Object))
     return GpuPgoAccess::Private;
   // The host can point to nothing else.

@@ -50,7 +50,13 @@ fn each_side_gets_the_sum_of_its_own_files() {
     let names = file_names(&scratch.path("out"));
     assert_eq!(
         names,
-        ["gfx1100.profdata", "gfx942.profdata", "host.profdata"]
+        [
+            "gfx1100.profdata",
+            "gfx1100.profdata.waves",
+            "gfx942.profdata",
+            "gfx942.profdata.waves",
+            "host.profdata"
+        ]
     );
 
     // Those runs are in `out` already.
@@ -171,7 +177,7 @@ fn a_failed_merge_names_its_cause_and_replaces_nothing() {
         );
         assert_eq!(
             file_names(&scratch.path("out")),
-            ["gfx1100.profdata", "host.profdata"]
+            ["gfx1100.profdata", "gfx1100.profdata.waves", "host.profdata"]
         );
         assert_eq!(
             fs::read(scratch.path("out/gfx1100.profdata")).unwrap(),

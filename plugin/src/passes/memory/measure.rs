@@ -53,13 +53,13 @@ struct Piece {
 /// What is known of a piece from its pattern alone.
 #[derive(Clone, Copy)]
 struct Measure<'ctx> {
-    /// In global memory, the lane's gap. Elsewhere, what the lane adds to the transactions.
+    /// In global memory, the lane's gap. Elsewhere, what the lane adds to the transactions of a row.
     value: IntValue<'ctx>,
     ideal: IntValue<'ctx>,
 }
 
 impl<'ctx> Measurer<'_, '_, 'ctx> {
-    /// With a flat pointer, `is_inside` says whether the lane's is in the space, and all is counted here.
+    /// With a flat pointer, `is_inside` says whether the lane's is in the space.
     pub fn measure(
         &mut self,
         emit: &mut Emit<'_, 'ctx>,
@@ -86,7 +86,7 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
             }),
         };
 
-        let (mut measures, mut gap) = (BTreeMap::new(), None);
+        let (mut measures, mut rows, mut gap) = (BTreeMap::new(), BTreeMap::new(), None);
         for own in &pattern.uses {
             for (piece, _) in self.pieces(own.access, space).into_keys() {
                 measures.entry(piece).or_insert_with(|| match space {
@@ -95,28 +95,29 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
                         self.in_global(emit, lanes, piece, gap)
                     }
                     Space::Shared => self.in_shared(emit, lanes, piece),
-                    Space::Scratch => self.in_scratch(emit, lanes, piece),
+                    Space::Scratch => *(rows.entry(piece.in_word))
+                        .or_insert_with(|| self.in_scratch(emit, lanes, piece)),
                 });
             }
         }
 
+        let is_rare = is_inside.is_some() && space != Space::Global;
         for own in &pattern.uses {
             let (access, counter) = (own.access, self.counter(own.access, space));
-            let elsewhere = is_inside
-                .is_none()
-                .then(|| Emit::before(emit.module, own.at));
+            let elsewhere = (!is_rare).then(|| Emit::before(emit.module, own.at));
             let emit = elsewhere.as_ref().unwrap_or(emit);
             for ((piece, offset), times) in self.pieces(access, space) {
                 let Measure { value, ideal } = measures[&piece];
-                let transactions = match space {
-                    Space::Global => self.segments(emit, access, offset, piece, value),
-                    _ => value,
+                let (transactions, rows) = match space {
+                    Space::Global => (self.segments(emit, access, offset, piece, value), 1),
+                    Space::Shared => (value, 1),
+                    Space::Scratch => (value, u64::from(piece.bytes.div_ceil(WORD_BYTES))),
                 };
-                for (figure, step) in [
-                    (blocks::Access::WAVES, waves),
-                    (blocks::Access::LANES, lanes.is_inside),
-                    (blocks::Access::TRANSACTIONS, transactions),
-                    (blocks::Access::IDEAL, ideal),
+                for (figure, step, times) in [
+                    (blocks::Access::WAVES, waves, times),
+                    (blocks::Access::LANES, lanes.is_inside, times),
+                    (blocks::Access::TRANSACTIONS, transactions, times * rows),
+                    (blocks::Access::IDEAL, ideal, times),
                 ] {
                     if constant_u64(step.into()) == Some(0) {
                         continue;
@@ -127,7 +128,7 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
                         emit.mul(emit.to_i64(step), times)
                     };
                     let call = self.tallies.increment(emit, counter + figure, step);
-                    if is_inside.is_some() && space != Space::Global {
+                    if is_rare {
                         helper::keep_in_memory(call);
                     }
                 }
@@ -353,11 +354,7 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
             emit.add(emit.mul(row, row_bytes), emit.to_i64(in_row)),
         );
         let start = emit.and(in_row, u64::from(self.processor.segment_bytes - 1));
-        let is_first = emit.compare(start, ULT, gap);
-        let value = match piece.bytes.div_ceil(WORD_BYTES) {
-            1 => is_first,
-            rows => emit.mul(emit.to_i32(is_first), u64::from(rows)),
-        };
+        let value = emit.compare(start, ULT, gap);
         let ideal = emit.i1(false);
         Measure { value, ideal }
     }

@@ -76,12 +76,13 @@ pub fn count<'ctx>(
             [Space::Global, Space::Shared, Space::Scratch].map(|it| is_in(&emit, it));
         measurer.measure(&mut emit, &pattern, Space::Global, Some(global));
         let lanes = target.active_lanes(&emit);
-        let elsewhere = target.ballot(&emit, lanes, emit.or(shared, scratch));
-        let measure = |emit: &mut Emit<'_, 'ctx>| {
-            measurer.measure(emit, &pattern, Space::Shared, Some(shared));
-            measurer.measure(emit, &pattern, Space::Scratch, Some(scratch));
-        };
-        emit.rarely(emit.is_nonzero(elsewhere), "gpupgo.flat", measure, |_| {});
+        for (space, is_inside) in [(Space::Shared, shared), (Space::Scratch, scratch)] {
+            let is_used = emit.is_nonzero(target.ballot(&emit, lanes, is_inside));
+            let measure = |emit: &mut Emit<'_, 'ctx>| {
+                measurer.measure(emit, &pattern, space, Some(is_inside));
+            };
+            emit.rarely(is_used, "gpupgo.flat", measure, |_| {});
+        }
     }
     Ok(measurer.described)
 }

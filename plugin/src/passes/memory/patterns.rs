@@ -77,7 +77,14 @@ pub fn find<'ctx>(
         }
 
         let lanes = head.map_or(stretch, |&it| start_of(it));
-        let flat = access.space.is_none().then_some((access.object, own.0));
+        // Pointers into one object are in one space, but any address is an offset from null.
+        let flat = access
+            .space
+            .is_none()
+            .then(|| match access.object.is_const() {
+                true => access.pointer,
+                false => access.object,
+            });
         let alike = known
             .entry((access.lane_offset, access.space, lanes, flat))
             .or_default();

@@ -30,9 +30,9 @@ use inkwell::values::{FunctionValue, GlobalValue, InstructionValue, PointerValue
 use log::debug;
 
 use crate::error::Error;
-use crate::helper::{self, Helper};
+use crate::helper::Helper;
 use crate::llvm::{CallGraph, Functions};
-use crate::llvm::{Emit, FunctionExt, GlobalExt};
+use crate::llvm::{FunctionExt, GlobalExt};
 use crate::passes::boundaries::{self, Boundaries};
 use crate::passes::pressure::Pressure;
 use crate::passes::stack;
@@ -79,7 +79,6 @@ pub fn run<'ctx>(
                 terms: Vec::new(),
             },
         };
-        promoter.move_rare_increments();
         for function in graph.callees_first() {
             promoter.promote(function, true);
         }
@@ -133,25 +132,6 @@ impl<'ctx> NewCells<'ctx> {
 }
 
 impl<'ctx> Promoter<'_, 'ctx> {
-    /// They stay calls, but of new cells, so that the counters' own can go.
-    fn move_rare_increments(&mut self) {
-        let mut known = HashMap::new();
-        for call in self.module.get_functions().flat_map(FunctionExt::calls) {
-            let Some(counter) = self
-                .counter_of(call)
-                .filter(|_| helper::is_kept_in_memory(call))
-            else {
-                continue;
-            };
-            let cell = *known.entry(counter).or_insert_with(|| {
-                let (terms, additions) = (vec![(counter, 1)], Vec::new());
-                self.cells.add(&Cell { terms, additions })
-            });
-            call.0
-                .set_operand(0, Emit::before(self.module, call.0).in_space(cell, 0));
-        }
-    }
-
     fn promote(&mut self, function: FunctionValue<'ctx>, may_hand_over: bool) {
         if !(function.calls().iter()).any(|call| call.calls(self.instrument)) {
             return;

@@ -12,6 +12,7 @@ use inkwell::basic_block::BasicBlock;
 use inkwell::values::{BasicValue, BasicValueEnum, FunctionValue, InstructionValue, IntValue};
 
 use super::Promoter;
+use crate::helper;
 use crate::llvm::{
     Call, FunctionExt, LoopRef, Loops, ModuleExt, Opcode, constant_u64, has_opcode, start_of,
 };
@@ -67,15 +68,16 @@ impl<'ctx> Promoter<'_, 'ctx> {
         }
         let (mut values, mut results, mut bits) = (HashMap::new(), Vec::new(), Vec::new());
         let sites = Vec::from_iter(counted.iter().map(|&(call, counter)| {
-            let (step, next) = (call.argument(2), ValueId(values.len()));
             let own = !self.handed.contains_key(&call.0);
+            let factor = if own { take_factor(call) } else { 1 };
+            let (step, next) = (call.argument(2), ValueId(values.len()));
             let (terms, most) = match self.handed.remove(&call.0) {
                 Some(handed) => {
                     results.push(handed.result);
                     (handed.terms, handed.most)
                 }
                 None => (
-                    vec![(counter, 1)],
+                    vec![(counter, factor)],
                     self.module.upper_bound(step.into_int_value()),
                 ),
             };
@@ -88,6 +90,7 @@ impl<'ctx> Promoter<'_, 'ctx> {
                 block: flow.ids[&call.block()],
                 terms,
                 step: constant_u64(step).map_or_else(variable, Step::Constant),
+                rare: helper::is_kept_in_memory(call),
             }
         }));
         let plan = gpupgo_plan::plan(&graph, &sites, &flow, limits);
@@ -118,6 +121,20 @@ impl<'ctx> Promoter<'_, 'ctx> {
             variable == self.counters && bytes % CELL_BYTES == 0 && index < self.counter_count;
         is_ours.then_some(Counter(index as u32))
     }
+}
+
+/// Makes a step of `x * 3` one of `x`, and returns the 3 for the table to apply.
+fn take_factor(increment: Call) -> u32 {
+    let parts = (increment.argument(2).as_instruction_value())
+        .filter(|&it| has_opcode(it, Opcode::LLVMMul))
+        .and_then(|product| {
+            let [step, factor] = [0, 1].map(|index| product.get_operand(index)?.value());
+            Some((step?, u32::try_from(constant_u64(factor?)?).ok()?))
+        });
+    parts.map_or(1, |(step, factor)| {
+        increment.0.set_operand(2, step);
+        factor
+    })
 }
 
 /// Each count of a condition has an extension of its own.
