@@ -64,6 +64,14 @@ impl Mode {
         profiles: None,
     };
 
+    pub const MEMORY: Self = Self {
+        coverage: true,
+        generate: false,
+        divergence: false,
+        memory: true,
+        profiles: None,
+    };
+
     const fn counting(generate: bool) -> Self {
         Self {
             coverage: !generate,

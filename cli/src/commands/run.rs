@@ -47,6 +47,7 @@ pub struct Arguments {
 enum Hiprtc {
     Coverage,
     Divergence,
+    Memory,
     Off,
 }
 
@@ -77,6 +78,7 @@ pub fn launch(arguments: &Arguments) -> Result<()> {
     match arguments.hiprtc {
         Hiprtc::Coverage => program.env(HIPRTC_VARIABLE, hiprtc_flags(&Mode::COVERAGE)),
         Hiprtc::Divergence => program.env(HIPRTC_VARIABLE, hiprtc_flags(&Mode::DIVERGENCE)),
+        Hiprtc::Memory => program.env(HIPRTC_VARIABLE, hiprtc_flags(&Mode::MEMORY)),
         Hiprtc::Off => program.env_remove(HIPRTC_VARIABLE),
     };
     if env::var_os(COMGR_CACHE_VARIABLE).is_none_or(|it| it.is_empty()) {

@@ -118,8 +118,11 @@ mod tests {
     use super::*;
     use crate::graph::{Block, Loop};
 
+    /// A mask's start, parent and forks.
+    type Plain = (usize, Option<usize>, Vec<usize>);
+
     /// `if (0) { do { if (2) 3; } while (4); } else 6;`, and then 7, which returns.
-    fn masks(divergent: &[usize]) -> (Vec<(usize, Option<usize>, Vec<usize>)>, Vec<usize>) {
+    fn masks(divergent: &[usize]) -> (Vec<Plain>, Vec<usize>) {
         let successors: [&[usize]; 8] = [&[1, 6], &[2], &[3, 4], &[4], &[2, 5], &[7], &[7], &[]];
         let blocks = successors.iter().enumerate().map(|(index, to)| Block {
             successors: to.iter().copied().map(BlockId).collect(),

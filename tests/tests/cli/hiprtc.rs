@@ -71,6 +71,20 @@ fn they_are_reported_by_the_names_and_with_the_text_that_the_program_gave() {
 }
 
 #[test]
+fn their_memory_accesses_can_be_counted() {
+    let scratch = Scratch::new("cli-hiprtc-memory");
+    build(&scratch, Invocation::new(tools::llvm("clang++")));
+    let ran = quietly(run(&scratch, "--out raw --hiprtc memory "));
+    assert_eq!(ran.stdout, RESULTS);
+    let report = gpupgo(&scratch, "report raw --format json").env("LLVM_PROFDATA", "");
+    let report: serde_json::Value = serde_json::from_str(&report.succeed().stdout).unwrap();
+    let accesses = report["memory"].as_array().unwrap().iter();
+    let stores = accesses.filter(|it| it["file"].as_str().unwrap().ends_with("first.hip"));
+    let lanes = stores.map(|it| it["lanes"].as_u64().unwrap());
+    assert_eq!(lanes.sum::<u64>(), 5 + 7);
+}
+
+#[test]
 fn where_they_cannot_be_counted_they_run_and_one_line_says_why() {
     let scratch = Scratch::new("cli-hiprtc-uncounted");
     let cc = gpupgo(&scratch, "cc --generate --").arg(tools::llvm("clang++"));

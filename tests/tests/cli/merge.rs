@@ -177,7 +177,11 @@ fn a_failed_merge_names_its_cause_and_replaces_nothing() {
         );
         assert_eq!(
             file_names(&scratch.path("out")),
-            ["gfx1100.profdata", "gfx1100.profdata.waves", "host.profdata"]
+            [
+                "gfx1100.profdata",
+                "gfx1100.profdata.waves",
+                "host.profdata"
+            ]
         );
         assert_eq!(
             fs::read(scratch.path("out/gfx1100.profdata")).unwrap(),

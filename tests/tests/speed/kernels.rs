@@ -42,7 +42,7 @@ fn verify_costs(name: &str, arch: &str, mode: &str) {
     ] {
         let cost = speed.cost_of_line(symbol, "mixes");
         assert!(
-            cost % calls == 0 && (3..=6).contains(&(cost / calls)),
+            cost.is_multiple_of(calls) && (3..=6).contains(&(cost / calls)),
             "{symbol}: {cost}"
         );
     }
