@@ -195,16 +195,22 @@ fn has_counts(counted: &Counted, functions: &[Ran], tallies: &HashMap<u64, &[u64
         counted.side,
         Vec::from_iter(functions.iter().filter_map(key)),
     );
+    let kernels = functions.iter().filter(|it| it.function.is_kernel);
+    let kernels = kernels.map(|it| it.function.name.as_bytes());
     if !keys.is_empty() && tallies.is_empty() {
-        note(format!(
-            "the {side} kernels are not listed: their counts are in a .waves file beside each profile, \
-             which is missing, or from an earlier build"
-        ));
+        // There is rightly no such file if only kernels without counters ran.
+        let names = HashSet::<_>::from_iter(kernels.map(name_ref));
+        let mut ran = counted.records.iter().filter(|it| it.ran());
+        if ran.any(|it| names.contains(&it.bare_key.name_ref)) {
+            note(format!(
+                "the {side} kernels are not listed: their counts are in a .waves file beside each \
+                 profile, which is missing, or from an earlier build"
+            ));
+        }
         return false;
     }
     let launches = functions.iter().filter_map(|it| it.function.launches);
-    let kernels = functions.iter().filter(|it| it.function.is_kernel);
-    let values = kernels.map(|it| Launches::key_of_values(it.function.name.as_bytes()));
+    let values = kernels.map(Launches::key_of_values);
     let known = HashSet::<_>::from_iter(keys.into_iter().chain(launches).chain(values));
     // Under coverage, other notes name what has changed.
     let has_mapping = (counted.objects.iter()).any(|it| !it.mapping.records.is_empty());

@@ -71,7 +71,14 @@ fn each_side_gets_the_sum_of_its_own_files() {
         &["gfx942.profdata was from an earlier merge", "out/.replaced"],
     );
     let names = file_names(&scratch.path("out"));
-    assert_eq!(names, ["gfx1100.profdata", "host.profdata"]);
+    assert_eq!(
+        names,
+        [
+            "gfx1100.profdata",
+            "gfx1100.profdata.waves",
+            "host.profdata"
+        ]
+    );
     assert_sums("out/.replaced", 1);
 }
 

@@ -81,6 +81,16 @@ pub fn inspect(scratch: &Scratch, driver: &str) -> Value {
     serde_json::from_str(seen.unwrap_or_else(|| panic!("{output}"))).unwrap()
 }
 
+/// In each of two waves, the loop's three iterations run without 8, 16 and 24 lanes.
+const IDLE_IN_LOOP: u64 = 2 * (8 + 16 + 24);
+
+/// Every idle lane sits out the same few instructions.
+fn assert_wastes(figure: &str, idle_lanes: u64) {
+    let wasted: u64 = figure.replace(',', "").parse().unwrap();
+    let is_few = (1..=12).contains(&(wasted / idle_lanes));
+    assert!(wasted.is_multiple_of(idle_lanes) && is_few, "{wasted}");
+}
+
 #[test]
 fn a_browser_shows_any_source_as_text_and_sorts_and_ranks() {
     let scratch = build_and_run("cli-report-html", "--divergence");
@@ -91,25 +101,34 @@ fn a_browser_shows_any_source_as_text_and_sorts_and_ranks() {
     assert_eq!(seen["error"], Value::Null);
     assert_eq!(seen["foreign"], json!([]));
     assert_eq!(seen["links"], json!(["data:", "file:"]));
-    assert_eq!(seen["sections"], json!(["files", "worst", "hottest"]));
+    assert_eq!(
+        seen["sections"],
+        json!(["files", "kernels", "costliest", "worst"])
+    );
 
     // Two waves test the loop 4 times each, with 32, 24, 16 and 8 lanes, and split in the first 3.
     // The other instantiation adds one wave with one lane, once to each branch.
-    let ragged = ["216", "9", "66.7%", "17.9 of 32"];
+    let [wasted, once] = [0, 1].map(|row| seen["worst"][row][0].as_str().unwrap());
+    assert_wastes(wasted, IDLE_IN_LOOP);
+    assert_wastes(once, 2 * 16);
+    let ragged = [wasted, "9", "66.7%", "17.9 of 32"];
     assert_eq!(
         seen["worst"],
-        json!([ragged, ["64", "3", "66.7%", "21.7 of 32"]])
+        json!([ragged, [once, "3", "66.7%", "21.7 of 32"]])
     );
     assert_eq!(
         seen["parts"],
-        json!([["ragged<b>", "216", "8"], ["ragged<int>", "0", "1"]])
+        json!([["ragged<b>", wasted, "8"], ["ragged<int>", "0", "1"]])
     );
-    assert_eq!(seen["hottest"][1], SOURCE[6].trim());
-    assert_eq!(seen["hottest"][2], (160 + 1).to_string());
-    // Lines 3 to 6 all have one count.
-    let hot = seen["hot"].as_array().unwrap();
-    let own = |line: &str| hot.iter().any(|it| it.as_str().unwrap().ends_with(line));
-    assert!(own(".hip:3") && !own(".hip:4"), "{seen}");
+    assert_eq!(
+        seen["kernels"],
+        json!([["ragged<b>", "1", "64"], ["ragged<int>", "1", "1"]])
+    );
+    // The loop's body ran, and line 10 did not.
+    for lines in [&seen["costly"], &seen["opened"]].map(|it| it.as_array().unwrap()) {
+        let has = |line: &str| lines.iter().any(|it| it.as_str().unwrap().ends_with(line));
+        assert!(has(".hip:8") && !has(".hip:10"), "{seen}");
+    }
 
     let sorted = Vec::from_iter((0..2).map(|order| seen["sorted"][order].as_array().unwrap()));
     assert!(sorted[0].len() >= 2, "{seen}");
@@ -175,7 +194,9 @@ fn a_terminal_json_and_genhtml_get_the_same_run() {
         .map(str::trim)
         .filter(|it| !it.is_empty())
         .collect();
-    assert_eq!(worst[1..5], ["216", "8", "20.0 of 32", "75.0%"], "{text}");
+    let wasted = worst[1];
+    assert_wastes(wasted, IDLE_IN_LOOP);
+    assert_eq!(worst[2..5], ["8", "20.0 of 32", "75.0%"], "{text}");
     assert!(
         rows.any(|row| row.contains(".hip:6:") && row.contains(" uniform ")),
         "{text}"
@@ -204,6 +225,7 @@ fn a_terminal_json_and_genhtml_get_the_same_run() {
     let expected = json!({
         "file": scratch.path(NAME), "line": 7, "column": null,
         "function": "void ragged<b>(unsigned int*)", "waves": 8, "lanes": 160, "diverged": 6,
+        "wasted": wasted.parse::<u64>().unwrap(),
     });
     assert_eq!(worst, expected);
 

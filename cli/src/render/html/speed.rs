@@ -138,7 +138,7 @@ fn opened(site: &Site, kernel: &Kernel) -> Markup {
         div { (printable(&kernel.name)) }
         @for (place, cost) in kernel.lines.iter().take(LINES) {
             div.line {
-                b { (share_text(*cost, kernel.cost)) } " " (site.link(&place.file, place.line)) " "
+                strong { (share_text(*cost, kernel.cost)) } " " (site.link(&place.file, place.line)) " "
                 (site.excerpt(&place.file, place.line))
             }
         }
