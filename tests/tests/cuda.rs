@@ -230,6 +230,17 @@ fn printed_flags_instrument_the_device() {
 }
 
 #[test]
+fn lanes_compare_addresses_once_for_accesses_that_differ_by_uniform_amounts() {
+    let scratch = Scratch::new("cuda-planes");
+    let [one, many] = ["-DPLANES=1", "-DPLANES=4"].map(|planes| {
+        let clang = compile(&scratch, &["--memory"], "cuda/planes.cu").args([planes, "-o-"]);
+        clang.succeed().stdout.matches("match.any").count()
+    });
+    assert!(one > 0);
+    assert_eq!(many, one);
+}
+
+#[test]
 fn a_merged_profile_reaches_the_optimiser_in_both_modes() {
     let scratch = Scratch::new("cuda-use");
     let (kit, _) = mock_kit(&scratch);

@@ -2,12 +2,12 @@
 
 #include "../pipeline/analyses.h"
 #include "../versions.h"
+#include "uniformity.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
-#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
@@ -199,7 +199,7 @@ public:
 struct LanePart {
   ScalarEvolution &Evolution;
   const LoopInfo &Loops;
-  const UniformityInfo *Lanes;
+  const Uniformity &Lanes;
   const GpuPgoAccess &Access;
 
   bool isUniform(const SCEV *S) const {
@@ -212,7 +212,7 @@ struct LanePart {
       if (!Leaf || isa<Constant>(Leaf->getValue()))
         return false;
       const auto *I = dyn_cast<Instruction>(Leaf->getValue());
-      return !Lanes || !isSharedAtDefinition(*Lanes, Leaf->getValue()) || (I && HasEnded(Loops.getLoopFor(I->getParent())));
+      return !Lanes.holdsAtDefinition(Leaf->getValue()) || (I && HasEnded(Loops.getLoopFor(I->getParent())));
     });
   }
 
@@ -235,6 +235,14 @@ struct LanePart {
     if (const auto *Recurrence = dyn_cast<SCEVAddRecExpr>(S))
       if (Recurrence->getLoop()->contains(Access.At) && canDrop(Recurrence->getStepRecurrence(Evolution)))
         return of(Recurrence->getStart());
+    // An index may wrap, which keeps scalar evolution from splitting it. But lanes that are this close
+    // part there only if their wave touches both ends of an array of 2^32 elements.
+    if (isa<SCEVZeroExtendExpr, SCEVSignExtendExpr>(S)) {
+      const SCEV *Index = cast<SCEVCastExpr>(S)->getOperand();
+      const SCEV *Own = Index->getType()->isIntegerTy(32) ? of(Index) : nullptr;
+      if (Own && Evolution.getSignedRange(Own).getMinSignedBits() <= 30)
+        return Evolution.getSignExtendExpr(Own, S->getType());
+    }
     const auto *Product = dyn_cast<SCEVMulExpr>(S);
     auto Differs = [&](const SCEV *Factor) { return !isUniform(Factor); };
     if (!Product || keepsWords() || count_if(Product->operands(), Differs) != 1)
@@ -302,22 +310,21 @@ extern "C" void gpupgo_each_access(Function *F, void (*Take)(void *, const GpuPg
   erase_if(All, [&](const GpuPgoAccess &It) { return !Dominators.isReachableFromEntry(It.At->getParent()); });
   if (!F->hasOptNone())
     Joiner(*F, Analyses).run(All);
-  // With no target to ask, the analysis would call everything uniform.
-  bool HasTarget = Analyses.getResult<TargetIRAnalysis>(*F).hasBranchDivergence(F);
-  const UniformityInfo *Lanes = HasTarget ? &Analyses.getResult<UniformityInfoAnalysis>(*F) : nullptr;
-  // That analysis knows nothing of the values that expansion adds, so it is asked first.
+  // Uniformity knows nothing of the values that expansion adds, so it is asked first.
   SmallVector<LaneOffset> Offsets;
-  for (const GpuPgoAccess &Access : All)
-    Offsets.push_back(laneOffsetOf({Evolution, Analyses.getResult<LoopAnalysis>(*F), Lanes, Access}));
+  {
+    Uniformity Lanes(*F, Analyses);
+    for (const GpuPgoAccess &Access : All)
+      Offsets.push_back(laneOffsetOf({Evolution, Analyses.getResult<LoopAnalysis>(*F), Lanes, Access}));
+  }
   {
     SCEVExpander Expander = makeExpander(Evolution);
     DenseMap<LaneOffset, Value *> Computed;
     for (auto [Access, Offset] : zip(All, Offsets)) {
-      Instruction *Place = earliest(Offset, Access.At, Dominators);
-      if (!Expander.isSafeToExpandAt(Offset.first, Place)) {
+      // `isSafeToExpandAt` would refuse every place in the block of one of the expression's values.
+      if (!Expander.isSafeToExpand(Offset.first))
         Offset = {Evolution.getZero(Offset.first->getType()), Access.Pointer};
-        Place = earliest(Offset, Access.At, Dominators);
-      }
+      Instruction *Place = earliest(Offset, Access.At, Dominators);
       Value *&Result = Computed[Offset];
       if (!Result) {
         Value *Part = Expander.expandCodeFor(Offset.first, Offset.first->getType(), Place);

@@ -1,11 +1,9 @@
 // What the C API does not tell about branches. src/llvm/branches.rs says what each function does.
 
 #include "../pipeline/analyses.h"
-#include "../versions.h"
+#include "uniformity.h"
 
 #include "llvm/Analysis/LoopInfo.h"
-#include "llvm/Analysis/TargetTransformInfo.h"
-#include "llvm/Analysis/UniformityAnalysis.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
@@ -32,12 +30,9 @@ void gpupgo_find_uniform(Function *F, Instruction *const *Users, size_t Count, b
   if (!Analyses)
     return;
   Analyses->invalidate(*F, PreservedAnalyses::none());
-  // With no target to ask, the analysis would call everything uniform.
-  if (!Analyses->getResult<TargetIRAnalysis>(*F).hasBranchDivergence(F))
-    return;
-  const UniformityInfo &Info = Analyses->getResult<UniformityInfoAnalysis>(*F);
+  Uniformity Lanes(*F, *Analyses);
   for (size_t I = 0; I < Count; ++I)
-    Uniform[I] = Users[I]->getNumOperands() && !differsAtUse(Info, Users[I]->getOperandUse(0));
+    Uniform[I] = Users[I]->getNumOperands() && Lanes.holdsAtUse(Users[I]->getOperandUse(0));
   Analyses->invalidate(*F, PreservedAnalyses::none());
 }
 }
