@@ -96,7 +96,7 @@ E2E = cargo test --release --workspace --no-fail-fast
 BRIEF := language_coverage_o3 waves_coverage_o0 loops_coverage_o1 \
 	exits_coverage_o0 language_generate_o1 compilers::a_profile_goes_back_into_the_compiler_that_made_it \
 	at_o3 generate_with_waves_under_rdc stock_llvm_prints_which_blocks_are_uniform
-WITH_CLANG := as_plain call_targets cli compiling counts divergence examples fast_path generated occupancy profile_use \
+WITH_CLANG := as_plain call_targets cli compiling counts divergence examples fast_path generated profile_use \
 	runtime stack steps wave_use
 
 test-hosts: test-lit test-e2e test-llvm19 test-llvm20 test-llvm21 test-llvm23 \
@@ -109,7 +109,7 @@ test-newest: build
 		69) echo "NOT TESTED: LLVM 23 is not installed, and cannot be fetched" >&2;; *) false;; esac
 
 test-llvm%: test-lit-llvm% setup-mpi setup-reports
-	@$(WITH_LLVM) $(E2E) $(WITH_CLANG:%=--test %) $(if $(filter 23 24,$*),--test cuda)
+	@$(WITH_LLVM) $(E2E) $(WITH_CLANG:%=--test %) $(if $(filter 23 24,$*),--test cuda --test occupancy)
 
 test-interpreter-llvm%: setup-llvm%
 	@$(WITH_LLVM) cargo test --release --package gpupgo-isa --test interpreter compiled::

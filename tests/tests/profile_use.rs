@@ -181,9 +181,9 @@ fn a_kernel_is_specialised_for_its_usual_divisor_and_trip_count() {
     let trained = Trained::new(scratch, &recipe, "--generate");
     let optimised = trained.assert_same_results();
     for (words, most_percent) in [
-        (["12", "200"], 80),
-        (["13", "200"], 101),
-        (["12", "201"], 101),
+        (["12", "60"], 80),
+        (["13", "60"], 101),
+        (["12", "61"], 101),
     ] {
         let [plain, optimised] = [&plain, &optimised].map(|it| it.run().args(words).succeed());
         optimised.assert_prints_as(&plain);
@@ -196,7 +196,7 @@ fn a_kernel_is_specialised_for_its_usual_divisor_and_trip_count() {
     }
     let said = trained.device_ir("gfx1100", "-Rpass=gpupgo").stderr;
     let conditions =
-        "argument 2 (a divisor) = 12, argument 3 (a trip count) = 200, as in every launch";
+        "argument 2 (a divisor) = 12, argument 3 (a trip count) = 60, as in every launch";
     assert!(
         said.contains(&format!("filter has a copy for {conditions}")),
         "{said}"

@@ -38,6 +38,10 @@ constexpr unsigned LargestSpecialised = 3000;
 // A larger bound of a loop is the size of the problem: it changes with the input, and unrolls nothing.
 constexpr uint64_t LargestBound = 1024;
 
+// A longer loop already makes light of its tests, and would only be unrolled differently, as often for
+// the worse as for the better.
+constexpr unsigned MostIterations = 64;
+
 // The test takes about three instructions for each value and three more. Other input should lose no
 // more than 1% to it, so a lane must run so many for each of those.
 constexpr double RunForEachTest = 300;
@@ -139,6 +143,11 @@ struct Specialiser {
     }
   }
 
+  static bool isShort(const Loop &L, const BlockFrequencyInfo &Frequencies) {
+    auto Of = [&](BasicBlock *Block) { return double(Frequencies.getBlockFreq(Block).getFrequency()); };
+    return L.getLoopPredecessor() && Of(L.getHeader()) <= MostIterations * Of(L.getLoopPredecessor());
+  }
+
   // Only what most lanes run at least once repays the test.
   void chooseAll(const BlockFrequencyInfo &Frequencies, const LoopInfo &Loops) {
     for (BasicBlock &Block : Kernel) {
@@ -147,7 +156,7 @@ struct Specialiser {
       for (Instruction &I : Block)
         if (I.isIntDivRem())
           choose(I.getOperand(1), "a divisor", UINT64_MAX);
-      if (Loop *L = Loops.getLoopFor(&Block); L && L->isLoopExiting(&Block))
+      if (Loop *L = Loops.getLoopFor(&Block); L && L->isLoopExiting(&Block) && isShort(*L, Frequencies))
         chooseForExit(*L, Block);
     }
   }

@@ -10,7 +10,8 @@ template <class, unsigned... K> struct Rounds {
 };
 
 template <unsigned ROUNDS> __device__ unsigned mixed(unsigned x, unsigned salt) {
-  return __make_integer_seq<Rounds, unsigned, ROUNDS>::of(x, salt);
+  using Half = __make_integer_seq<Rounds, unsigned, ROUNDS / 2>;
+  return Half::of(Half::of(x, salt), salt + 1);
 }
 
 // The training never gets past the first test. Each call is there twice, as a single one is always inlined.
