@@ -54,10 +54,11 @@ impl WaveData {
         let path = profile.with_added_extension("waves");
         let bytes = fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         let mut file = Reader(&bytes);
-        assert_eq!((file.bytes(8), file.word()), (&b"\xffwaves\0\0"[..], 2));
+        assert_eq!((file.bytes(8), file.word()), (&b"\xffwaves\0\0"[..], 3));
         let (size, counters) = (file.word(), file.word());
         let mut description = Reader(file.bytes(size));
-        assert_eq!(file.0.len() as u64, 8 * counters);
+        // The tallies follow, which are not about branches.
+        let mut file = Reader(file.bytes(8 * counters));
 
         let paths = Vec::from_iter((0..description.number()).map(|_| description.text()));
         let mut branches = Vec::new();
