@@ -37,8 +37,9 @@ pub enum Helper {
     /// `(i64 address, i64 active, i64 inside, i1 is_inside) -> i32`: how far below this lane's address
     /// the nearest one of the lanes `inside` lies.
     Gap,
-    /// `(i32 unit, i32 banks, i64 active, i64 peers, i1 is_inside, i1 shares_words) -> i1`: whether this
-    /// lane counts one of the turns that its peers take at shared memory.
+    /// `(i32 unit, i32 banks, i64 active, i64 peers, i1 is_inside, i1 shares_words, i1 fits) -> i1`:
+    /// whether this lane counts one of the turns that its peers take at the banks. With `fits`, the
+    /// peers' numbers all differ modulo `banks`.
     Turn,
 }
 
@@ -76,7 +77,7 @@ impl Helper {
             Self::CountTarget => vec![global, i64, i32],
             Self::Gap => return context.i32_type().fn_type(&[i64, i64, i64, i1], false),
             Self::Turn => {
-                return (context.bool_type()).fn_type(&[i32, i32, i64, i64, i1, i1], false);
+                return (context.bool_type()).fn_type(&[i32, i32, i64, i64, i1, i1, i1], false);
             }
         };
         context.void_type().fn_type(&parameters, false)

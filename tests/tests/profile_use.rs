@@ -180,11 +180,7 @@ fn a_kernel_is_specialised_for_its_usual_divisor_and_trip_count() {
     let plain = recipe.link(&scratch.path("plain"));
     let trained = Trained::new(scratch, &recipe, "--generate");
     let optimised = trained.assert_same_results();
-    for (words, most_percent) in [
-        (["12", "60"], 80),
-        (["13", "60"], 101),
-        (["12", "61"], 101),
-    ] {
+    for (words, most_percent) in [(["12", "60"], 80), (["13", "60"], 101), (["12", "61"], 101)] {
         let [plain, optimised] = [&plain, &optimised].map(|it| it.run().args(words).succeed());
         optimised.assert_prints_as(&plain);
         let [plain, optimised] =

@@ -180,6 +180,11 @@ impl Processor {
         has_them.then(|| self.neighbours(2 * self.served_together(bytes)))
     }
 
+    /// The sets of lanes whose words of one row of scratch memory lie in one segment.
+    pub fn scratch_segments(&self) -> Vec<u64> {
+        self.neighbours(self.segment_bytes / WORD_BYTES)
+    }
+
     fn neighbours(&self, lanes: u32) -> Vec<u64> {
         let bits = 0..lanes.min(self.wave_size).ilog2();
         self.sets(&Vec::from_iter(bits.map(|bit| 1 << bit)))

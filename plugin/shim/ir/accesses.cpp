@@ -25,12 +25,16 @@ struct GpuPgoAccess {
   Value *Pointer, *Object, *LaneOffset;
   uint32_t Bytes, Alignment, Kind, Space;
   int32_t Start = 0;
+  bool IsIncrement = false;
+  Instruction *Located = nullptr;
 };
 
 namespace {
 
 // A longer copy becomes a loop in the back end.
 constexpr uint64_t LongestCopy = 1024;
+// The most bytes that one instruction moves for a lane.
+constexpr uint32_t Widest = 16;
 
 bool isKernelArgument(const Value *V) {
   const auto *Parameter = dyn_cast<Argument>(V);
@@ -105,12 +109,43 @@ SmallVector<GpuPgoAccess> accessesOf(Function &F) {
   return All;
 }
 
+// Both back ends lay out shared memory so that wide accesses can be used, whatever was declared.
+uint32_t alignmentInShared(Value *Pointer, ScalarEvolution &Evolution, const DataLayout &Layout) {
+  const SCEV *Address = Evolution.getSCEV(Pointer);
+  const auto *Base = dyn_cast<SCEVUnknown>(Evolution.getPointerBase(Address));
+  APInt Offset(Layout.getIndexTypeSizeInBits(Pointer->getType()), 0);
+  const auto *Variable = dyn_cast_or_null<GlobalVariable>(
+      Base ? Base->getValue()->stripAndAccumulateConstantOffsets(Layout, Offset, true) : nullptr);
+  if (!Variable || Layout.getTypeAllocSize(Variable->getValueType()) <= Widest / 2)
+    return 1;
+  uint32_t Zeros = Evolution.getMinTrailingZeros(Evolution.removePointerBase(Address));
+  return MinAlign(1 << std::min(Zeros, Log2_32(Widest)), Offset.getZExtValue());
+}
+
+bool isIncrement(const Instruction *I) {
+  const auto *Atomic = dyn_cast<AtomicRMWInst>(I);
+  const auto *Step = Atomic ? dyn_cast<ConstantInt>(Atomic->getValOperand()) : nullptr;
+  return Step && Step->isOne() && Step->getBitWidth() == 32 && Atomic->getOperation() == AtomicRMWInst::Add &&
+         Atomic->use_empty();
+}
+
+// An access that was hoisted or merged has lost its line, but its uses or its address seldom have.
+Instruction *located(const GpuPgoAccess &Access) {
+  SmallVector<Value *> Related{Access.At};
+  for (size_t Next = 0; Next < Related.size() && Related.size() < 16; ++Next)
+    append_range(Related, Related[Next]->users());
+  append_range(Related, Access.At->operand_values());
+  for (Value *It : Related)
+    if (auto *I = dyn_cast<Instruction>(It); I && I->getDebugLoc() && I->getDebugLoc().getLine())
+      return I;
+  return Access.At;
+}
+
 // Takes neighbouring loads or stores for the one wide access that the back end will make of them. Running
 // its vectoriser now would do that too, but LLVM 22's merges unrelated loads if it runs this early.
 class Joiner {
   // Each access with its distance from the others of its chain.
   using Chain = SmallVector<std::pair<int64_t, GpuPgoAccess *>>;
-  static constexpr int64_t Widest = 16;
   static constexpr unsigned Farthest = 256;
 
   ScalarEvolution &Evolution;
@@ -150,6 +185,9 @@ class Joiner {
         Kept = Access;
     }
     int64_t Bytes = End - Start;
+    // Three words of shared memory are loaded like four.
+    if (Bytes == 12 && Kept->Space == GpuPgoAccess::Shared && Kept->Kind == GpuPgoAccess::Load)
+      Bytes = Widest;
     bool TakesAny = IsAmd && Kept->Space != GpuPgoAccess::Shared && (Bytes == 12 || isPowerOf2_64(Bytes));
     if (Bytes > Widest || !(TakesAny || (isPowerOf2_64(Bytes) && Alignment >= Bytes)) ||
         !all_of(Run, [&](auto &It) { return canMove(It.second->At, Kept->At); }))
@@ -264,6 +302,8 @@ LaneOffset laneOffsetOf(const LanePart &Part) {
   const auto *Base = dyn_cast<SCEVUnknown>(Evolution.getPointerBase(Address));
   if (!Base)
     return {Evolution.getZero(Type::getInt64Ty(Access.At->getContext())), Access.Pointer};
+  if (Part.isUniform(Address))
+    return {Evolution.getZero(Type::getInt64Ty(Access.At->getContext())), nullptr};
   const SCEV *Rest = Evolution.removePointerBase(Address);
   Rest = Evolution.getAddExpr(Rest, Evolution.getConstant(Rest->getType(), Access.Start, true));
   // These spaces are small, and fewer bits let scalar evolution see through extensions.
@@ -271,6 +311,8 @@ LaneOffset laneOffsetOf(const LanePart &Part) {
     Rest = Evolution.getTruncateOrNoop(Rest, Type::getInt32Ty(Access.At->getContext()));
   // Taking a private array's address would keep it out of registers.
   bool IsArray = isa<AllocaInst>(Base->getValue()->stripPointerCasts());
+  if (IsArray && Part.isUniform(Rest))
+    Rest = Evolution.getZero(Rest->getType());
   return {Part.of(Rest), IsArray || Part.canDrop(Base) ? nullptr : Base->getValue()};
 }
 
@@ -308,6 +350,13 @@ extern "C" void gpupgo_each_access(Function *F, void (*Take)(void *, const GpuPg
   auto &Evolution = Analyses.getResult<ScalarEvolutionAnalysis>(*F);
   auto &Dominators = Analyses.getResult<DominatorTreeAnalysis>(*F);
   erase_if(All, [&](const GpuPgoAccess &It) { return !Dominators.isReachableFromEntry(It.At->getParent()); });
+  for (GpuPgoAccess &Access : All) {
+    Access.Located = located(Access);
+    Access.IsIncrement = isIncrement(Access.At);
+    if (Access.Space == GpuPgoAccess::Shared && !F->hasOptNone())
+      Access.Alignment =
+          std::max(Access.Alignment, alignmentInShared(Access.Pointer, Evolution, F->getParent()->getDataLayout()));
+  }
   if (!F->hasOptNone())
     Joiner(*F, Analyses).run(All);
   // Uniformity knows nothing of the values that expansion adds, so it is asked first.

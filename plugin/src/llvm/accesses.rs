@@ -10,6 +10,8 @@ use super::{FunctionExt, shim};
 #[derive(Clone, Copy)]
 pub struct Access<'ctx> {
     pub at: InstructionValue<'ctx>,
+    /// What gives it its source line.
+    pub located: InstructionValue<'ctx>,
     pub pointer: PointerValue<'ctx>,
     /// What the pointer was computed from, which decides its space.
     pub object: PointerValue<'ctx>,
@@ -21,6 +23,8 @@ pub struct Access<'ctx> {
     pub bytes: u32,
     pub alignment: u32,
     pub kind: AccessKind,
+    /// It is an atomic that adds 1 to a word, and its result is not used.
+    pub is_increment: bool,
     /// It is known only at run time for a flat pointer.
     pub space: Option<Space>,
 }
@@ -33,6 +37,7 @@ pub fn accesses(function: FunctionValue<'_>) -> Vec<Access<'_>> {
             let raw = &*raw;
             (*into.cast::<Vec<Access>>()).push(Access {
                 at: InstructionValue::new(raw.at),
+                located: InstructionValue::new(raw.located),
                 pointer: PointerValue::new(raw.pointer),
                 object: PointerValue::new(raw.object),
                 lane_offset: IntValue::new(raw.lane_offset),
@@ -40,6 +45,7 @@ pub fn accesses(function: FunctionValue<'_>) -> Vec<Access<'_>> {
                 bytes: raw.bytes,
                 alignment: raw.alignment,
                 kind: [AccessKind::Load, AccessKind::Store, AccessKind::Atomic][raw.kind as usize],
+                is_increment: raw.is_increment,
                 space: match raw.space {
                     1 => Some(Space::Global),
                     3 => Some(Space::Shared),

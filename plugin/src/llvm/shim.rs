@@ -57,6 +57,8 @@ pub struct Access {
     pub kind: u32,
     pub space: u32,
     pub start: i32,
+    pub is_increment: bool,
+    pub located: Value,
 }
 
 unsafe extern "C" {

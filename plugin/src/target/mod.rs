@@ -181,6 +181,19 @@ pub trait Target {
     ) -> IntValue<'ctx> {
         self.shuffle(emit, lanes, value, lane)
     }
+    /// A mask of the lanes that have this lane's `i32`, where one instruction can tell.
+    fn lanes_alike<'ctx>(
+        &self,
+        _emit: &Emit<'_, 'ctx>,
+        _lanes: IntValue<'ctx>,
+        _value: IntValue<'ctx>,
+    ) -> Option<IntValue<'ctx>> {
+        None
+    }
+    /// Whether lanes that only add 1 to the same word of shared memory are served at once.
+    fn merges_increments(&self) -> bool {
+        false
+    }
     /// A quick test, where there is one, that holds at least if another of the lanes has an address
     /// within a segment and an access of this one's.
     fn may_have_neighbour<'ctx>(

@@ -91,6 +91,33 @@ extern "C" __global__ void banks8(unsigned *out, unsigned stride, unsigned shari
 using Four = unsigned __attribute__((ext_vector_type(4)));
 extern "C" __global__ void banks16(unsigned *out, unsigned stride, unsigned sharing) { through_banks<Four>(out, stride, sharing); }
 
+// The array is declared with the alignment of a word, but laid out so that its rows are loaded whole.
+extern "C" __global__ void rows(unsigned *out, unsigned stride) {
+  __shared__ unsigned tile[4 * workgroup];
+#pragma clang loop unroll(disable) vectorize(disable) interleave(disable)
+  for (unsigned k = threadIdx.x; k < 4 * workgroup; k += workgroup)
+    tile[k] = k * stride;
+  __syncthreads();
+  const unsigned *row = &tile[threadIdx.x * stride % workgroup * 4];
+  out[place()] = row[0] * row[1] + row[2] * row[3];
+}
+
+// The lanes' offsets never change, but the lanes that run do, and come back.
+extern "C" __global__ void regrouped(unsigned *out, const unsigned *in, unsigned rounds) {
+  __shared__ unsigned tile[2048];
+  unsigned i = threadIdx.x, sum = 0;
+  tile[i * 16] = i;
+#pragma clang loop unroll(disable) vectorize(disable) interleave(disable)
+  for (unsigned round = 0; round < rounds; round++)
+    if (i % (round / 2 % 3 + 1) == 0) {
+      sum += in[i * 24 + round];
+      APART;
+      tile[i * 16] += sum;
+      APART;
+    }
+  out[place()] = sum + tile[i * 16];
+}
+
 extern "C" __global__ void atomics(unsigned *out, unsigned bins) {
   __shared__ unsigned counts[128];
   counts[threadIdx.x] = 0;
@@ -127,6 +154,7 @@ int main() {
     LAUNCH(strides, 2, workgroup, in.device, stride, stride % 5);
     LAUNCH(sizes, 1, 70, in.device, stride);
     LAUNCH(flat, 1, workgroup, in.device, stride);
+    LAUNCH(rows, 1, workgroup, stride);
     for (unsigned sharing : {1, 3}) {
       LAUNCH(banks1, 1, workgroup, stride * 8, sharing);
       LAUNCH(banks4, 1, workgroup, stride, sharing);
@@ -137,6 +165,7 @@ int main() {
   for (unsigned spread : {7, 100, 20000})
     LAUNCH(gathers, 2, workgroup, in.device, spread);
   LAUNCH(loops, 2, dim3(20, 5), in.device, 9, 37);
+  LAUNCH(regrouped, 1, workgroup, in.device, 13);
   for (unsigned bins : {5, 128})
     LAUNCH(atomics, 1, 128, bins);
 }

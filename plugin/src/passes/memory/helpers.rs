@@ -10,9 +10,6 @@ use crate::target::Target;
 /// The gap of a lane that has no other below it within a segment and an access.
 pub const FAR: u32 = 255;
 
-/// The most banks are 64.
-const BANK_BITS: u64 = 6;
-
 fn parameters<const N: usize>(function: FunctionValue) -> [IntValue; N] {
     let all = Vec::from_iter(function.get_param_iter().map(|it| it.into_int_value()));
     all.try_into().expect("the helper has so many parameters")
@@ -81,40 +78,52 @@ pub fn define_gap<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: Fu
     emit.give(gap);
 }
 
-/// Plays out the turns. In each, every bank serves its first waiting lane, and all that share its word.
-/// The first waiting lane of a phase counts the turn, and is served in it, so no lane counts two.
+/// Most accesses have one word for all lanes, or the next bank for each, and take one turn.
 pub fn define_turn<'ctx>(
     module: &Module<'ctx>,
     target: &dyn Target,
     function: FunctionValue<'ctx>,
 ) {
     let mut emit = Emit::body_of(module, function);
-    let [unit, banks, active, peers, is_inside, shares_words] = parameters(function);
+    let [unit, banks, active, peers, is_inside, shares_words, fits] = parameters(function);
     let me = target.lane_bit(&emit);
     let [active, peers] = [active, peers].map(|it| emit.resize(it, me.get_type()));
-    let bank = emit.and(unit, emit.sub(banks, 1));
-    let bits = (0..BANK_BITS).take_while(|&bit| 1 << bit < target.processor().served_together(1));
-    let rivals = bits.fold(peers, |rivals, bit| {
-        let is_set = emit.is_nonzero(emit.and(bank, 1u64 << bit));
-        let set = target.ballot(&emit, active, is_set);
-        emit.and(rivals, emit.select(is_set, set, emit.not(set)))
+    let last = emit.highest_bit(active);
+    let distance = emit.sub(target.read_lane(&emit, active, unit, last), unit);
+    let in_lanes = emit.sub(last, target.lane_number(&emit));
+    let skew = emit.and(emit.sub(distance, in_lanes), emit.sub(banks, 1));
+    let [has_one_word, has_next_banks] = [(distance, shares_words), (skew, fits)].map(|it| {
+        let others = target.ballot(&emit, active, emit.and(emit.is_nonzero(it.0), is_inside));
+        emit.and(emit.compare(others, EQ, 0), it.1)
     });
-    let waiting = emit.variable("waiting", target.ballot(&emit, active, is_inside));
-    let counts = emit.variable("counts", emit.i1(false));
-    emit.repeat("turn", |emit| {
-        let all = emit.get(waiting);
-        let waits = emit.is_nonzero(emit.and(all, me));
-        let leads = emit.and(waits, target.leads(emit, emit.and(all, peers)));
-        emit.set(counts, emit.or(emit.get(counts), leads));
-        let first = emit.lowest_bit(emit.or(emit.and(all, rivals), me));
-        let has_other_word = emit.compare(target.shuffle(emit, active, unit, first), NE, unit);
-        let is_behind = emit.compare(first, ULT, target.lane_number(emit));
-        let is_refused = emit.select(shares_words, has_other_word, is_behind);
-        emit.set(
-            waiting,
-            target.ballot(emit, active, emit.and(waits, is_refused)),
-        );
-        emit.is_nonzero(emit.get(waiting))
+    let leads = emit.and(target.leads(&emit, peers), is_inside);
+    let counts = emit.variable("counts", leads);
+
+    // In each turn, every bank serves its first waiting lane, and all that share its word. The first
+    // waiting lane of a phase counts the turn, and is served in it, so no lane counts two.
+    let may_conflict = emit.not(emit.or(has_one_word, has_next_banks));
+    emit.when(may_conflict, "turn.conflicts", |emit| {
+        let bank = emit.and(unit, emit.sub(banks, 1));
+        let bits = 0..target.processor().served_together(1).ilog2();
+        let rivals = bits.fold(peers, |rivals, bit| {
+            let is_set = emit.is_nonzero(emit.and(bank, 1u64 << bit));
+            let set = target.ballot(emit, active, is_set);
+            emit.and(rivals, emit.select(is_set, set, emit.not(set)))
+        });
+        let waiting = emit.variable("waiting", target.ballot(emit, active, is_inside));
+        emit.repeat("turn", |emit| {
+            let all = emit.get(waiting);
+            let waits = emit.is_nonzero(emit.and(all, me));
+            let leads = emit.and(waits, target.leads(emit, emit.and(all, peers)));
+            emit.set(counts, emit.or(emit.get(counts), leads));
+            let first = emit.lowest_bit(emit.or(emit.and(all, rivals), me));
+            let has_other_word = emit.compare(target.shuffle(emit, active, unit, first), NE, unit);
+            let is_behind = emit.compare(first, ULT, target.lane_number(emit));
+            let is_refused = emit.select(shares_words, has_other_word, is_behind);
+            let refused = target.ballot(emit, active, emit.and(waits, is_refused));
+            emit.set(waiting, refused);
+            emit.is_nonzero(refused)
+        });
     });
     let counts = emit.get(counts);
     emit.give(counts);

@@ -16,6 +16,7 @@
 mod helpers;
 mod measure;
 mod patterns;
+mod spaces;
 
 use std::collections::HashMap;
 
@@ -33,6 +34,7 @@ use crate::passes::tallies::Tallies;
 use crate::target::Target;
 pub use helpers::{define_gap, define_turn};
 use measure::Measurer;
+use spaces::Spaces;
 
 /// Asks for the mode from the command line, which `-Xclang -default-function-attr` can do.
 const REQUEST: &str = "gpupgo-memory";
@@ -54,10 +56,12 @@ pub fn count<'ctx>(
     let accesses = accesses(function);
     let patterns = patterns::find(function, &Loops::simplify(function), boundaries, accesses);
     let mut measurer = Measurer {
-        target,
-        processor: target.processor(),
-        gap: Helper::Gap.declare(module)?,
-        turn: Helper::Turn.declare(module)?,
+        spaces: Spaces {
+            target,
+            processor: target.processor(),
+            gap: Helper::Gap.declare(module)?,
+            turn: Helper::Turn.declare(module)?,
+        },
         tallies,
         places,
         counters: HashMap::new(),
@@ -69,6 +73,7 @@ pub fn count<'ctx>(
         let model = pattern.uses[0].access;
         if let Some(space) = model.space {
             measurer.measure(&mut emit, &pattern, space, None);
+            emit.finish();
             continue;
         }
         let is_in = |emit: &Emit<'_, 'ctx>, space| target.is_in(emit, space, model.pointer);

@@ -12,12 +12,17 @@ use crate::llvm::{
 use crate::passes::boundaries::Boundaries;
 use crate::passes::groups::Flow;
 
+/// What is remembered of a pattern takes up to three registers throughout its loop.
+const MOST_STEADY: usize = 4;
+
 /// Accesses with one lane offset, one space and the same active lanes.
 pub struct Pattern<'ctx> {
     /// It is measured before this.
     pub at: InstructionValue<'ctx>,
     /// Where the stretch of code starts that the same lanes are sure to run.
     pub stretch: InstructionValue<'ctx>,
+    /// A place before a loop in which only the active lanes change, if they may.
+    pub same_since: Option<InstructionValue<'ctx>>,
     pub uses: Vec<Use<'ctx>>,
 }
 
@@ -42,7 +47,6 @@ pub fn find<'ctx>(
     let stops = HashSet::from_iter(stops.map(|it| it.0));
     let heads = heads(function, loops, &stops);
     let dominates = |a, b| loops.common_dominator(a, b) == a;
-    let block_of = |it: InstructionValue<'ctx>| it.get_parent().expect("it is in a block");
 
     let mut layouts = HashMap::new();
     let mut patterns = Vec::<Pattern>::new();
@@ -63,9 +67,8 @@ pub fn find<'ctx>(
         let head = heads
             .get(&block)
             .filter(|_| access.space.is_some() && stretch == start_of(block));
-        let preheaders = std::iter::successors(loops.innermost(block), |it| it.parent());
-        for preheader in preheaders.map_while(|it| it.preheader()) {
-            let is_known = source.is_none_or(|it| dominates(block_of(it), preheader));
+        for preheader in preheaders(loops, block) {
+            let is_known = is_known_in(loops, access, preheader);
             let has_stop = stops.iter().any(|&it| block_of(it) == preheader);
             if !is_known || has_stop || head.is_none() || heads.get(&preheader) != head {
                 break;
@@ -91,15 +94,57 @@ pub fn find<'ctx>(
         let comes_first = |&&it: &&usize| dominates(block_of(patterns[it].at), block);
         let index = alike.iter().find(comes_first).copied().unwrap_or_else(|| {
             let (at, stretch) = own;
-            let uses = Vec::new();
             alike.push(patterns.len());
-            patterns.push(Pattern { at, stretch, uses });
+            patterns.push(Pattern {
+                at,
+                stretch,
+                same_since: None,
+                uses: Vec::new(),
+            });
             patterns.len() - 1
         });
         let at = layout.later(access.at, Some(patterns[index].at));
         patterns[index].uses.push(Use { access, at });
     }
+    find_steady(loops, &mut patterns);
     patterns
+}
+
+fn block_of(instruction: InstructionValue) -> BasicBlock {
+    instruction.get_parent().expect("it is in a block")
+}
+
+/// The preheaders of the loops around the block, innermost first.
+fn preheaders<'l, 'ctx>(
+    loops: &'l Loops<'ctx>,
+    block: BasicBlock<'ctx>,
+) -> impl Iterator<Item = BasicBlock<'ctx>> + 'l {
+    std::iter::successors(loops.innermost(block), |it| it.parent()).map_while(|it| it.preheader())
+}
+
+fn is_known_in<'ctx>(loops: &Loops<'ctx>, access: Access<'ctx>, block: BasicBlock<'ctx>) -> bool {
+    let source = access.lane_offset.as_instruction().map(block_of);
+    source.is_none_or(|it| loops.common_dominator(it, block) == it)
+}
+
+/// Finds the patterns that stay in a loop only because lanes may leave it or skip them.
+fn find_steady<'ctx>(loops: &Loops<'ctx>, patterns: &mut [Pattern<'ctx>]) {
+    let steady_in = |pattern: &Pattern<'ctx>| {
+        let access = pattern.uses[0].access;
+        let takes_talk = access.space.is_some() && !access.lane_offset.is_const();
+        let around = preheaders(loops, block_of(pattern.at));
+        around.take_while(move |&it| takes_talk && is_known_in(loops, access, it))
+    };
+    let mut counts = HashMap::<_, usize>::new();
+    for preheader in patterns.iter().flat_map(steady_in) {
+        *counts.entry(preheader).or_default() += 1;
+    }
+    for pattern in patterns {
+        let outermost = steady_in(pattern)
+            .take_while(|it| counts[it] <= MOST_STEADY)
+            .last();
+        pattern.same_since = outermost.and_then(BasicBlock::get_terminator);
+    }
 }
 
 /// For each block, the one where its lanes were last regrouped.

@@ -1,8 +1,8 @@
 //! NVIDIA's GPUs.
 //!
 //! Threads of a warp are scheduled independently, so the mask is read once and given to each
-//! collective operation, through [`members`]. Threads that arrive apart then count apart, which is
-//! as exact.
+//! collective operation. Threads that arrive apart then count apart, which is as exact. [`members`]
+//! keeps them apart.
 
 pub mod launch;
 pub mod plain_build;
@@ -57,12 +57,15 @@ fn lanes_below<'ctx>(emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
     emit.intrinsic("llvm.nvvm.read.ptx.sreg.lanemask.lt", &[], &[])
 }
 
-/// `lanes`, as the mask of a collective operation.
+/// `lanes`, as the mask of a sum, or to take other threads out of a vote's result.
 ///
 /// Two parts of a warp can each read their mask, and then meet at the end of some branch. `ptxas`
 /// 12.9 and 13.0 take what `activemask` gave to be the same in all threads that run together, and
 /// so would give each part the sum over both. Setting the thread's own bit changes no mask, but
 /// makes it one that may differ between threads, and for those `ptxas` keeps the parts apart.
+///
+/// That takes it half a dozen instructions, so operations whose result can be masked afterwards, or
+/// that read a named thread, get `lanes` as it is.
 fn members<'ctx>(emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
     match lanes.is_const() {
         true => lanes,
@@ -184,8 +187,25 @@ impl Target for Nvptx {
         value: IntValue<'ctx>,
         lane: IntValue<'ctx>,
     ) -> IntValue<'ctx> {
-        let arguments = [members(emit, lanes), value, lane, emit.i32(WARP_SIZE - 1)];
+        let arguments = [lanes, value, lane, emit.i32(WARP_SIZE - 1)];
         emit.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &arguments)
+    }
+
+    fn lanes_alike<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        lanes: IntValue<'ctx>,
+        value: IntValue<'ctx>,
+    ) -> Option<IntValue<'ctx>> {
+        self.has_match.then(|| {
+            let alike = emit.intrinsic("llvm.nvvm.match.any.sync.i32", &[], &[lanes, value]);
+            emit.and(alike, members(emit, lanes))
+        })
+    }
+
+    // The same processors have `ATOMS.POPC.INC`.
+    fn merges_increments(&self) -> bool {
+        self.has_redux
     }
 
     // Two addresses within 64 bytes share a span of 128, in one of two ways to lay those out.
@@ -197,14 +217,9 @@ impl Target for Nvptx {
     ) -> Option<IntValue<'ctx>> {
         let peers = |shift: u64| {
             let span = emit.to_i32(emit.lshr(emit.add(address, shift), 7));
-            emit.intrinsic(
-                "llvm.nvvm.match.any.sync.i32",
-                &[],
-                &[members(emit, lanes), span],
-            )
+            self.lanes_alike(emit, lanes, span)
         };
-        (self.has_match)
-            .then(|| emit.compare(emit.count_ones(emit.or(peers(0), peers(64))), UGT, 1))
+        Some(emit.compare(emit.count_ones(emit.or(peers(0)?, peers(64)?)), UGT, 1))
     }
 
     fn in_lane<'ctx>(&self, emit: &Emit<'_, 'ctx>, value: IntValue<'ctx>) -> IntValue<'ctx> {
@@ -248,8 +263,8 @@ impl Target for Nvptx {
         lanes: IntValue<'ctx>,
         condition: IntValue<'ctx>,
     ) -> IntValue<'ctx> {
-        let arguments = [members(emit, lanes), condition];
-        emit.intrinsic("llvm.nvvm.vote.ballot.sync", &[], &arguments)
+        let votes = emit.intrinsic("llvm.nvvm.vote.ballot.sync", &[], &[lanes, condition]);
+        emit.and(votes, members(emit, lanes))
     }
 
     fn rank<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
