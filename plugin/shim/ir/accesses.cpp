@@ -273,12 +273,13 @@ struct LanePart {
     if (const auto *Recurrence = dyn_cast<SCEVAddRecExpr>(S))
       if (Recurrence->getLoop()->contains(Access.At) && canDrop(Recurrence->getStepRecurrence(Evolution)))
         return of(Recurrence->getStart());
-    // An index may wrap, which keeps scalar evolution from splitting it. But lanes that are this close
-    // part there only if their wave touches both ends of an array of 2^32 elements.
+    // An index may wrap, which keeps scalar evolution from splitting it. But neighbours part there only
+    // if their wave touches both ends of an array of 2^32 elements, or if the lanes' own part passes
+    // 2^31. In a signed index, that would be an overflow.
     if (isa<SCEVZeroExtendExpr, SCEVSignExtendExpr>(S)) {
       const SCEV *Index = cast<SCEVCastExpr>(S)->getOperand();
       const SCEV *Own = Index->getType()->isIntegerTy(32) ? of(Index) : nullptr;
-      if (Own && Evolution.getSignedRange(Own).getMinSignedBits() <= 30)
+      if (Own && (isa<SCEVSignExtendExpr>(S) || Evolution.getSignedRange(Own).getMinSignedBits() <= 30))
         return Evolution.getSignExtendExpr(Own, S->getType());
     }
     const auto *Product = dyn_cast<SCEVMulExpr>(S);

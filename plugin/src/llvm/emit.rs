@@ -300,13 +300,15 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
         text: &str,
         constraints: &str,
         result: IntType<'ctx>,
-        operand: IntValue<'ctx>,
+        operands: &[IntValue<'ctx>],
     ) -> IntValue<'ctx> {
-        let ty = result.fn_type(&[operand.get_type().into()], false);
+        let types = Vec::from_iter(operands.iter().map(|operand| operand.get_type().into()));
+        let ty = result.fn_type(&types, false);
+        let operands = Vec::from_iter(operands.iter().map(|&operand| operand.into()));
         let (text, constraints) = (text.to_owned(), constraints.to_owned());
         let assembly =
             (self.context).create_inline_asm(ty, text, constraints, true, false, None, false);
-        let call = built((self.builder).build_indirect_call(ty, assembly, &[operand.into()], ""));
+        let call = built((self.builder).build_indirect_call(ty, assembly, &operands, ""));
         for (name, value) in [
             ("convergent", 0),
             ("nounwind", 0),

@@ -182,7 +182,6 @@ impl Target for Amdgpu {
     fn shuffle<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
-        _lanes: IntValue<'ctx>,
         value: IntValue<'ctx>,
         lane: IntValue<'ctx>,
     ) -> IntValue<'ctx> {
@@ -200,7 +199,6 @@ impl Target for Amdgpu {
     fn read_lane<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
-        _lanes: IntValue<'ctx>,
         value: IntValue<'ctx>,
         lane: IntValue<'ctx>,
     ) -> IntValue<'ctx> {
@@ -315,14 +313,13 @@ impl Target for Amdgpu {
         let row_ends = (ROW_LANES - 1..self.0.wave_size - 1).step_by(ROW_LANES as usize);
         let separate_rows = row_ends.filter(|_| self.0.family == Family::Rdna);
         let total = |running| {
-            separate_rows.clone().fold(
-                self.read_lane(emit, lanes, running, last),
-                |sum, row_end| {
+            separate_rows
+                .clone()
+                .fold(self.read_lane(emit, running, last), |sum, row_end| {
                     let is_earlier = emit.compare(last, UGT, u64::from(row_end));
-                    let row = self.read_lane(emit, lanes, running, emit.i32(row_end));
+                    let row = self.read_lane(emit, running, emit.i32(row_end));
                     emit.add(sum, emit.select(is_earlier, row, 0))
-                },
-            )
+                })
         };
         running.into_iter().map(total).collect()
     }

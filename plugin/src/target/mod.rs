@@ -159,11 +159,23 @@ pub trait Target {
         };
         emit.shl(one, emit.resize(self.lane_number(emit), one.get_type()))
     }
-    /// The `i32` that another of the lanes has. Each may name a different one.
-    fn shuffle<'ctx>(
+    /// The active lanes, for code whose branches they all take alike. Such lanes are *in step*.
+    fn lanes_in_step<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
+        self.active_lanes(emit)
+    }
+    /// A ballot among lanes that are in step.
+    fn ballot_in_step<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
         lanes: IntValue<'ctx>,
+        condition: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        self.ballot(emit, lanes, condition)
+    }
+    /// The `i32` that another lane in step has. Each may name a different one.
+    fn shuffle<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
         value: IntValue<'ctx>,
         lane: IntValue<'ctx>,
     ) -> IntValue<'ctx>;
@@ -175,17 +187,15 @@ pub trait Target {
     fn read_lane<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
-        lanes: IntValue<'ctx>,
         value: IntValue<'ctx>,
         lane: IntValue<'ctx>,
     ) -> IntValue<'ctx> {
-        self.shuffle(emit, lanes, value, lane)
+        self.shuffle(emit, value, lane)
     }
-    /// A mask of the lanes that have this lane's `i32`, where one instruction can tell.
+    /// Where one instruction can tell, a mask that has those of the lanes in step that have this lane's `i32`.
     fn lanes_alike<'ctx>(
         &self,
         _emit: &Emit<'_, 'ctx>,
-        _lanes: IntValue<'ctx>,
         _value: IntValue<'ctx>,
     ) -> Option<IntValue<'ctx>> {
         None
@@ -199,7 +209,6 @@ pub trait Target {
     fn may_have_neighbour<'ctx>(
         &self,
         _emit: &Emit<'_, 'ctx>,
-        _lanes: IntValue<'ctx>,
         _address: IntValue<'ctx>,
     ) -> Option<IntValue<'ctx>> {
         None

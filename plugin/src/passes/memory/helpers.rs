@@ -38,36 +38,32 @@ pub fn define_gap<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: Fu
     let earlier = emit.and(inside, emit.sub(me, 1));
     let has_earlier = emit.and(emit.is_nonzero(earlier), is_inside);
     let before = emit.highest_bit(emit.or(earlier, 1));
-    let theirs = in_halves(&emit, address, |half| {
-        target.shuffle(&emit, active, half, before)
-    });
+    let theirs = in_halves(&emit, address, |half| target.shuffle(&emit, half, before));
     let distance = emit.sub(address, theirs);
     let gap = emit.select(has_earlier, clamped(&emit, distance), u64::from(FAR));
     let gap = emit.variable("gap", gap);
     let falls = emit.and(has_earlier, emit.compare(distance, SLT, 0));
     let is_unsorted = match target.shuffles_across_wave() {
-        true => emit.is_nonzero(target.ballot(&emit, active, falls)),
+        true => emit.is_nonzero(target.ballot_in_step(&emit, active, falls)),
         false => emit.is_nonzero(inside),
     };
 
     let compare_all = |emit: &mut Emit<'_, 'ctx>| {
         emit.set(gap, emit.i32(FAR));
-        let near = target.may_have_neighbour(emit, active, address);
+        let near = target.may_have_neighbour(emit, address);
         let near = near.map_or(inside, |it| {
-            emit.and(inside, target.ballot(emit, active, it))
+            emit.and(inside, target.ballot_in_step(emit, active, it))
         });
         let waiting = emit.variable("waiting", near);
         emit.when(emit.is_nonzero(near), "gap.near", |emit| {
             emit.repeat("gap.next", |emit| {
                 let lane = emit.lowest_bit(emit.get(waiting));
-                let theirs = in_halves(emit, address, |half| {
-                    target.read_lane(emit, active, half, lane)
-                });
+                let theirs = in_halves(emit, address, |half| target.read_lane(emit, half, lane));
                 let distance = emit.sub(address, theirs);
                 let is_first = emit.compare(target.lane_number(emit), EQ, lane);
                 let nearest = emit.min(emit.get(gap), clamped(emit, distance));
                 emit.set(gap, emit.select(is_first, emit.get(gap), nearest));
-                let others = target.ballot(emit, active, emit.is_nonzero(distance));
+                let others = target.ballot_in_step(emit, active, emit.is_nonzero(distance));
                 emit.set(waiting, emit.and(emit.get(waiting), others));
                 emit.is_nonzero(emit.get(waiting))
             });
@@ -89,11 +85,12 @@ pub fn define_turn<'ctx>(
     let me = target.lane_bit(&emit);
     let [active, peers] = [active, peers].map(|it| emit.resize(it, me.get_type()));
     let last = emit.highest_bit(active);
-    let distance = emit.sub(target.read_lane(&emit, active, unit, last), unit);
+    let distance = emit.sub(target.read_lane(&emit, unit, last), unit);
     let in_lanes = emit.sub(last, target.lane_number(&emit));
     let skew = emit.and(emit.sub(distance, in_lanes), emit.sub(banks, 1));
     let [has_one_word, has_next_banks] = [(distance, shares_words), (skew, fits)].map(|it| {
-        let others = target.ballot(&emit, active, emit.and(emit.is_nonzero(it.0), is_inside));
+        let others =
+            target.ballot_in_step(&emit, active, emit.and(emit.is_nonzero(it.0), is_inside));
         emit.and(emit.compare(others, EQ, 0), it.1)
     });
     let leads = emit.and(target.leads(&emit, peers), is_inside);
@@ -107,20 +104,20 @@ pub fn define_turn<'ctx>(
         let bits = 0..target.processor().served_together(1).ilog2();
         let rivals = bits.fold(peers, |rivals, bit| {
             let is_set = emit.is_nonzero(emit.and(bank, 1u64 << bit));
-            let set = target.ballot(emit, active, is_set);
+            let set = target.ballot_in_step(emit, active, is_set);
             emit.and(rivals, emit.select(is_set, set, emit.not(set)))
         });
-        let waiting = emit.variable("waiting", target.ballot(emit, active, is_inside));
+        let waiting = emit.variable("waiting", target.ballot_in_step(emit, active, is_inside));
         emit.repeat("turn", |emit| {
             let all = emit.get(waiting);
             let waits = emit.is_nonzero(emit.and(all, me));
             let leads = emit.and(waits, target.leads(emit, emit.and(all, peers)));
             emit.set(counts, emit.or(emit.get(counts), leads));
             let first = emit.lowest_bit(emit.or(emit.and(all, rivals), me));
-            let has_other_word = emit.compare(target.shuffle(emit, active, unit, first), NE, unit);
+            let has_other_word = emit.compare(target.shuffle(emit, unit, first), NE, unit);
             let is_behind = emit.compare(first, ULT, target.lane_number(emit));
             let is_refused = emit.select(shares_words, has_other_word, is_behind);
-            let refused = target.ballot(emit, active, emit.and(waits, is_refused));
+            let refused = target.ballot_in_step(emit, active, emit.and(waits, is_refused));
             emit.set(waiting, refused);
             emit.is_nonzero(refused)
         });

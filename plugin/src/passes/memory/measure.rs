@@ -35,8 +35,8 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
         is_inside: Option<IntValue<'ctx>>,
     ) {
         let target = self.spaces.target;
-        let active = target.active_lanes(emit);
-        let inside = is_inside.map_or(active, |it| target.ballot(emit, active, it));
+        let active = target.lanes_in_step(emit);
+        let inside = is_inside.map_or(active, |it| target.ballot_in_step(emit, active, it));
         let leads = target.leads(emit, inside);
         let lanes = Lanes {
             active,
@@ -49,7 +49,7 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
             Some(_) => lanes.leads,
             None => *self.leaders.entry(pattern.stretch).or_insert_with(|| {
                 let emit = Emit::before(emit.module, pattern.stretch);
-                target.leads(&emit, target.active_lanes(&emit))
+                target.leads(&emit, target.lanes_in_step(&emit))
             }),
         };
 
@@ -131,7 +131,10 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
         let last_lanes = emit.variable("gpupgo.last_lanes", lanes.active.get_type().const_zero());
         emit.move_before(pattern.at);
         let is_new = emit.compare(emit.get(last_lanes), NE, lanes.active);
-        let new = self.spaces.target.ballot(emit, lanes.active, is_new);
+        let new = self
+            .spaces
+            .target
+            .ballot_in_step(emit, lanes.active, is_new);
         let (mut measures, mut kept) = (BTreeMap::new(), Vec::new());
         emit.when(emit.is_nonzero(new), "gpupgo.regrouped", |emit| {
             emit.set(last_lanes, lanes.active);

@@ -78,7 +78,8 @@ impl<'ctx> Spaces<'_, 'ctx> {
         let bytes =
             (piece.alignment.ilog2()..=piece.bytes.ilog2()).fold(emit.i32(0), |sum, bit| {
                 let has_bit = emit.is_nonzero(emit.and(fresh, 1u64 << bit));
-                let holders = emit.count_ones(self.target.ballot(emit, lanes.active, has_bit));
+                let holders =
+                    emit.count_ones(self.target.ballot_in_step(emit, lanes.active, has_bit));
                 emit.add(sum, emit.shl(holders, u64::from(bit)))
             });
         let segment = self.processor.segment_bytes;
@@ -205,12 +206,12 @@ impl<'ctx> Spaces<'_, 'ctx> {
         let target = self.target;
         let partner = emit.xor(target.lane_number(emit), bit);
         let has_partner = emit.and(emit.lshr(lanes.inside, partner), 1);
-        let differs = emit.compare(target.shuffle(emit, lanes.active, unit, partner), NE, unit);
+        let differs = emit.compare(target.shuffle(emit, unit, partner), NE, unit);
         let differs = emit.and(
             emit.and(differs, emit.is_nonzero(has_partner)),
             lanes.is_inside,
         );
-        emit.compare(target.ballot(emit, lanes.active, differs), EQ, 0)
+        emit.compare(target.ballot_in_step(emit, lanes.active, differs), EQ, 0)
     }
 
     /// Scratch memory has a row for each word, in which each lane has its own. An array that is in
@@ -228,7 +229,7 @@ impl<'ctx> Spaces<'_, 'ctx> {
         );
         let alike = match row.is_const() {
             true => Some(peers),
-            false => self.target.lanes_alike(emit, lanes.active, row),
+            false => self.target.lanes_alike(emit, row),
         };
         let value = match alike {
             Some(alike) => emit.and(

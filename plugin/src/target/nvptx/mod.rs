@@ -1,8 +1,8 @@
 //! NVIDIA's GPUs.
 //!
 //! Threads of a warp are scheduled independently, so the mask is read once and given to each
-//! collective operation. Threads that arrive apart then count apart, which is as exact. [`members`]
-//! keeps them apart.
+//! collective operation, through [`members`]. Threads that arrive apart then count apart, which is
+//! as exact.
 
 pub mod launch;
 pub mod plain_build;
@@ -57,20 +57,37 @@ fn lanes_below<'ctx>(emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
     emit.intrinsic("llvm.nvvm.read.ptx.sreg.lanemask.lt", &[], &[])
 }
 
-/// `lanes`, as the mask of a sum, or to take other threads out of a vote's result.
+/// `lanes`, as the mask of a collective operation.
 ///
 /// Two parts of a warp can each read their mask, and then meet at the end of some branch. `ptxas`
 /// 12.9 and 13.0 take what `activemask` gave to be the same in all threads that run together, and
 /// so would give each part the sum over both. Setting the thread's own bit changes no mask, but
 /// makes it one that may differ between threads, and for those `ptxas` keeps the parts apart.
-///
-/// That takes it half a dozen instructions, so operations whose result can be masked afterwards, or
-/// that read a named thread, get `lanes` as it is.
 fn members<'ctx>(emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
     match lanes.is_const() {
         true => lanes,
         false => emit.or(lanes, emit.add(lanes_below(emit), 1)),
     }
+}
+
+/// The active threads whose condition is like this one's. `vote.sync` would first check that the
+/// threads are together, with a branch. Without the first move, `ptxas` would take the register to be
+/// in use from the function's start.
+fn own_side<'ctx>(emit: &Emit<'_, 'ctx>, condition: IntValue<'ctx>) -> IntValue<'ctx> {
+    let text = "mov.b32 $0, 0; @$1 activemask.b32 $0; @!$1 activemask.b32 $0;";
+    emit.convergent_assembly(text, "=r,b", emit.context.i32_type(), &[condition])
+}
+
+/// A collective operation whose result stays right if more threads have joined in. A mask that is
+/// read just for it is the only one that `ptxas` does not check with a sum and a match.
+fn among_active<'ctx>(
+    emit: &Emit<'_, 'ctx>,
+    operation: &str,
+    operands: &[IntValue<'ctx>],
+) -> IntValue<'ctx> {
+    let text = format!("{{ .reg .b32 mask; activemask.b32 mask; {operation}, mask; }}");
+    let constraints = format!("=r{}", ",r".repeat(operands.len()));
+    emit.convergent_assembly(&text, &constraints, emit.context.i32_type(), operands)
 }
 
 impl Target for Nvptx {
@@ -180,27 +197,38 @@ impl Target for Nvptx {
         self.low_lane_number(emit)
     }
 
-    fn shuffle<'ctx>(
+    // Under a condition that always holds, or `ptxas` would share it with the next [`among_active`].
+    fn lanes_in_step<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
+        let text =
+            "{ .reg .pred p; mov.u32 $0, %nctaid.x; setp.ne.u32 p, $0, 0; @p activemask.b32 $0; }";
+        emit.convergent_assembly(text, "=r", emit.context.i32_type(), &[])
+    }
+
+    fn ballot_in_step<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
         lanes: IntValue<'ctx>,
+        condition: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        let side = own_side(emit, condition);
+        emit.and(emit.select(condition, side, emit.not(side)), lanes)
+    }
+
+    fn shuffle<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
         value: IntValue<'ctx>,
         lane: IntValue<'ctx>,
     ) -> IntValue<'ctx> {
-        let arguments = [lanes, value, lane, emit.i32(WARP_SIZE - 1)];
-        emit.intrinsic("llvm.nvvm.shfl.sync.idx.i32", &[], &arguments)
+        among_active(emit, "shfl.sync.idx.b32 $0, $1, $2, 31", &[value, lane])
     }
 
     fn lanes_alike<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
-        lanes: IntValue<'ctx>,
         value: IntValue<'ctx>,
     ) -> Option<IntValue<'ctx>> {
-        self.has_match.then(|| {
-            let alike = emit.intrinsic("llvm.nvvm.match.any.sync.i32", &[], &[lanes, value]);
-            emit.and(alike, members(emit, lanes))
-        })
+        (self.has_match).then(|| among_active(emit, "match.any.sync.b32 $0, $1", &[value]))
     }
 
     // The same processors have `ATOMS.POPC.INC`.
@@ -212,12 +240,10 @@ impl Target for Nvptx {
     fn may_have_neighbour<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
-        lanes: IntValue<'ctx>,
         address: IntValue<'ctx>,
     ) -> Option<IntValue<'ctx>> {
         let peers = |shift: u64| {
-            let span = emit.to_i32(emit.lshr(emit.add(address, shift), 7));
-            self.lanes_alike(emit, lanes, span)
+            self.lanes_alike(emit, emit.to_i32(emit.lshr(emit.add(address, shift), 7)))
         };
         Some(emit.compare(emit.count_ones(emit.or(peers(0)?, peers(64)?)), UGT, 1))
     }
@@ -263,8 +289,8 @@ impl Target for Nvptx {
         lanes: IntValue<'ctx>,
         condition: IntValue<'ctx>,
     ) -> IntValue<'ctx> {
-        let votes = emit.intrinsic("llvm.nvvm.vote.ballot.sync", &[], &[lanes, condition]);
-        emit.and(votes, members(emit, lanes))
+        let arguments = [members(emit, lanes), condition];
+        emit.intrinsic("llvm.nvvm.vote.ballot.sync", &[], &arguments)
     }
 
     fn rank<'ctx>(&self, emit: &Emit<'_, 'ctx>, lanes: IntValue<'ctx>) -> IntValue<'ctx> {
@@ -275,8 +301,6 @@ impl Target for Nvptx {
         emit.compare(emit.and(lanes, lanes_below(emit)), EQ, 0)
     }
 
-    // `vote.sync` would first check that the threads are together, with a branch. A predicated
-    // `activemask` gives each thread those on its own side.
     fn differs<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
@@ -286,12 +310,10 @@ impl Target for Nvptx {
         let side = if value.get_type().get_bit_width() == 1 {
             value
         } else {
-            let last = self.shuffle(emit, lanes, value, emit.highest_bit(lanes));
+            let last = self.shuffle(emit, value, emit.highest_bit(lanes));
             emit.compare(value, EQ, last)
         };
-        let text = "@$1 activemask.b32 $0; @!$1 activemask.b32 $0;";
-        let alike = emit.convergent_assembly(text, "=r,b", lanes.get_type(), side);
-        emit.compare(alike, NE, lanes)
+        emit.compare(own_side(emit, side), NE, lanes)
     }
 
     // Any other mask is first checked with a sum of its own.
