@@ -18,7 +18,7 @@ pub const FLUSH: &str = "__gpupgo_flush";
 pub const CARRIED: &str = "gpupgo-carried";
 
 /// The attribute of [`add_alone`].
-pub const ALONE: &str = "gpupgo-alone";
+const ALONE: &str = "gpupgo-alone";
 
 /// 2^32 over the golden ratio, which spreads consecutive keys evenly.
 pub const FIBONACCI: u64 = 0x9e37_79b9;
@@ -200,4 +200,8 @@ pub fn add_alone(increment: Call) {
 
 pub fn is_kept_in_memory(increment: Call) -> bool {
     increment.has_attribute("cold")
+}
+
+pub fn adds_alone(increment: Call) -> bool {
+    increment.has_attribute(ALONE)
 }

@@ -66,6 +66,17 @@ fn without_promotion_every_round_makes_an_atomic() {
     );
 }
 
+/// One lane adds up each argument and its square, which a short kernel has to wait for.
+#[test]
+fn recording_an_argument_takes_few_instructions_in_a_launch() {
+    let scratch = Scratch::new("fast-path-arguments");
+    let recipe = Build::new(["counts/arguments.hip"]).bare();
+    let program = recipe.ours(Mode::Generate).link(&scratch.path("ours"));
+    let stats = program.run().succeed().stats();
+    let [one, five] = ["one", "five"].map(|kernel| stats.kernel(kernel).instructions);
+    assert!((one + 1..=one + 4 * 20).contains(&five), "{one}, {five}");
+}
+
 /// The lines of a code object's metadata that limit a launch or ask the runtime for a service.
 fn launch_demands(code_object: &Path) -> Vec<String> {
     const DEMANDS: [&str; 9] = [

@@ -174,7 +174,7 @@ fn separate_lanes_where_cells_differ<'ctx>(
     for call in instrument.call_sites() {
         let cell = call.argument(0).into_pointer_value();
         let meets_others = target.callers_can_meet() && keeps_calls(call.caller());
-        if meets_others || call.has_attribute(helper::ALONE) || module.locate(cell).is_none() {
+        if meets_others || helper::adds_alone(call) || module.locate(cell).is_none() {
             let emit = Emit::before(module, call.0);
             add_alone(&emit, target, slot, cell, call.argument(2).into_int_value());
             emit.finish();

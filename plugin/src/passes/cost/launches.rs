@@ -65,9 +65,8 @@ pub fn count<'ctx>(
         places = Vec::from_iter(kernel.get_first_basic_block().map(start_of));
     }
     let first = tallies.add_counters(Launches::COUNTERS);
-    let add = |emit: &Emit<'_, 'ctx>, counter| {
-        helper::keep_in_memory(tallies.increment(emit, first + counter, emit.i64(1)));
-    };
+    let one =
+        |emit: &Emit<'_, 'ctx>, counter| tallies.increment(emit, first + counter, emit.i64(1));
     let is_first = |emit: &Emit<'_, 'ctx>, id: &str| {
         let [x, y, z] =
             ["x", "y", "z"].map(|axis| emit.intrinsic(&format!("{id}.{axis}"), &[], &[]));
@@ -77,9 +76,9 @@ pub fn count<'ctx>(
     for place in places {
         let mut emit = Emit::before(module, place);
         let in_first = |emit: &mut Emit<'_, 'ctx>| {
-            add(emit, Launches::FIRST_LANES);
+            helper::keep_in_memory(one(emit, Launches::FIRST_LANES));
             emit.when(is_first(emit, of_lane), "gpupgo.launch", |emit| {
-                add(emit, Launches::LAUNCHES);
+                helper::add_alone(one(emit, Launches::LAUNCHES));
                 if with_values {
                     values::add(emit, target, kernel, tallies, first + Launches::COUNTERS);
                 }

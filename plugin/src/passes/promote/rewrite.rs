@@ -32,7 +32,10 @@ impl<'ctx> Promoter<'_, 'ctx> {
             let address = self.cells.add(cell);
             for addition in &cell.additions {
                 let amount = amount(&mut emit, addition, places).product(&emit);
-                helper::instrument(&emit, self.instrument, address, amount);
+                let increment = helper::instrument(&emit, self.instrument, address, amount);
+                if (addition.at).is_some_and(|site| helper::adds_alone(places.sites[site.0])) {
+                    helper::add_alone(increment);
+                }
             }
         }
         let in_kernel = self.target.is_kernel(function);
