@@ -1,10 +1,11 @@
-//! Keeps the coverage mapping of a code object that is loaded from memory.
+//! Keeps the coverage mapping and the block map of a code object that is loaded from memory.
 //!
 //! The mapping is not loaded onto the GPU, and the program may free its own copy at once, so only
 //! the load itself can see it.
 
 use std::fs::File;
 
+use gpupgo_format::blocks;
 use object::elf::{FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian as Le, ReadCache, bytes_of};
@@ -13,9 +14,11 @@ use super::binaries;
 use crate::os::objects;
 
 const MAPPING: &[u8] = b"__llvm_covmap";
+const BLOCK_MAP: &[u8] = blocks::SECTION.as_bytes();
 /// All that a report reads. The notes name the processor, and the symbols the table.
-const KEPT: [&[u8]; 7] = [
+const KEPT: [&[u8]; 8] = [
     MAPPING,
+    BLOCK_MAP,
     b"__llvm_covfun",
     b"__llvm_prf_names",
     b".note",
@@ -36,7 +39,7 @@ pub fn record(code: &[u8]) {
 fn excerpt(code: &[u8]) -> Option<Vec<u8>> {
     let mut header = *FileHeader64::<Le>::parse(code).ok()?;
     let sections = header.sections(Le, code).ok()?;
-    sections.section_by_name(Le, MAPPING)?;
+    (sections.section_by_name(Le, MAPPING)).or_else(|| sections.section_by_name(Le, BLOCK_MAP))?;
     if is_offloaded(code.as_ptr().addr()) == Some(true) {
         return None;
     }
