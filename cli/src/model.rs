@@ -38,6 +38,7 @@ pub struct Report {
     pub kernels: Vec<Kernel>,
     /// The most wasteful first.
     pub memory: Vec<Access>,
+    pub has_kernel_data: bool,
     pub has_memory_data: bool,
     /// The hottest first.
     pub unmapped: Vec<Unmapped>,

@@ -136,6 +136,7 @@ pub fn add(report: &mut Report, counted: &Counted, files: &mut Files) -> Option<
         let sum = kernels.remove(&key).into_iter().fold(own, joined);
         kernels.insert(key, sum);
     }
+    report.has_kernel_data |= !kernels.is_empty();
     report.kernels.extend(kernels.into_values());
 
     let (mut waste, mut accesses) = (None, BTreeMap::new());
@@ -185,7 +186,7 @@ impl<'a> Ran<'a> {
     }
 }
 
-/// Says why not, unless the code simply has no block map.
+/// A profile that has lost its `.waves` file has none, and still serves for coverage.
 fn has_counts(counted: &Counted, functions: &[Ran], tallies: &HashMap<u64, &[u64]>) -> bool {
     let key = |ran: &Ran| match ran.function.counters {
         Counters::Tally { key } => Some(key),
@@ -195,20 +196,11 @@ fn has_counts(counted: &Counted, functions: &[Ran], tallies: &HashMap<u64, &[u64
         counted.side,
         Vec::from_iter(functions.iter().filter_map(key)),
     );
-    let kernels = functions.iter().filter(|it| it.function.is_kernel);
-    let kernels = kernels.map(|it| it.function.name.as_bytes());
     if !keys.is_empty() && tallies.is_empty() {
-        // There is rightly no such file if only kernels without counters ran.
-        let names = HashSet::<_>::from_iter(kernels.map(name_ref));
-        let mut ran = counted.records.iter().filter(|it| it.ran());
-        if ran.any(|it| names.contains(&it.bare_key.name_ref)) {
-            note(format!(
-                "the {side} kernels are not listed: their counts are in a .waves file beside each \
-                 profile, which is missing, or from an earlier build"
-            ));
-        }
         return false;
     }
+    let kernels = functions.iter().filter(|it| it.function.is_kernel);
+    let kernels = kernels.map(|it| it.function.name.as_bytes());
     let launches = functions.iter().filter_map(|it| it.function.launches);
     let values = kernels.map(Launches::key_of_values);
     let known = HashSet::<_>::from_iter(keys.into_iter().chain(launches).chain(values));

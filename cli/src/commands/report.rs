@@ -279,6 +279,11 @@ fn gather(arguments: &Options, directories: &[PathBuf], inputs: &Inputs) -> Resu
         );
         bail!("the profiles have no wave data; build with `gpupgo cc --divergence`, and run again");
     }
+    ensure!(
+        !arguments.kernels || report.has_kernel_data,
+        "no kernel's cost was counted; it is in a .waves file beside each profile, which is missing, \
+         or from an earlier build"
+    );
     if arguments.memory && !report.has_memory_data {
         ensure!(
             !report.has_dispatches(),

@@ -160,11 +160,9 @@ fn runs_are_summed_by_merge_and_a_missing_file_is_named() {
         std::fs::remove_file(profile.with_added_extension("waves")).ok();
     }
     let without = ran.report().succeed();
-    assert!(
-        without.stderr.contains("kernels are not listed"),
-        "{without}"
-    );
     assert!(without.stdout.contains("Coverage of gfx1100"), "{without}");
+    let refused = ran.report().arg("--kernels").fail();
+    assert!(refused.stderr.contains(".waves file"), "{refused}");
 }
 
 #[test]
