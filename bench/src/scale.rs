@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use gpupgo_format::table::{SYMBOL_PREFIX, Table};
+use gpupgo_format::table::{Record, SYMBOL_PREFIX, Table};
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSegment, ObjectSymbol};
 use zerocopy::FromBytes;
@@ -176,8 +176,13 @@ pub fn library(arguments: &Library) -> Result<()> {
         compile(architecture, mode, &Counting::plugin(""), &text, &image)?;
         let bytes = fs_err::read(&image)?;
         let file = ElfFile64::parse(&*bytes)?;
-        let table = read_table(&file).context("the plugin added no table")?;
-        let counters = table.counter_count.get();
+        let table =
+            symbol_data(&file, SYMBOL_PREFIX).and_then(|it| Table::read_from_prefix(it).ok());
+        let (table, _) = table.context("the plugin added no table")?;
+        let records = symbol_data(&file, "__gpupgo_records_");
+        let records = records.and_then(|it| <[Record]>::ref_from_bytes(it).ok());
+        let records = records.context("the table has no records")?.iter();
+        let counters: u64 = records.map(|it| u64::from(it.counter_count.get())).sum();
         ensure!(
             counters == FUNCTIONS_IN_FILE * COUNTERS_IN_FUNCTION,
             "the file has {counters} counters, not {COUNTERS_IN_FUNCTION} in each function"
@@ -205,10 +210,9 @@ fn loaded_bytes(file: &ElfFile64<Endianness>) -> u64 {
     file.segments().map(|segment| segment.size()).sum()
 }
 
-fn read_table(file: &ElfFile64<Endianness>) -> Option<Table> {
-    let is_table = |name: &str| name.starts_with(SYMBOL_PREFIX);
-    let symbol = file.symbols().find(|it| it.name().is_ok_and(is_table))?;
+fn symbol_data<'a>(file: &ElfFile64<'a, Endianness>, prefix: &str) -> Option<&'a [u8]> {
+    let has_prefix = |name: &str| name.starts_with(prefix);
+    let symbol = file.symbols().find(|it| it.name().is_ok_and(has_prefix))?;
     let section = file.section_by_index(symbol.section_index()?).ok()?;
-    let bytes = section.data_range(symbol.address(), symbol.size()).ok()??;
-    Some(Table::read_from_prefix(bytes).ok()?.0)
+    section.data_range(symbol.address(), symbol.size()).ok()?
 }

@@ -138,6 +138,12 @@ impl Module {
         &self.table
     }
 
+    /// The counters that its functions have in LLVM's profile.
+    pub fn profile_counter_count(&self) -> u64 {
+        let counts = self.functions.iter().map(|it| u64::from(it.counter_count));
+        counts.sum()
+    }
+
     pub fn kind(&self) -> Kind {
         self.kind
     }

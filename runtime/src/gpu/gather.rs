@@ -69,7 +69,7 @@ fn describe(
     info!(
         "found {name} for {target}: {} functions, {} counters, {} slots, {}",
         table.record_count,
-        table.counter_count,
+        module.profile_counter_count(),
         table.slot_count,
         module.kind()
     );

@@ -76,6 +76,7 @@ fn no_process_or_run_overwrites_anothers_profile() {
     let out = scratch.path("all runs");
     let (device, host): (Vec<_>, Vec<_>) = file_names(&out)
         .into_iter()
+        .filter(|name| name.ends_with(".profraw"))
         .partition(|name| name.starts_with("gfx1100."));
     let sum = |names: Vec<String>| {
         let paths: Vec<_> = names.iter().map(|name| out.join(name)).collect();

@@ -48,13 +48,13 @@ fn writes_resets_and_gpus_add_up() {
 }
 
 #[test]
-fn a_plain_name_is_replaced_even_by_nothing() {
+fn a_plain_name_is_replaced_even_by_a_build_without_branches() {
     let dir = new_dir("waves-replaced");
     quietly(counting("launch first launch first").in_dir(&dir));
     quietly(counting("launch first").in_dir(&dir));
     assert_launches(&dir.join(DEFAULT), 1);
     quietly(run("launch first").in_dir(&dir));
-    assert!(!dir.join(DEFAULT).with_added_extension("waves").exists());
+    assert!(WaveData::beside(&dir.join(DEFAULT)).0.is_empty());
 }
 
 #[test]
@@ -101,5 +101,9 @@ fn the_command_merges_it() {
     assert_eq!(figures(&first), [12, 300, 12]);
 
     merge(&[&quietly(run("launch first")).dir], &first).succeed();
-    assert!(!first.join("gfx1100.profdata.waves").exists());
+    assert!(
+        WaveData::beside(&first.join("gfx1100.profdata"))
+            .0
+            .is_empty()
+    );
 }
