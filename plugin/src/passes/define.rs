@@ -129,9 +129,13 @@ fn add_alone<'ctx>(
     slot: FunctionValue<'ctx>,
     cell: PointerValue<'ctx>,
     amount: IntValue<'ctx>,
+    is_only_lane: bool,
 ) {
     let slot = Slot::find(emit, target, slot);
-    let offset = target.lane_offset(emit, slot.offset);
+    let offset = match is_only_lane {
+        true => target.lone_offset(emit, slot.offset),
+        false => target.lane_offset(emit, slot.offset),
+    };
     slot.add(emit, emit.in_space(cell, GLOBAL_SPACE), offset, amount);
 }
 
@@ -174,9 +178,11 @@ fn separate_lanes_where_cells_differ<'ctx>(
     for call in instrument.call_sites() {
         let cell = call.argument(0).into_pointer_value();
         let meets_others = target.callers_can_meet() && keeps_calls(call.caller());
-        if meets_others || helper::adds_alone(call) || module.locate(cell).is_none() {
+        let is_only_lane = helper::adds_alone(call);
+        if meets_others || is_only_lane || module.locate(cell).is_none() {
             let emit = Emit::before(module, call.0);
-            add_alone(&emit, target, slot, cell, call.argument(2).into_int_value());
+            let step = call.argument(2).into_int_value();
+            add_alone(&emit, target, slot, cell, step, is_only_lane);
             emit.finish();
             call.0.erase_from_basic_block();
         }
@@ -194,7 +200,7 @@ fn define_instrument<'ctx>(
     let cell = parameter(function, 0).into_pointer_value();
     let step = parameter(function, 2).into_int_value();
     let add = |emit: &mut Emit<'_, 'ctx>, amount: IntValue<'ctx>| {
-        add_alone(emit, target, slot, cell, amount);
+        add_alone(emit, target, slot, cell, amount, false);
     };
     if called_blindly {
         add(&mut emit, step);

@@ -262,6 +262,10 @@ pub trait Target {
     fn lane_offset<'ctx>(&self, _emit: &Emit<'_, 'ctx>, bytes: IntValue<'ctx>) -> IntValue<'ctx> {
         bytes
     }
+    /// The same for an atomic that a single lane runs.
+    fn lone_offset<'ctx>(&self, emit: &Emit<'_, 'ctx>, bytes: IntValue<'ctx>) -> IntValue<'ctx> {
+        self.lane_offset(emit, bytes)
+    }
 }
 
 /// The module's GPU, or `None` for a host module.

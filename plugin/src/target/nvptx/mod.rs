@@ -90,6 +90,12 @@ fn among_active<'ctx>(
     emit.convergent_assembly(&text, &constraints, emit.context.i32_type(), operands)
 }
 
+/// `value`, plus a bit that `ptxas` cannot tell to be 0 in every thread.
+fn seemingly_varied<'ctx>(emit: &Emit<'_, 'ctx>, value: IntValue<'ctx>) -> IntValue<'ctx> {
+    let above = emit.intrinsic("llvm.nvvm.read.ptx.sreg.lanemask.gt", &[], &[]);
+    emit.add(value, emit.resize(emit.and(above, 1), value.get_type()))
+}
+
 impl Target for Nvptx {
     fn processor(&self) -> Processor {
         self.processor
@@ -254,15 +260,19 @@ impl Target for Nvptx {
     }
 
     // ptxas 13.0 may keep a count that starts alike in all threads in one register for the warp,
-    // even where they add to it on different iterations. It cannot tell that this bit is 0.
+    // even where they add to it on different iterations.
     fn start_of_cycle<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
         value: IntValue<'ctx>,
         _every_iteration: bool,
     ) -> IntValue<'ctx> {
-        let above = emit.intrinsic("llvm.nvvm.read.ptx.sreg.lanemask.gt", &[], &[]);
-        emit.add(value, emit.resize(emit.and(above, 1), value.get_type()))
+        seemingly_varied(emit, value)
+    }
+
+    // Given one address for all threads, ptxas would first scale the step by their number.
+    fn lone_offset<'ctx>(&self, emit: &Emit<'_, 'ctx>, bytes: IntValue<'ctx>) -> IntValue<'ctx> {
+        seemingly_varied(emit, bytes)
     }
 
     // One predicated instruction. From plain IR, ptxas makes an addition and two moves.
