@@ -1,4 +1,4 @@
-//! The layout of the offload section table, which describes one instrumented module.
+//! The layout of the table, which describes one instrumented module.
 //!
 //! Kernels add to *cells*. Every cell exists once in each *slot*, so that waves do not queue on
 //! one cache line. A reader sums each cell over the slots, then turns cells into the profile's
@@ -41,7 +41,7 @@ pub struct Table {
     pub cell_count: U64,
     /// How many leading cells are the counters of the same index.
     pub direct_count: U64,
-    /// The counters of all records, then those of all branches, and last those of all tallies.
+    /// All counters: the records', with any uniform counters, the branches', and last the tallies'.
     pub counter_count: U64,
     /// The address of an array of [`Term`].
     pub terms: U64,

@@ -64,7 +64,9 @@ fn figures(waves: &Waves) -> Vec<Vec<u64>> {
 
 #[test]
 fn the_file_and_the_table_hold_the_same_branches() {
-    assert_eq!(waves::read(FILE), Ok(stored()));
+    for file in [FILE, include_bytes!("fixtures/profile-v2.profraw.waves")] {
+        assert_eq!(waves::read(file), Ok(stored()));
+    }
     assert_eq!(
         waves::write(&stored()),
         [&FILE[..8], &[3], &FILE[9..], &[0; 8]].concat()

@@ -101,9 +101,9 @@ namespace llvm::detail {
 template <typename Pass> using GpuPgoPassBase = PassInfoMixin<Pass>;
 }
 
-// Whether this pipeline has run the attributor. 19 always has, and names no phase.
-inline bool needsAttributor() { return true; }
-inline bool needsAttributor(llvm::ThinOrFullLTOPhase Phase) {
+// Whether no link-time pipeline follows. Only then has the attributor run. 19 always runs it, and names no phase.
+inline bool isFinalPipeline() { return true; }
+inline bool isFinalPipeline(llvm::ThinOrFullLTOPhase Phase) {
   return Phase == llvm::ThinOrFullLTOPhase::None;
 }
 

@@ -1,7 +1,7 @@
 //! `libgpupgo_passes.so`: the LLVM passes. Compilers reach them through the front door and a shim.
 //!
-//! The passes look at the IR and change it. What they decide is in `gpupgo-plan`, which needs no
-//! LLVM. Each module uses only those below it:
+//! The passes look at the IR and change it. Most of what they decide is in `gpupgo-plan`, which needs
+//! no LLVM. Each module uses only those below it:
 //!
 //! | Module | Job |
 //! |---|---|
@@ -16,7 +16,7 @@
 //!
 //! | Folder | Job |
 //! |---|---|
-//! | `shim/pipeline` | puts the passes into LLVM's optimiser and code generator |
+//! | `shim/pipeline` | puts the passes into LLVM's optimiser and code generator, and decides what a profile inlines and specialises |
 //! | `shim/ir` | the analyses and edits that LLVM's C API lacks |
 //! | `shim/faults` | one workaround for each known fault of LLVM or `ptxas` |
 

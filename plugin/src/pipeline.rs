@@ -10,7 +10,7 @@ use crate::helper::Helper;
 use crate::passes::coverage::{self, Mappings};
 use crate::passes::pressure::Pressure;
 use crate::passes::{
-    block_sizes, branches, cost, define, host, launches, library, lower, memory, profile_use,
+    block_sizes, branches, cost, define, host, launch_bounds, library, lower, memory, profile_use,
     promote, upstream,
 };
 use crate::target;
@@ -166,7 +166,7 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
     let steered = pass == Pass::Define && profile_use::steer::switches(module);
     let mut outcome = changed_if(identified || steered);
     if lowers {
-        launches::find_kernels(module);
+        launch_bounds::find_kernels(module);
     }
     if lowers && lower::run(module, &*target, &mappings, options)? {
         block_sizes::fold(module);
@@ -179,7 +179,7 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
         outcome = Outcome::Changed;
     }
     let pressure = &mut Pressure::new(module, &*target);
-    if launches::keep_possible(module, &*target, pressure, options) {
+    if launch_bounds::keep_possible(module, &*target, pressure, options) {
         outcome = Outcome::Changed;
     }
     if pass.includes(Pass::Promote)

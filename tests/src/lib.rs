@@ -5,14 +5,15 @@
 //! use gpupgo_tests::{Build, Mode, Scratch};
 //!
 //! let scratch = Scratch::new("example");
-//! let program = Build::new(["saxpy.hip"]).ours(Mode::Coverage).link(&scratch.path("saxpy"));
+//! let program = Build::new(["counts/arguments.hip"]).ours(Mode::Coverage).link(&scratch.path("app"));
 //! let outcome = program.run().succeed();
-//! assert_eq!(outcome.profile("gfx1100").counts("saxpy"), [128, 100]);
+//! assert_eq!(outcome.profile("gfx1100").counts("one"), [32]);
 //! ```
 //!
 //! - [`tools`] finds the toolchain and the build, and refuses a build that is out of date.
 //! - [`Invocation`] runs any command under a time limit, in a test's own [`Scratch`] directory.
 //! - [`Trio`] and [`Comparison`] judge our counts against stock clang's and a plain build.
+//! - [`Trained`] runs a counted build, and builds it again with the profile.
 //! - [`generator`] writes random functions, and a [`Batch`] checks them against the CPU.
 //! - [`gpu`] packs the same checks into a kit that runs on a real GPU.
 //!

@@ -1,7 +1,7 @@
 //! Chooses between trial builds of a kernel: under ever lower caps on its registers, and with or
 //! without a specialised copy.
 
-use crate::launches::Shape;
+use crate::launch_sums::Shape;
 use crate::processor::{Demand, Family, Processor, SIMDS};
 
 /// With so many waves on a multiprocessor, a kernel spends half of its time waiting.

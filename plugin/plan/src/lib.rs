@@ -6,7 +6,7 @@
 //! - [`slots`] lays a module's cells out in memory.
 //! - [`occupancy`] says how many registers a function can spare.
 //! - [`aliases`] finds a function in a profile that was made from another command line.
-//! - [`launches`] says what a kernel's launches had in common, and [`caps`] bounds its registers.
+//! - [`launch_sums`] says what a kernel's launches had in common, and [`caps`] bounds its registers.
 //! - [`plan`] decides how one function counts. It takes the function's [`graph`], finds the
 //!   regions over which counts may wait in registers, merges increments into [`cells`], and gives
 //!   the cells [`registers`] that cannot wrap, or plans their [`handover`] to its callers.
@@ -23,7 +23,7 @@ pub mod cost;
 mod flow;
 pub mod graph;
 pub mod handover;
-pub mod launches;
+pub mod launch_sums;
 pub mod masks;
 pub mod occupancy;
 pub mod options;

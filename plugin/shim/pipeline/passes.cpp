@@ -1,4 +1,4 @@
-// Puts the passes into LLVM's pipelines. What they do is in Rust.
+// Puts the passes into LLVM's pipelines. Those that count are in Rust.
 
 #include "analyses.h"
 #include "backend.h"
@@ -156,13 +156,13 @@ void registerPasses(PassBuilder &PB) {
           cantFail(PB.parsePassPipeline(Last.Cleanup, gpupgo_cleanup_pipeline()));
           // It has seen an unknown callee, and had every kernel ask for every hidden argument.
           // Other targets do not know the pass.
-          if (needsAttributor(Phase...))
+          if (isFinalPipeline(Phase...))
             consumeError(PB.parsePassPipeline(Last.Cleanup, "amdgpu-attributor"));
         }
         PM.addPass(Promotion(true, std::move(Preparation)));
         PM.addPass(std::move(Last));
         // Otherwise the linker has the last word on the code.
-        if (Level != OptimizationLevel::O0 && needsAttributor(Phase...))
+        if (Level != OptimizationLevel::O0 && isFinalPipeline(Phase...))
           PM.addPass(GpuPgoPass("gpupgo-occupancy"));
       });
   // Where the linker generates the code, its optimiser has folded our tests back into their switches.

@@ -26,7 +26,7 @@ using namespace llvm;
 
 namespace {
 
-// As in src/passes/profile_use/launches.rs. An argument's number or an intrinsic's name follows.
+// As in src/passes/profile_use/usual_launch.rs. An argument's number or an intrinsic's name follows.
 constexpr StringLiteral UsualPrefix = "gpupgo-usual-";
 
 // As in src/passes/profile_use/occupancy/copies.rs. It says what the copy is for.

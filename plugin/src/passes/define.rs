@@ -24,13 +24,13 @@ use log::debug;
 use crate::error::Error;
 use crate::helper::{self, FIBONACCI, Helper, Slot, parameter};
 use crate::llvm::{Emit, FunctionExt, Functions, ModuleExt, ONLY_INACCESSIBLE_MEMORY, start_of};
-use crate::passes::{call_targets, memory, modes, stack, upstream};
+use crate::passes::{call_targets, memory, profile_kind, stack, upstream};
 use crate::table::ModuleTable;
 use crate::target::{GLOBAL_SPACE, Target, sum_by_bits};
 
 pub fn run(module: &Module, target: &dyn Target, options: Options) -> Result<bool, Error> {
     // Some modes instrument the module only after `gpupgo-lower` has seen it.
-    modes::check(module)?;
+    profile_kind::check(module)?;
     if Helper::ALL
         .iter()
         .all(|helper| helper.pending(module).is_none())

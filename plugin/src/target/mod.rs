@@ -4,7 +4,7 @@ mod amdgpu;
 pub mod nvptx;
 
 use gpupgo_format::blocks::Space;
-use gpupgo_plan::launches::SIZES;
+use gpupgo_plan::launch_sums::SIZES;
 use gpupgo_plan::processor::Processor;
 use gpupgo_plan::registers::Limits;
 use inkwell::IntPredicate::EQ;
@@ -88,7 +88,7 @@ pub trait Target {
     fn stale_attributes(&self) -> &'static [&'static str];
     /// The intrinsics, without their axis, that give the workgroup's number and the lane's in it.
     fn id_intrinsics(&self) -> [&'static str; 2];
-    /// The sizes that `gpupgo_plan::launches` lists, where a cap on registers depends on them.
+    /// The sizes that `gpupgo_plan::launch_sums` lists, where a cap on registers depends on them.
     fn launch_sizes<'ctx>(&self, _emit: &Emit<'_, 'ctx>) -> Option<[IntValue<'ctx>; SIZES]> {
         None
     }

@@ -7,7 +7,8 @@
 //!   in the background.
 //! - `signal` and `handlers` are how threads wait for each other.
 //! - `loader` places each `code_object` in device memory.
-//! - `system::queue` takes each `packet` in turn; `system::launch` runs kernels and adds to the `stats`.
+//! - `system::queue` takes each `packet` in turn; `system::launch` runs kernels and adds to the `stats`
+//!   and the `trace`.
 //! - `system::fault` explains why a kernel stopped, and where in its `source`.
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]

@@ -15,6 +15,7 @@
 //! | `action` | the type of those closures, and the machine that they work on |
 //! | `decode` | has LLVM print an instruction, and parses the text |
 //! | `wave`, `storage`, `workbench`, `row` | registers and memory |
+//! | `mode`, `stop`, `value`, `small_float` | rounding modes, why a wave stops, and the types of operands |
 //! | `model` | the features of each processor |
 
 mod action;

@@ -42,8 +42,8 @@ use crate::passes::boundaries::Boundaries;
 use crate::passes::branches::Marked;
 use crate::passes::graph::{graph, reverse_postorder};
 use crate::passes::memory;
-use crate::passes::modes;
 use crate::passes::places::Places;
+use crate::passes::profile_kind;
 use crate::passes::tallies::Tallies;
 use crate::target::{GLOBAL_SPACE, Target};
 use work::Uncounted;
@@ -239,7 +239,7 @@ impl<'ctx> Describer<'_, 'ctx> {
         self.tallies.close(key);
         if described.is_kernel {
             let key = *described.launches.insert(!key);
-            let with_values = modes::placement(module) == Placement::Ir;
+            let with_values = profile_kind::placement(module) == Placement::Ir;
             launches::count(
                 module,
                 target,

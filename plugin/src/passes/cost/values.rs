@@ -1,9 +1,9 @@
 //! Has one lane of each launch add up the launch's sizes and the kernel's integer arguments.
 //!
-//! `gpupgo_plan::launches` gives the layout, and says what follows from the sums.
+//! `gpupgo_plan::launch_sums` gives the layout, and says what follows from the sums.
 
 use gpupgo_format::blocks::Launches;
-use gpupgo_plan::launches::{SIZES, counter_count};
+use gpupgo_plan::launch_sums::{SIZES, counter_count};
 use inkwell::values::{FunctionValue, IntValue};
 
 use crate::helper;

@@ -31,7 +31,7 @@ use crate::passes::branches::{self, Branches};
 use crate::passes::call_targets::{self, Site};
 use crate::passes::coverage::Mappings;
 use crate::passes::increments::{INTRINSIC_PREFIX, UNUSED_NAMES, name_of};
-use crate::passes::modes;
+use crate::passes::profile_kind;
 use crate::table::{Contents, ModuleTable};
 use crate::target::Target;
 
@@ -69,7 +69,7 @@ fn lower(
     mappings: &Mappings,
     options: Options,
 ) -> Result<bool, Error> {
-    modes::check(module)?;
+    profile_kind::check(module)?;
     let intrinsics = intrinsics(module);
     let unused_names = module.get_global(UNUSED_NAMES);
     if unused_names.is_none() && !intrinsics.iter().any(|&intrinsic| has_uses(intrinsic)) {
@@ -87,10 +87,10 @@ fn lower(
         found.names.extend(name_of(module, name));
     }
 
-    let mut branches = Branches::new(modes::placement(module), target.wave_size());
+    let mut branches = Branches::new(profile_kind::placement(module), target.wave_size());
     if branches::are_requested(module, options) {
         found.find_branches(module, mappings, &mut branches)?;
-        found.first_uniform = modes::has_uniform_counters(module)
+        found.first_uniform = profile_kind::has_uniform_counters(module)
             .then(|| u64::from(found.counter_count) + branches.counter_count());
     }
 
@@ -321,7 +321,7 @@ impl<'ctx> Found<'ctx> {
         debug!("table {id}: {functions} functions, {counters} counters");
         let contents = Contents {
             id: &id,
-            profile_version: modes::profile_version(module),
+            profile_version: profile_kind::profile_version(module),
             wave_size: target.wave_size(),
             records: &self.records,
             counter_count: counters,

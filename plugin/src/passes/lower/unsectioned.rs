@@ -6,7 +6,7 @@ use gpupgo_format::nvptx;
 use inkwell::module::{Linkage, Module};
 
 use crate::llvm::{FunctionExt, GlobalExt};
-use crate::passes::modes::VERSION_VARIABLE;
+use crate::passes::profile_kind::VERSION_VARIABLE;
 use crate::target::GLOBAL_SPACE;
 
 /// `id` is that of the module's table.

@@ -8,7 +8,7 @@ pub mod launch;
 pub mod plain_build;
 
 use gpupgo_format::blocks::Space;
-use gpupgo_plan::launches::SIZES;
+use gpupgo_plan::launch_sums::SIZES;
 use gpupgo_plan::processor::Processor;
 use gpupgo_plan::registers::Limits;
 use inkwell::IntPredicate::{EQ, NE, UGT};

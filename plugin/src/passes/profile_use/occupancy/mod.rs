@@ -16,7 +16,7 @@ use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 use log::debug;
 
-use super::launches;
+use super::usual_launch;
 use crate::llvm::{FunctionExt, has_run, has_summary, read_annotations, remark_on_function};
 use crate::target::{self, Target};
 
@@ -128,7 +128,7 @@ fn search<'ctx>(
         debug!("{}: uncapped, {trial:?}", kernel.name());
         (
             kernel,
-            Search::new(processor, launches::shape(kernel), trial),
+            Search::new(processor, usual_launch::shape(kernel), trial),
         )
     };
     let mut searches = Vec::from_iter(trials.into_iter().map(start));

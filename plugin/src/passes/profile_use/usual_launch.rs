@@ -1,7 +1,7 @@
 //! Notes on each kernel what its launches had in common, for passes that run much later.
 
 use gpupgo_format::waves::Waves;
-use gpupgo_plan::launches::{Shape, Usual, counter_count};
+use gpupgo_plan::launch_sums::{Shape, Usual, counter_count};
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 
