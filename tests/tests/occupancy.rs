@@ -25,7 +25,7 @@ fn attributes<'a>(built: &'a Output, kernel: &str) -> &'a str {
 
 #[test]
 fn amdgpu_gets_more_waves_only_if_no_spill_runs() {
-    for flag in ["-fno-gpu-rdc", "-fgpu-rdc"] {
+    for flag in ["-fno-gpu-rdc", "-fgpu-rdc", "-g"] {
         let recipe = Build::new([SOURCE]).bare().opt(3).arch("gfx942").flag(flag);
         let trained = Trained::new(Scratch::new("occupancy-amdgpu"), &recipe, "--generate");
         let optimised = trained.assert_same_results();
@@ -80,7 +80,7 @@ fn ptxas_says_where_nvidias_spills_would_run() {
             .arg(profile_for_nvidia(&trained, blocks))
             .arg("--")
             .arg(tools::llvm("clang++"));
-        let words = "-xcuda -O3 --cuda-device-only -Rpass=gpupgo -S -emit-llvm -o- -I";
+        let words = "-xcuda -O3 -g --cuda-device-only -Rpass=gpupgo -S -emit-llvm -o- -I";
         let clang = clang.args(nvidia::flags("sm_90")).args(words.split(' '));
         clang
             .args([tools::program("include"), tools::program(SOURCE)])

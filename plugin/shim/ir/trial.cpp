@@ -94,6 +94,9 @@ std::vector<double> numberBlocks(Module &M) {
   StripDebugInfo(M);
   if (!M.getModuleFlag("Debug Info Version"))
     M.addModuleFlag(Module::Warning, "Debug Info Version", DEBUG_METADATA_VERSION);
+  // DWARF 5 has an index of names, and LLVM crashes on writing one for a unit that has only directives.
+  M.setModuleFlag(Module::Max, "Dwarf Version",
+                  ConstantAsMetadata::get(ConstantInt::get(IntegerType::getInt32Ty(M.getContext()), 2)));
   FunctionAnalysisManager Analyses;
   PassBuilder().registerFunctionAnalyses(Analyses);
   // The back end is to see the weights that the real compile will give it.

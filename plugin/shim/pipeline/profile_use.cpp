@@ -51,7 +51,7 @@ void addProfileUse(PassBuilder &PB) {
   }
   auto AddHotCode = [&PB](ModulePassManager &PM, OptimizationLevel Level, auto... Phase) {
     if (Level != OptimizationLevel::O0)
-      PM.addPass(GpuPgoHotCodePass(PB, Level, !needsAttributor(Phase...)));
+      PM.addPass(GpuPgoHotCodePass(PB, Level, !isFinalPipeline(Phase...)));
   };
   PB.registerOptimizerEarlyEPCallback(AddHotCode);
   PB.registerFullLinkTimeOptimizationLastEPCallback(AddHotCode);
