@@ -56,6 +56,7 @@ pub struct Function {
     pub name: String,
     pub counters: Counters,
     pub is_kernel: bool,
+    pub is_optimised: bool,
     pub place: Option<usize>,
     /// The key of a kernel's tally of [`Launches`].
     pub launches: Option<u64>,

@@ -28,6 +28,7 @@ fn function(blocks: &[(&[usize], Option<usize>)]) -> Function {
         name: "k".into(),
         counters: Counters::Tally { key: 300 },
         is_kernel: true,
+        is_optimised: true,
         place: None,
         launches: None,
         blocks: blocks.iter().map(block).collect(),

@@ -150,6 +150,16 @@ pub fn add(report: &mut Report, counted: &Counted, files: &mut Files) -> Option<
             waste.add(ran, wave_size, |callee| calls.cost_of_one(index, callee));
         }
     }
+    let misleads = |it: &Ran| {
+        !it.function.is_optimised && it.function.is_kernel && !it.function.accesses.is_empty()
+    };
+    if functions.iter().any(misleads) {
+        note(format!(
+            "some {} kernels were built at -O0, where every variable is in scratch memory; build \
+             them at the level that you ship",
+            counted.side
+        ));
+    }
     report.memory.extend(accesses.into_values());
     waste
 }
@@ -206,7 +216,8 @@ fn has_counts(counted: &Counted, functions: &[Ran], tallies: &HashMap<u64, &[u64
     let known = HashSet::<_>::from_iter(keys.into_iter().chain(launches).chain(values));
     // Under coverage, other notes name what has changed.
     let has_mapping = (counted.objects.iter()).any(|it| !it.mapping.records.is_empty());
-    if !has_mapping && !known.is_empty() && tallies.keys().any(|key| !known.contains(key)) {
+    let expects_map = !known.is_empty() || counted.waves.has_branches();
+    if !has_mapping && expects_map && tallies.keys().any(|key| !known.contains(key)) {
         note(format!(
             "some {side} kernels that ran are in no binary unchanged, so their cost is left out"
         ));

@@ -41,7 +41,7 @@ impl Kernel {
         self.lanes > 0
     }
 
-    /// "40 registers, 2 spills, 8 bytes of scratch, occupancy 8 of 8 waves".
+    /// "with its counters: 40 registers, 2 spills, 8 bytes of scratch, occupancy 8 of 8 waves".
     pub fn resources_text(&self) -> Option<String> {
         let own = self.resources?;
         let if_any =
@@ -53,7 +53,8 @@ impl Kernel {
             if_any(own.shared_bytes, "byte", " shared"),
             (self.occupancy).map(|it| format!("occupancy {} of {} waves", it.waves, it.most)),
         ];
-        Some(Vec::from_iter(parts.into_iter().flatten()).join(", "))
+        let parts = Vec::from_iter(parts.into_iter().flatten());
+        Some(format!("with its counters: {}", parts.join(", ")))
     }
 }
 

@@ -151,6 +151,7 @@ fn from_version_1(bytes: &[u8]) -> Result<BlockMap, Error> {
         name: old.name,
         counters: Counters::Record { hash: old.hash },
         is_kernel: old.is_kernel,
+        is_optimised: true,
         place: None,
         launches: None,
         blocks: old.blocks.into_iter().map(&mut convert).collect(),

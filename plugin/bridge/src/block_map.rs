@@ -77,6 +77,7 @@ fn describe(module: &Module, function: &Function, map: &mut BlockMap) -> Option<
             hash: text::integer(arguments.get(1)?)? as u64,
         },
         is_kernel: function.is_kernel(),
+        is_optimised: true,
         place: None,
         launches: function.is_kernel().then(|| name_ref(name.as_bytes())),
         name,

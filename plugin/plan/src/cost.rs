@@ -26,6 +26,8 @@ pub struct Operation<'a> {
     pub is_dependent: bool,
     /// For a load, those before it in its block.
     pub earlier_loads: u32,
+    /// For an atomic, the lanes whose operands are first combined, one after another.
+    pub reduced_lanes: u32,
     /// For a phi, that of its loop.
     pub branch: Branch,
 }
@@ -74,6 +76,9 @@ pub fn instructions(operation: Operation, processor: &Processor) -> f32 {
     let own = match operation.name {
         "load" => return pieces + wait,
         "store" => return pieces,
+        "atomicrmw" if operation.reduced_lanes > 0 => {
+            return 7.0 + 6.5 * operation.reduced_lanes as f32;
+        }
         "atomicrmw" | "cmpxchg" => return 2.0 + wait,
         "br" | "switch" => return of_branch(operation.branch, family) * (1.0 + variables / 3.0),
         "call" => return 6.0 + variables,

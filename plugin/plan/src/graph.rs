@@ -69,7 +69,7 @@ impl Graph {
     }
 
     /// The loops that hold `block`, innermost first.
-    pub(crate) fn loops_around(&self, block: BlockId) -> impl Iterator<Item = LoopId> {
+    pub fn loops_around(&self, block: BlockId) -> impl Iterator<Item = LoopId> {
         std::iter::successors(self.blocks[block.0].inside, |id| self.loops[id.0].parent)
     }
 

@@ -22,7 +22,7 @@ struct GpuPgoOperation {
   GpuPgoText Name;
   uint64_t Constant;
   uint32_t Bits, Elements, Variables;
-  bool HasConstant, IsFloat, IsApproximate, MayContract;
+  bool HasConstant, IsFloat, IsApproximate, MayContract, HasEffects, IsReducible;
 };
 
 struct GpuPgoFrame {
@@ -30,6 +30,24 @@ struct GpuPgoFrame {
   uint32_t Line, Column;
   const DILocation *Caller;
 };
+
+namespace {
+
+// These are the atomics that AMDGPU's back end can do once for a wave.
+bool isReducible(const Instruction &I) {
+  using Op = AtomicRMWInst;
+  const auto *Atomic = dyn_cast<AtomicRMWInst>(&I);
+  if (!Atomic || I.getFunction()->hasOptNone() || !tripleOf(*I.getModule()).isAMDGPU())
+    return false;
+  constexpr unsigned Global = 1, Shared = 3;
+  return is_contained({Global, Shared}, Atomic->getPointerAddressSpace()) && !I.getType()->isVectorTy() &&
+         I.getType()->getScalarSizeInBits() >= 32 &&
+         is_contained({Op::Add, Op::Sub, Op::And, Op::Or, Op::Xor, Op::Max, Op::Min, Op::UMax, Op::UMin, Op::FAdd,
+                       Op::FSub, Op::FMax, Op::FMin},
+                      Atomic->getOperation());
+}
+
+} // namespace
 
 extern "C" {
 
@@ -41,6 +59,8 @@ void gpupgo_read_operation(Instruction *I, GpuPgoOperation *Out) {
     Out->Name = Intrinsic::getBaseName(Call->getIntrinsicID());
   else if (Call && Call->isInlineAsm())
     Out->Name = "asm";
+  Out->HasEffects = I->mayHaveSideEffects();
+  Out->IsReducible = isReducible(*I);
   SmallVector<Value *, 4> Operands(Call ? Call->args() : I->operands());
   // The size of what is moved says more of a load than that of its address.
   Type *First = Operands.empty() || isa<LoadInst>(I) ? I->getType() : Operands[0]->getType();

@@ -151,8 +151,9 @@ void registerPasses(PassBuilder &PB) {
         GpuPgoPass Last("gpupgo-define");
         ModulePassManager Preparation;
         if (Level != OptimizationLevel::O0) {
-          // An array that AMDGPU's back end will put in registers has no accesses to measure.
-          consumeError(PB.parsePassPipeline(Preparation, "function(amdgpu-promote-alloca-to-vector)"));
+          // An array that AMDGPU's back end will put in registers has no accesses to measure, and a load
+          // that it will move into a branch has only that branch's lanes.
+          consumeError(PB.parsePassPipeline(Preparation, "function(amdgpu-promote-alloca-to-vector,sink)"));
           cantFail(PB.parsePassPipeline(Last.Cleanup, gpupgo_cleanup_pipeline()));
           // It has seen an unknown callee, and had every kernel ask for every hidden argument.
           // Other targets do not know the pass.

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use gpupgo_format::blocks::{AccessKind, Space};
 use inkwell::values::{AsValueRef, FunctionValue, InstructionValue, IntValue, PointerValue};
 
-use super::{FunctionExt, shim};
+use super::{FunctionExt, reduced_atomics, shim};
 
 #[derive(Clone, Copy)]
 pub struct Access<'ctx> {
@@ -25,6 +25,8 @@ pub struct Access<'ctx> {
     pub kind: AccessKind,
     /// It is an atomic that adds 1 to a word, and its result is not used.
     pub is_increment: bool,
+    /// It is one of the [`reduced_atomics`], which take one transaction for a wave.
+    pub is_reduced: bool,
     /// It is known only at run time for a flat pointer.
     pub space: Option<Space>,
 }
@@ -46,6 +48,7 @@ pub fn accesses(function: FunctionValue<'_>) -> Vec<Access<'_>> {
                 alignment: raw.alignment,
                 kind: [AccessKind::Load, AccessKind::Store, AccessKind::Atomic][raw.kind as usize],
                 is_increment: raw.is_increment,
+                is_reduced: false,
                 space: match raw.space {
                     1 => Some(Space::Global),
                     3 => Some(Space::Shared),
@@ -56,8 +59,11 @@ pub fn accesses(function: FunctionValue<'_>) -> Vec<Access<'_>> {
         }
     }
     assert!(function.has_body());
-    let mut all = Vec::new();
+    let (reduced, mut all) = (reduced_atomics(function), Vec::<Access>::new());
     // SAFETY: the function has a body, and `take` is given the vector.
     unsafe { shim::gpupgo_each_access(function.as_value_ref(), take, (&raw mut all).cast()) };
+    for access in &mut all {
+        access.is_reduced = reduced.contains(&access.at);
+    }
     all
 }

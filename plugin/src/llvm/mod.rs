@@ -27,7 +27,7 @@ pub use functions::{
 };
 pub use globals::{GlobalExt, ModuleExt};
 pub use loops::{LoopRef, Loops};
-pub use operations::{Frame, InstructionExt, comparison};
+pub use operations::{Frame, InstructionExt, comparison, reduced_atomics};
 pub use profiles::{
     Assembly, Contents, contents_of, count_known, has_profile, has_run, has_stale_profile,
     has_summary, ignore_value_sites, profile_name, raw_version, remark, remark_on_function,

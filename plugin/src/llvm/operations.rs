@@ -1,5 +1,6 @@
 //! What an instruction does, and where it was written.
 
+use std::collections::HashSet;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
@@ -8,13 +9,15 @@ use gpupgo_plan::cost::Operation;
 use inkwell::values::{AsValueRef, FunctionValue, InstructionValue, IntValue};
 use llvm_sys::core::{LLVMGetNumOperands, LLVMGetOperand, LLVMIsAInstruction};
 
-use super::{Location, shim, values};
+use super::{Location, have_uniform_operand, shim, values};
 
 pub trait InstructionExt<'ctx>: Copy {
     /// All but what depends on its neighbours.
     fn operation(self) -> Operation<'ctx>;
     /// Whether it may be fused with another operation on floating-point numbers.
     fn may_contract(self) -> bool;
+    /// Whether it matters even if its result is not used.
+    fn has_effects(self) -> bool;
     /// One for each use.
     fn users(self) -> Vec<Self>;
     /// Those of its operands that are instructions.
@@ -52,6 +55,10 @@ impl<'ctx> InstructionExt<'ctx> for InstructionValue<'ctx> {
         read(self).may_contract
     }
 
+    fn has_effects(self) -> bool {
+        read(self).has_effects
+    }
+
     fn users(self) -> Vec<Self> {
         let users = values::users(self.as_value_ref()).into_iter();
         // SAFETY: only instructions use one.
@@ -72,6 +79,21 @@ impl<'ctx> InstructionExt<'ctx> for InstructionValue<'ctx> {
         // SAFETY: the instruction is live.
         unsafe { shim::gpupgo_is_written_loop(self.as_value_ref()) }
     }
+}
+
+/// The atomics whose lanes all name one address, and whose operands the back end will first reduce to one.
+pub fn reduced_atomics(function: FunctionValue<'_>) -> HashSet<InstructionValue<'_>> {
+    let all = function
+        .get_basic_block_iter()
+        .flat_map(|it| it.get_instructions());
+    let atomics = Vec::from_iter(all.filter(|&it| read(it).is_reducible));
+    if atomics.is_empty() {
+        return HashSet::new();
+    }
+    let answers = have_uniform_operand(function, &atomics)
+        .into_iter()
+        .zip(atomics);
+    answers.filter(|it| it.0).map(|it| it.1).collect()
 }
 
 /// The predicate and the constant, if the condition compares with one.

@@ -35,6 +35,8 @@ pub struct Operation {
     pub is_float: bool,
     pub is_approximate: bool,
     pub may_contract: bool,
+    pub has_effects: bool,
+    pub is_reducible: bool,
 }
 
 #[repr(C)]

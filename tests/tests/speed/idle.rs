@@ -1,6 +1,7 @@
 //! What each branch wastes, by the arithmetic of `programs/speed/slow.hip`.
 
-use gpupgo_tests::speed::{line_of, number};
+use gpupgo_tests::speed::{SLOW, line_of, number};
+use gpupgo_tests::{Build, Invocation, tools};
 
 use crate::Ran;
 
@@ -53,4 +54,13 @@ fn in_the_optimisers_branches_and_beside_memory() {
         "gfx1100",
         "--divergence --generate --memory",
     );
+}
+
+#[test]
+fn a_binary_that_was_rebuilt_without_counters_is_missed() {
+    let ran = Ran::slow("rebuilt", "gfx942", "--generate --divergence");
+    Build::new([SLOW]).arch("gfx942").link(&ran.program.path);
+    let report = Invocation::new(tools::product("gpupgo")).arg("report");
+    let report = report.arg(&ran.outcome.dir).succeed();
+    assert!(report.stderr.contains("their cost is left out"), "{report}");
 }

@@ -2,6 +2,7 @@
 
 mod idle;
 mod kernels;
+mod late;
 mod memory;
 mod trace;
 

@@ -56,6 +56,8 @@ fn unoptimised_code_keeps_its_results_and_its_strides() {
     };
     let load = speed.list("memory").iter().find(is_strided).unwrap();
     assert_eq!([&load["transactions"], &load["ideal"]], [512, 16]);
+    let report = ran.report().succeed();
+    assert!(report.stderr.contains("built at -O0"), "{report}");
 }
 
 fn verify(name: &str, recipe: Build, modes: &str, gpu: Gpu) {

@@ -19,7 +19,7 @@ const LINES: usize = 10;
 const OPENED: usize = 200;
 
 const RESOURCES: &str = "Registers, spills, scratch and shared memory are those of the build that \
-    counted, which takes a few more registers than the plain one. Occupancy is the waves that fit on a SIMD.";
+    counted, which can take far more registers than the plain one. Occupancy is the waves that fit on a SIMD.";
 
 const TRANSACTIONS: &str = "A transaction is a cache line or a sector of global memory, or a pass over \
     the banks of shared memory. The excess is those beyond the fewest that the same bytes need.";

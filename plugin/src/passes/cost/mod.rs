@@ -14,6 +14,7 @@
 //! Run it with `opt -load-pass-plugin=libgpupgo.so -passes=gpupgo-lower,gpupgo-cost,gpupgo`.
 
 mod counters;
+mod counting;
 pub mod launches;
 mod likelihood;
 mod masks;
@@ -36,7 +37,7 @@ use crate::error::Error;
 use crate::helper;
 use crate::llvm::{
     Call, CallGraph, Frame, FunctionExt, Functions, GlobalExt, InstructionExt, Loops, ModuleExt,
-    has_uses, have_uniform_operand,
+    has_uses, have_uniform_operand, reduced_atomics,
 };
 use crate::passes::boundaries::Boundaries;
 use crate::passes::branches::Marked;
@@ -134,6 +135,7 @@ struct Shape<'ctx> {
     loops: HashMap<usize, (u32, bool)>,
     /// The loops that some lanes may leave in the middle of an iteration.
     left_early: HashSet<LoopId>,
+    reduced_atomics: HashSet<InstructionValue<'ctx>>,
 }
 
 impl<'ctx> Shape<'ctx> {
@@ -168,6 +170,7 @@ impl<'ctx> Shape<'ctx> {
         });
         Self {
             left_early: left_early.collect(),
+            reduced_atomics: reduced_atomics(function),
             diverges,
             blocks,
             ends,
@@ -179,7 +182,7 @@ impl<'ctx> Shape<'ctx> {
 
 impl<'ctx> Describer<'_, 'ctx> {
     fn describe(&mut self, function: FunctionValue<'ctx>, shape: &Shape<'ctx>) -> blocks::Function {
-        let ours = work::only_for_counting(function);
+        let ours = counting::instructions(function, shape);
         let blocks = (0..shape.blocks.len()).map(|index| {
             let (work, calls) = self.work_of(shape, index, &ours);
             Block {
@@ -195,6 +198,7 @@ impl<'ctx> Describer<'_, 'ctx> {
             name: function.name(),
             counters: Counters::Tally { key: 0 },
             is_kernel: self.target.is_kernel(function),
+            is_optimised: !function.has_attribute("optnone"),
             blocks,
             place: self.places.of_line(Frame::of_function(function)),
             launches: None,

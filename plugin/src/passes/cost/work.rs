@@ -4,13 +4,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use gpupgo_format::blocks::{self, Work};
 use gpupgo_plan::cost::{self, Branch, Operation};
-use inkwell::values::{FunctionValue, InstructionValue, PointerValue};
+use gpupgo_plan::graph::BlockId;
+use inkwell::values::{InstructionValue, PointerValue};
 
+use super::counting::Instructions;
 use super::{Describer, Shape};
-use crate::helper;
-use crate::llvm::{Call, Callee, Frame, FunctionExt, InstructionExt, ModuleExt};
-
-type Instructions<'ctx> = HashSet<InstructionValue<'ctx>>;
+use crate::llvm::{Call, Callee, Frame, FunctionExt, InstructionExt, ModuleExt, comparison};
 
 /// What a call of a function with no counters adds to its caller.
 pub struct Uncounted {
@@ -34,27 +33,6 @@ impl Uncounted {
             calls,
         }
     }
-}
-
-/// Our calls, and all that is computed for them alone.
-pub fn only_for_counting(function: FunctionValue) -> Instructions {
-    let is_ours = |call: &Call| {
-        matches!(call.callee(), Callee::Function(callee)
-            if helper::is_ours(&callee.name()) || callee.name() == "llvm.assume")
-    };
-    let mut waiting = Vec::from_iter(function.calls().into_iter().filter(is_ours).map(|it| it.0));
-    let (mut found, mut uses_left) = (Instructions::new(), HashMap::new());
-    while let Some(instruction) = waiting.pop() {
-        found.insert(instruction);
-        for source in instruction.sources() {
-            let left = (uses_left.entry(source)).or_insert_with(|| source.users().len());
-            *left -= 1;
-            if *left == 0 && !matches!(source.operation().name, "call" | "atomicrmw" | "cmpxchg") {
-                waiting.push(source);
-            }
-        }
-    }
-    found
 }
 
 impl<'ctx> Describer<'_, 'ctx> {
@@ -84,6 +62,11 @@ impl<'ctx> Describer<'_, 'ctx> {
             let mut operation = instruction.operation();
             operation.is_dependent = recent.feed(instruction);
             operation.earlier_loads = neighbours.len() as u32;
+            if shape.reduced_atomics.contains(&instruction) {
+                // A constant operand is only multiplied by the number of lanes.
+                let is_quick = operation.variables == 0 || seems_for_one_lane(shape, index);
+                operation.reduced_lanes = if is_quick { 1 } else { processor.wave_size };
+            }
             if instruction == shape.ends[index] {
                 operation.branch = branch_of(shape, index);
             } else if is_left_early {
@@ -191,6 +174,22 @@ impl<'ctx> Recent<'ctx> {
             self.ready.extend(ready.map(|it| (instruction, it)));
         }
     }
+}
+
+/// Whether only lanes that pass a test like `threadIdx.x == 0` reach the block.
+fn seems_for_one_lane(shape: &Shape, index: usize) -> bool {
+    let leads_here = |&from: &usize| {
+        shape.graph.blocks[from]
+            .successors
+            .contains(&BlockId(index))
+    };
+    let [from] = Vec::from_iter((0..shape.blocks.len()).filter(leads_here))[..] else {
+        return false;
+    };
+    let condition = shape.ends[from]
+        .get_operand(0)
+        .and_then(|it| it.value()?.try_into().ok());
+    shape.diverges[from] && matches!(condition.and_then(comparison), Some(("eq" | "ne", _)))
 }
 
 fn branch_of(shape: &Shape, index: usize) -> Branch {

@@ -65,7 +65,9 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
             let emit = elsewhere.as_ref().unwrap_or(emit);
             for ((piece, offset), times) in self.pieces(access, space) {
                 let Measure { value, ideal } = measures[&piece];
+                let ideal = if access.is_reduced { waves } else { ideal };
                 let (transactions, rows) = match space {
+                    _ if access.is_reduced => (waves, 1),
                     Space::Global => (self.spaces.segments(emit, access, offset, piece, value), 1),
                     Space::Shared => (value, 1),
                     Space::Scratch => (value, u64::from(piece.bytes.div_ceil(WORD_BYTES))),
@@ -184,7 +186,8 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
     /// Each kind of piece, with its offset as far as that matters, and how many there are.
     fn pieces(&self, access: Access, space: Space) -> BTreeMap<(Piece, u32), u64> {
         let is_shared = space == Space::Shared;
-        let is_merged = access.is_increment && self.spaces.target.merges_increments();
+        let is_merged =
+            access.is_reduced || access.is_increment && self.spaces.target.merges_increments();
         let mut pieces = BTreeMap::new();
         for (offset, bytes) in
             (self.spaces.processor).pieces(access.bytes, access.alignment, is_shared)
