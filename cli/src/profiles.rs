@@ -29,9 +29,10 @@ pub const NO_PROFILES: &str = "no profiles were found; build with `gpupgo cc --c
     `--generate`, or with IREE and the plugin, then run with `gpupgo run --out DIR`";
 
 /// Why a program may leave only the host's profile.
-pub const NO_DEVICE_PROFILE: &str = "there is no GPU profile, only the host's. Either no kernel \
-    was launched, or the kernels were built without the plugin (use `gpupgo cc`), or the \
-    runtime was not loaded (use `gpupgo run`)";
+pub const NO_DEVICE_PROFILE: &str = "there is no GPU profile, only the host's. Either there is no \
+    GPU (`--sim ARCH` simulates one), or no kernel was launched, or the kernels were built for \
+    another GPU or without the plugin (use `gpupgo cc`), or the runtime was not loaded (use \
+    `gpupgo run`)";
 
 /// Where the counters were placed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -209,7 +210,8 @@ pub fn merged_in(directory: &Path) -> Result<BTreeMap<Side, Profile>> {
         .collect();
     ensure!(
         !merged.is_empty(),
-        "{0} holds no <arch>.profdata or host.profdata; `gpupgo merge PROFILES -o {0}` writes them",
+        "{0} holds no <arch>.profdata or host.profdata; merge raw profiles first, as with `gpupgo \
+         merge profiles -o merged`, and give `--use merged`",
         directory.display(),
     );
     Ok(merged)
