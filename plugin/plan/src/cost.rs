@@ -8,7 +8,8 @@ use crate::processor::{Family, Processor};
 /// An instruction, as far as its cost depends on it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Operation<'a> {
-    /// The opcode, or the intrinsic without its types.
+    /// The opcode, or the intrinsic without its types. `indexedelement` reads or writes a vector at a
+    /// variable index.
     pub name: &'a str,
     /// Of the widest element among its result and its first operand.
     pub bits: u32,
@@ -83,6 +84,8 @@ pub fn instructions(operation: Operation, processor: &Processor) -> f32 {
         "br" | "switch" => return of_branch(operation.branch, family) * (1.0 + variables / 3.0),
         "call" => return 6.0 + variables,
         "llvm.amdgcn.s.barrier" => return 2.0,
+        // Each element is compared with the index, and selected.
+        "indexedelement" => return 2.5 * operation.elements as f32,
         "phi" if operation.branch == Branch::EarlyExit => return 1.0,
         // It is a copy on about half of the edges.
         "phi" => return 0.5,

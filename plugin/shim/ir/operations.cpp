@@ -59,6 +59,8 @@ void gpupgo_read_operation(Instruction *I, GpuPgoOperation *Out) {
     Out->Name = Intrinsic::getBaseName(Call->getIntrinsicID());
   else if (Call && Call->isInlineAsm())
     Out->Name = "asm";
+  if (isa<ExtractElementInst, InsertElementInst>(I) && !isa<Constant>(I->getOperand(I->getNumOperands() - 1)))
+    Out->Name = "indexedelement";
   Out->HasEffects = I->mayHaveSideEffects();
   Out->IsReducible = isReducible(*I);
   SmallVector<Value *, 4> Operands(Call ? Call->args() : I->operands());
