@@ -17,7 +17,14 @@ fn save_temps_builds_and_counts() {
     let scratch = Scratch::new("cli-save-temps");
     let sources = ["cli/main.hip", "cli/other.hip"].map(tools::program);
     let build = cover(&scratch).arg("-save-temps").args(sources);
-    build.args(hip_library()).args(["-o", "app"]).succeed();
+    let build = build.args(hip_library()).args(["-o", "app"]);
+    // Before any plugin runs, clang 19 writes bitcode with counters that it cannot read back.
+    if tools::llvm_major() < 20 {
+        let refused = build.fail();
+        assert!(refused.stderr.contains("Invalid record"), "{refused}");
+        return;
+    }
+    build.succeed();
     assert_counts_by_itself(&scratch);
 }
 

@@ -13,6 +13,13 @@ const SOURCE: &str = r#"#include "gpu.h"
 __global__ void k(int *v, int cut) {
   if (threadIdx.x < cut) for (int j = 0; j < v[63]; j++) v[threadIdx.x] += j * v[j];
   else v[threadIdx.x] = 7;
+  // Each training has another case tested first.
+  switch (cut) {
+  case 1: v[60] = v[v[0] & 7]; break;
+  case 20: v[61] += 2; break;
+  case 40: v[61] *= v[1]; break;
+  case 59: v[62] ^= v[2] * cut;
+  }
 }
 int main(int count, char **) {
   int *v, h[64] = {};

@@ -35,11 +35,11 @@ fn they_are_reported_by_the_names_and_with_the_text_that_the_program_gave() {
     let ran = quietly(run(&scratch, "--out raw --hiprtc divergence "));
     assert_eq!(ran.stdout, RESULTS);
     // The profile's format is that of comgr's LLVM, not of the one under test.
-    let merge = gpupgo(&scratch, "merge raw -o merged");
-    merge.env("LLVM_PROFDATA", "").succeed();
+    let gpupgo = |words| gpupgo(&scratch, words).env("LLVM_PROFDATA", "");
+    gpupgo("merge raw -o merged").succeed();
     fs::remove_dir_all(scratch.path("raw")).unwrap();
 
-    let report = quietly(gpupgo(&scratch, "report merged")).stdout;
+    let report = quietly(gpupgo("report merged")).stdout;
     let iterations = 16 * (1 + 2 + 3);
     for (mark, count) in [
         ("// first", 5 + 7),
@@ -57,10 +57,10 @@ fn they_are_reported_by_the_names_and_with_the_text_that_the_program_gave() {
     let namesakes = names.extract_if(.., |name| name.ends_with("/my kernel.cu"));
     assert_eq!(namesakes.count(), 2, "{report}");
     assert_eq!(names, ["first.hip", "lib/twice.h"]);
-    let divergence = quietly(gpupgo(&scratch, "report merged --divergence")).stdout;
+    let divergence = quietly(gpupgo("report merged --divergence")).stdout;
     assert!(divergence.contains("first.hip:3"), "{divergence}");
 
-    let lcov = quietly(gpupgo(&scratch, "report merged --format lcov")).stdout;
+    let lcov = quietly(gpupgo("report merged --format lcov")).stdout;
     let mut files = lcov.lines().filter_map(|row| row.strip_prefix("SF:"));
     let first = files.find(|file| file.ends_with("/first.hip")).unwrap();
     assert!(

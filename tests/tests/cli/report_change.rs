@@ -42,11 +42,19 @@ int main(int count, char **) {
 
 const ODD_TEST: &str = "<b>tail</b>, \"3\"";
 
+/// Clang 19 maps no branch for a constant condition.
+fn kernels() -> String {
+    match tools::llvm_major() {
+        ..20 => KERNELS.replace("(tail)", "(tail * blockDim.x)"),
+        _ => KERNELS.into(),
+    }
+}
+
 /// Builds `app`, and runs it into `raw` as two tests.
 fn project(name: &str) -> Scratch {
     let scratch = Scratch::new(name);
     fs::create_dir(scratch.path("lib")).unwrap();
-    scratch.write(HEADER, KERNELS);
+    scratch.write(HEADER, kernels());
     let main = format!("#include \"gpu.h\"\n#include \"{HEADER}\"{MAIN}");
     let build = Build::new([scratch.write("test.hip", main)]);
     (build.bare().ours(Mode::Coverage).opt(0)).link(&scratch.path("app"));
@@ -210,7 +218,7 @@ fn a_diff_has_renames_new_files_and_uncommitted_work_right() {
     fs::remove_file(scratch.path(HEADER)).unwrap();
     scratch.write(
         "lib/old.h",
-        KERNELS.replace("= 1;", "= 7;").replace("[2] =", "[3] ="),
+        kernels().replace("= 1;", "= 7;").replace("[2] =", "[3] ="),
     );
     for words in [
         "init -b main",
@@ -225,10 +233,10 @@ fn a_diff_has_renames_new_files_and_uncommitted_work_right() {
     scratch.write("lib/old.h", "// Rewritten.\n");
     git(&scratch, "commit -am later");
     git(&scratch, "checkout change");
-    scratch.write("lib/old.h", KERNELS.replace("[2] =", "[3] ="));
+    scratch.write("lib/old.h", kernels().replace("[2] =", "[3] ="));
     git(&scratch, "commit -am committed");
     fs::remove_file(scratch.path("lib/old.h")).unwrap();
-    scratch.write(HEADER, KERNELS);
+    scratch.write(HEADER, kernels());
 
     let status = git(&scratch, "status --short");
     assert_eq!(changed("main"), json!([{"3": 3, "12": 0}]));
