@@ -32,6 +32,9 @@ constexpr int HotThreshold = 3000, NestedThreshold = 525;
 // Instructions. Beyond this the back end's time grows too fast.
 constexpr unsigned LargestCaller = 20000;
 
+// Instructions.
+constexpr size_t SmallestScalarLoop = 500;
+
 void moveMetadata(Module &M, StringRef From, StringRef To) {
   for (Function &F : M)
     if (MDNode *Node = F.getMetadata(From)) {
@@ -56,6 +59,26 @@ struct HeatAttributes {
       F->removeFnAttr(Kind);
   }
 };
+
+// AMDGPU's packed arithmetic would tempt the vectoriser to double a large body's registers.
+void keepScalar(Loop &L) {
+  if (tripleOf(*L.getHeader()->getModule()).isAMDGPU())
+    addStringMetadataToLoop(&L, "llvm.loop.isvectorized", 1);
+}
+
+// LLVM also inlines before it reads a profile, and may take a callee that a plain build unrolls and leaves.
+bool keepLargeLoopsScalar(Function &F, FunctionAnalysisManager &Analyses) {
+  if (F.isDeclaration() || !F.hasProfileData())
+    return false;
+  return count_if(Analyses.getResult<LoopAnalysis>(F).getLoopsInPreorder(), [](Loop *L) {
+    size_t Size = 0;
+    for (BasicBlock *Block : L->blocks())
+      Size += Block->size();
+    if (!L->isInnermost() || Size < SmallestScalarLoop)
+      return false;
+    return keepScalar(*L), true;
+  });
+}
 
 struct HotCalls {
   FunctionAnalysisManager &Analyses;
@@ -113,9 +136,8 @@ struct HotCalls {
       F.getContext().diagnose(OptimizationRemark("gpupgo", "HotCall", Call)
                               << "this call of " << Callee.getName() << " ran " << std::to_string(Count)
                               << " times, so it is inlined");
-      // AMDGPU's packed arithmetic would tempt the vectoriser to double so large a body's registers.
-      if (Loop *Around = Loops.getLoopFor(Block); Around && tripleOf(*F.getParent()).isAMDGPU())
-        addStringMetadataToLoop(Around, "llvm.loop.isvectorized", 1);
+      if (Loop *Around = Loops.getLoopFor(Block))
+        keepScalar(*Around);
     }
     return Chosen;
   }
@@ -155,7 +177,9 @@ void hideCountsFromInliner(PassInstrumentationCallbacks &Callbacks) {
 bool inlineHotCalls(Module &M, ModuleAnalysisManager &AM, FunctionPassManager &Simplify) {
   HotCalls Calls{AM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager(),
                  AM.getResult<ProfileSummaryAnalysis>(M), Simplify};
-  for (Function &F : M)
+  for (Function &F : M) {
     Calls.visit(F);
+    Calls.Changed |= keepLargeLoopsScalar(F, Calls.Analyses);
+  }
   return Calls.Changed;
 }

@@ -25,11 +25,7 @@ struct GpuPgoHotCodePass : llvm::detail::GpuPgoPassBase<GpuPgoHotCodePass> {
     // Only AMDGPU's linker loads the plugin, which has yet to try the copies out.
     bool MayCopy = !IsBeforeLink || tripleOf(M).isAMDGPU();
     for (Function &F : M)
-      if (MayCopy && specialise(F, Analyses)) {
-        Changed = true;
-        Analyses.invalidate(F, PreservedAnalyses::none());
-        Simplify.run(F, Analyses);
-      }
+      Changed |= MayCopy && specialise(F, Analyses, Simplify);
     return Changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
   }
 

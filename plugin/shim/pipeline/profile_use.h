@@ -9,8 +9,8 @@ void addProfileUse(llvm::PassBuilder &PB);
 
 void addValueSites(llvm::PassInstrumentationCallbacks &Callbacks);
 
-// Says whether the function is a kernel that got a copy for its usual arguments.
-bool specialise(llvm::Function &F, llvm::FunctionAnalysisManager &AM);
+// Says whether the function is a kernel that got a copy for its usual arguments, which it simplifies.
+bool specialise(llvm::Function &F, llvm::FunctionAnalysisManager &AM, llvm::FunctionPassManager &Simplify);
 
 // Keeps or drops such a copy for good.
 extern "C" void gpupgo_settle_copy(llvm::Function *Kernel, bool Keeps);

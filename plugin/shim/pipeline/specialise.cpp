@@ -168,12 +168,32 @@ struct Specialiser {
     return Run >= RunForEachTest * (Chosen.size() + 1) * Frequencies.getEntryFreq().getFrequency();
   }
 
-  void addSecondBody() {
-    SmallVector<BasicBlock *> Blocks(make_pointer_range(Kernel)), Copies;
+  // Returns a function that holds a copy of the body, out of the optimiser's sight.
+  Function *setBodyAside() {
+    Function *Aside = Function::Create(Kernel.getFunctionType(), Function::InternalLinkage, "", Kernel.getParent());
     ValueToValueMapTy Map;
-    for (BasicBlock *Block : Blocks)
-      Map[Block] = Copies.emplace_back(CloneBasicBlock(Block, Map, ".usual", &Kernel));
-    IRBuilder<> B(BasicBlock::Create(Kernel.getContext(), "", &Kernel, Blocks[0]));
+    for (auto [Own, Other] : zip(Kernel.args(), Aside->args()))
+      Map[&Own] = &Other;
+    SmallVector<BasicBlock *> Copies;
+    for (BasicBlock &Block : Kernel)
+      Map[&Block] = Copies.emplace_back(CloneBasicBlock(&Block, Map, "", Aside));
+    remapInstructionsInBlocks(Copies, Map);
+    return Aside;
+  }
+
+  void assumeUsual() {
+    for (auto &[V, _] : Known)
+      if (Source From = isa<Instruction>(V) ? sourceOf(*cast<Instruction>(V)) : V; Chosen.count(From))
+        V->replaceAllUsesWith(Usual[From]);
+  }
+
+  void bringBack(Function *Aside) {
+    BasicBlock *Copy = &Kernel.getEntryBlock(), *Original = &Aside->getEntryBlock();
+    Kernel.splice(Kernel.begin(), Aside);
+    for (auto [Own, Other] : zip(Kernel.args(), Aside->args()))
+      Other.replaceAllUsesWith(&Own);
+    Aside->eraseFromParent();
+    IRBuilder<> B(BasicBlock::Create(Kernel.getContext(), "", &Kernel, Original));
     LLVMContext &Context = Kernel.getContext();
     Value *Label = MetadataAsValue::get(Context, MDString::get(Context, Specialised));
     Value *Holds = B.CreateIntrinsic(B.getInt1Ty(), Intrinsic::allow_runtime_check, {Label});
@@ -183,22 +203,18 @@ struct Specialiser {
       Value *Given = Intrinsic ? B.CreateCall(Intrinsic) : From;
       // An argument that a launch does not need may be undefined.
       Holds = B.CreateAnd(B.CreateICmpEQ(B.CreateFreeze(Given), Usual[From]), Holds);
-      for (auto &[V, _] : Known)
-        if (V == From || (isa<Instruction>(V) && sourceOf(*cast<Instruction>(V)) == From))
-          Map[V] = Usual[From];
       std::string Name = Intrinsic ? ("the block's size in " + Intrinsic->getName().take_back()).str()
                                    : "argument " + std::to_string(cast<Argument>(From)->getArgNo() + 1);
       Conditions.push_back((Name + " (" + Role + ") = " + Twine(Usual[From]->getZExtValue())).str());
     }
     Kernel.addFnAttr(Specialised, join(Conditions, ", "));
-    B.CreateCondBr(Holds, Copies[0], Blocks[0], MDBuilder(Context).createBranchWeights(127, 1));
-    remapInstructionsInBlocks(Copies, Map);
+    B.CreateCondBr(Holds, Copy, Original, MDBuilder(Context).createBranchWeights(127, 1));
   }
 };
 
 } // namespace
 
-bool specialise(Function &F, FunctionAnalysisManager &AM) {
+bool specialise(Function &F, FunctionAnalysisManager &AM, FunctionPassManager &Simplify) {
   Specialiser Work{F};
   if (F.isDeclaration() || !isGpuKernel(F) || F.hasOptNone() || F.hasOptSize() || !Work.canBeCopied())
     return false;
@@ -207,7 +223,13 @@ bool specialise(Function &F, FunctionAnalysisManager &AM) {
     Work.chooseAll(AM.getResult<BlockFrequencyAnalysis>(F), AM.getResult<LoopAnalysis>(F));
   if (Work.Chosen.empty() || !Work.dwarfsTest(AM.getResult<BlockFrequencyAnalysis>(F)))
     return false;
-  Work.addSecondBody();
+  // Simplifying the original once more would change its code even where the copy is dropped.
+  Function *Aside = Work.setBodyAside();
+  Work.assumeUsual();
+  AM.invalidate(F, PreservedAnalyses::none());
+  Simplify.run(F, AM);
+  Work.bringBack(Aside);
+  AM.invalidate(F, PreservedAnalyses::none());
   // The linker's optimiser comes here again.
   for (Attribute Note : F.getAttributes().getFnAttrs())
     if (Note.isStringAttribute() && Note.getKindAsString().starts_with(UsualPrefix))
