@@ -10,6 +10,7 @@
 #include "llvm/IR/PassManager.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Pass.h"
+#include "llvm/Passes/PassBuilder.h"
 #include "llvm/ProfileData/InstrProf.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Triple.h"
@@ -114,6 +115,14 @@ Expander makeExpander(llvm::ScalarEvolution &Evolution) {
     return Expander(Evolution, "gpupgo", false);
   else
     return Expander(Evolution, Evolution.getDataLayout(), "gpupgo", false);
+}
+
+// From some time in 24 on it takes a context.
+template <typename Builder = llvm::PassBuilder> Builder makePassBuilder(llvm::LLVMContext &Context) {
+  if constexpr (std::is_constructible_v<Builder, llvm::LLVMContext &>)
+    return Builder(Context);
+  else
+    return Builder();
 }
 
 // Has `Add` called for each code generator that this process builds from now on, early enough to

@@ -319,7 +319,9 @@ LaneOffset laneOffsetOf(const LanePart &Part) {
 
 // The first place before the access at which all that the offset needs is known.
 Instruction *earliest(LaneOffset Offset, Instruction *Access, const DominatorTree &Dominators) {
-  Instruction *Place = &*Access->getFunction()->getEntryBlock().getFirstNonPHIOrDbgOrAlloca();
+  Instruction *Place = &*Access->getFunction()->getEntryBlock().getFirstInsertionPt();
+  while (isa<AllocaInst>(Place))
+    Place = Place->getNextNode();
   auto Follow = [&](Instruction *Next) {
     if (Next->getParent() == Place->getParent() ? Place->comesBefore(Next)
                                                 : Dominators.dominates(Place->getParent(), Next->getParent()))

@@ -98,7 +98,7 @@ std::vector<double> numberBlocks(Module &M) {
   M.setModuleFlag(Module::Max, "Dwarf Version",
                   ConstantAsMetadata::get(ConstantInt::get(IntegerType::getInt32Ty(M.getContext()), 2)));
   FunctionAnalysisManager Analyses;
-  PassBuilder().registerFunctionAnalyses(Analyses);
+  makePassBuilder(M.getContext()).registerFunctionAnalyses(Analyses);
   // The back end is to see the weights that the real compile will give it.
   SmallVector<std::pair<Instruction *, MDNode *>> Weights;
   for (Function &F : M)

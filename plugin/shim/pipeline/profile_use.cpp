@@ -31,6 +31,8 @@ struct GpuPgoHotCodePass : llvm::detail::GpuPgoPassBase<GpuPgoHotCodePass> {
 
   // A printed pipeline is parsed again, and this pass has no name there.
   void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)>) { OS << "no-op-module"; }
+
+  static bool isRequired() { return false; }
 };
 
 } // namespace

@@ -262,7 +262,8 @@ fn hsa_is_opened_by_name_and_started_twice_with_unfrozen_executables() {
     // HIP 6.3 loads no generic code, so this is the place to see that it names the file.
     let generic = Build::new(["runtime/preset_table.hip"])
         .bare()
-        .arch("gfx11-generic");
+        .arch("gfx11-generic")
+        .flag("-mcode-object-version=6");
     let outcome = quietly(Run::new(&program).arg(generic.code_object(&path("generic.co"))));
     assert_eq!(device_files(&outcome), ["gfx11-generic.default.profraw"]);
     assert_eq!(outcome.profile("gfx11-generic").counts("preset"), [4 * 5]);
