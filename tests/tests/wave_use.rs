@@ -103,6 +103,29 @@ fn spills_stay_out_of_a_way_that_few_lanes_but_all_waves_take() {
     }
 }
 
+#[test]
+fn a_large_loop_is_not_vectorised_into_spills() {
+    let recipe = Build::new(["use/large_loop.hip"])
+        .bare()
+        .opt(3)
+        .arch("gfx942");
+    let recipe = recipe.flag("-ffp-contract=off");
+    let trained = Trained::new(Scratch::new("wave-use-large-loop"), &recipe, WITH_WAVES);
+    let [plain, ours] = [
+        recipe.link(&trained.scratch.path("plain")),
+        trained.assert_same_results(),
+    ]
+    .map(|program| program.run().succeed().stats().kernel("marches"));
+    assert!(
+        ours.scratch_accesses <= plain.scratch_accesses,
+        "{ours:?} {plain:?}"
+    );
+    assert!(
+        ours.instructions <= plain.instructions,
+        "{ours:?} {plain:?}"
+    );
+}
+
 fn batch(seeds: Range<u64>, level: u8, target: Target) -> Batch {
     Batch {
         seeds,
