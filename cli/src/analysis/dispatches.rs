@@ -27,7 +27,7 @@ fn functions(object: &CodeObject) -> impl Iterator<Item = (&BlockMap, &Function,
 }
 
 pub fn are_in(objects: &[&CodeObject]) -> bool {
-    (objects.iter()).any(|object| functions(object).next().is_some())
+    (objects.iter()).any(|object| object.blocks.are_of_dispatches())
 }
 
 pub fn source_files(object: &CodeObject) -> impl Iterator<Item = &Path> {

@@ -43,6 +43,14 @@ pub struct Blocks {
     pub places: HashMap<String, Place>,
 }
 
+impl Blocks {
+    /// Whether IREE made the code. Only there are a block map's counters those of the profile's records.
+    pub fn are_of_dispatches(&self) -> bool {
+        let mut functions = self.maps.iter().flat_map(|map| &map.functions);
+        functions.any(|it| matches!(it.counters, blocks::Counters::Record { .. }))
+    }
+}
+
 /// What was found in a file.
 #[derive(Default)]
 pub struct Contents {

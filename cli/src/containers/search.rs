@@ -139,8 +139,12 @@ impl Search {
         }
         let first = self.found.objects.len();
         (list.modules.iter()).try_for_each(|path| self.add_found(path))?;
-        let kept = self.found.objects[first..].iter_mut();
-        kept.for_each(|object| object.may_be_outdated = any_rebuilt);
+        let mut kept = self.found.objects.split_off(first);
+        // IREE's code has its places only in the module around it.
+        kept.retain(|object| !object.blocks.are_of_dispatches());
+        kept.iter_mut()
+            .for_each(|object| object.may_be_outdated = any_rebuilt);
+        self.found.objects.extend(kept);
         Ok(())
     }
 
