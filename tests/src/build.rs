@@ -265,11 +265,18 @@ impl Build {
         output.to_owned()
     }
 
+    /// From 24 on, a link of the GPU's code alone would ask for LLVM's own profile library.
+    pub fn device_compiler(&self) -> Invocation {
+        let without_library = (tools::llvm_major() >= 24).then_some("-noprofilelib");
+        self.compiler()
+            .args(without_library)
+            .arg("--offload-device-only")
+    }
+
     /// Compiles the one source, for one processor, to an ELF code object for `hipModuleLoad`.
     pub fn code_object(&self, output: &Path) -> PathBuf {
-        self.compiler()
-            .args((tools::llvm_major() >= 24).then_some("-noprofilelib"))
-            .args(["--offload-device-only", "--no-gpu-bundle-output", "-o"])
+        self.device_compiler()
+            .args(["--no-gpu-bundle-output", "-o"])
             .arg(output)
             .succeed();
         output.to_owned()

@@ -157,7 +157,9 @@ fn a_profile_inlines_hot_calls_and_all_that_a_plain_build_does() {
         .stock_use(&trained.merged.join("gfx1100.profdata"));
     // From LLVM 23 on, the loop's call is unrolled.
     assert!(matches!(calls(&device_ir(recipe)), [0, (3..)]));
-    assert_eq!(calls(&device_ir(stock))[0], 2);
+    // Up to 23, stock clang leaves the cold calls.
+    let cold_calls = if tools::llvm_major() < 24 { 2 } else { 0 };
+    assert_eq!(calls(&device_ir(stock))[0], cold_calls);
     let ours = trained.device_ir("gfx1100", "-Rpass=gpupgo");
     assert_eq!(calls(&ours.stdout), [0, 2]);
     assert!(

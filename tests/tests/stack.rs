@@ -81,7 +81,9 @@ fn a_limit_of_the_programs_own_is_enough_however_it_meets_the_runtime() {
         assert_as_plain(run(program, &steps).without_launcher(), &expected, &steps);
     }
     let uncured = run(&unlinked, &steps).without_launcher().output();
-    assert!(!uncured.status.success(), "{}", uncured.output);
+    // Under LLVM 24, counting leaves this frame small enough.
+    let fits = tools::llvm_major() >= 24;
+    assert_eq!(uncured.status.success(), fits, "{}", uncured.output);
 
     // HIP refuses four times the first two limits, and the third itself.
     let steps = format!("limit 65536 sum {depth} limit 100000 sum 1 limit 1000000");

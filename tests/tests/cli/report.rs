@@ -115,10 +115,7 @@ fn code_is_found_in_libraries_bundles_and_bare_files() {
     );
 
     other.code_object(&scratch.path("bare"));
-    let bundle = other
-        .compiler()
-        .arg("--offload-device-only")
-        .current_dir(scratch.dir());
+    let bundle = other.device_compiler().current_dir(scratch.dir());
     bundle.clone().args(["-o", "bundle"]).succeed();
     for version in ["2", "3"] {
         let compressed = bundle.clone().args(["--offload-compress", "-o", version]);
@@ -375,7 +372,7 @@ fn damaged_code_is_refused_by_file_and_field() {
     let other = Build::new(["cli/other.hip"]).bare().ours(Mode::Coverage);
     let bare = fs::read(other.code_object(&scratch.path("bare"))).unwrap();
     let bundle = |flags: &[&str]| {
-        let compiler = other.compiler().args(["--offload-device-only", "-o"]);
+        let compiler = other.device_compiler().arg("-o");
         compiler.arg(scratch.path("bundle")).args(flags).succeed();
         fs::read(scratch.path("bundle")).unwrap()
     };

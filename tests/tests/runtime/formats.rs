@@ -20,8 +20,10 @@ fn as_text(name: &str, profile: &Profile) -> String {
         .succeed();
     assert_eq!(output.stderr, "");
     let lines = output.stdout.lines().filter(|line| !line.starts_with('#'));
+    // LLVM 24 also prints the size of an empty bitmap.
     lines
         .flat_map(str::split_whitespace)
+        .filter(|&word| word != "$0")
         .collect::<Vec<_>>()
         .join(" ")
 }

@@ -138,10 +138,8 @@ fn a_plain_program_loads_a_file_that_is_then_deleted() {
 #[test]
 fn modules_come_from_memory_bare_or_bundled() {
     let bundle = path("loaded.bundle");
-    let compiler = kernel("loaded").compiler();
-    compiler
-        .args(["--offload-device-only", "-o", text(&bundle)])
-        .succeed();
+    let compiler = kernel("loaded").device_compiler();
+    compiler.args(["-o", text(&bundle)]).succeed();
     let words = "load-data {} run loaded sync unload load-data-ex {} run loaded sync unload \
                  load {} run loaded";
     for image in [&bundle, &MODULE] {
