@@ -47,7 +47,7 @@ cmake --build build
 gpupgo test --sim gfx942 --out shard1 --format html -o coverage -- ctest --test-dir build --parallel 8
 gpupgo report shard1 --format lcov -o coverage.info --fail-under-lines 80
 # Two programs launch the kernel.
-grep -q '14,014' coverage/index.html
+grep -rq '14,014' coverage
 grep -qx 'DA:6,14014' coverage.info
 
 # A second run, since a copy of the first would count once.

@@ -49,8 +49,8 @@ fn tangled_control_flow_spills_nothing() {
     let recipe = Build::new([source]).bare().arch("gfx942");
     let spills = |recipe: &Build| assembly(recipe).matches("\tscratch_").count();
     let counted = recipe.clone().ours(Mode::Generate);
-    // Under LLVM 19, one callee saves and restores a register that holds scalars.
-    let saves = if tools::llvm_major() < 20 { 2 } else { 0 };
+    // Up to LLVM 20, one callee saves and restores a register that holds scalars.
+    let saves = if tools::llvm_major() < 21 { 2 } else { 0 };
     assert_eq!(spills(&counted), spills(&recipe) + saves);
 }
 

@@ -18,10 +18,10 @@ fn save_temps_builds_and_counts() {
     let sources = ["cli/main.hip", "cli/other.hip"].map(tools::program);
     let build = cover(&scratch).arg("-save-temps").args(sources);
     let build = build.args(hip_library()).args(["-o", "app"]);
-    // Before any plugin runs, clang 19 writes bitcode with counters that it cannot read back.
-    if tools::llvm_major() < 20 {
+    // Before any plugin runs, clang 19 and 20 write bitcode with counters that they cannot read back.
+    if tools::llvm_major() < 21 {
         let refused = build.fail();
-        assert!(refused.stderr.contains("Invalid record"), "{refused}");
+        assert!(refused.stderr.contains("(Producer: 'LLVM"), "{refused}");
         return;
     }
     build.succeed();
