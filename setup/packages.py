@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import debian
 import python_environment
 from cache import Cache
 from console import SetupError
@@ -86,9 +87,8 @@ def offload(cache: Cache) -> Path:
     def fill(root: Path) -> None:
         if not shutil.which("apt-get"):
             raise SetupError("libomptarget is missing; set OFFLOAD_LIB to the directory of one")
-        cache.run("env", "-C", root, "apt-get", "download", *DEBIAN_OFFLOAD)
-        for package in root.glob("*.deb"):
-            cache.run("dpkg", "--extract", package, root)
+        with debian.private_apt(cache, root) as apt:
+            apt.unpack_alone(root, DEBIAN_OFFLOAD)
 
     return cache.entry("offload", DEBIAN_OFFLOAD, fill) / "usr/lib/llvm-22/lib"
 
