@@ -94,6 +94,7 @@ pub enum Doubt {
     NoCounter,
     MaybeDiscarded,
     InMacroArgument,
+    UnderOpenMp,
 }
 
 impl fmt::Display for Doubt {
@@ -105,6 +106,7 @@ impl fmt::Display for Doubt {
             Self::Unfollowed => "a jump from an `if constexpr` cannot be followed in the source",
             Self::MaybeDiscarded => "clang does not show whether `if constexpr` kept a macro",
             Self::InMacroArgument => "clang maps no lambda or branch in a macro's arguments",
+            Self::UnderOpenMp => "clang does not count the statement of an OpenMP directive",
             Self::NoCounter => "clang does not count a condition that is a system header's macro",
         })
     }

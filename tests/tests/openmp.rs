@@ -1,8 +1,8 @@
-//! An OpenMP target region, under LLVM's own `libomptarget`.
+//! OpenMP's directives on the host, and a target region under LLVM's own `libomptarget`.
 
 use std::path::Path;
 
-use gpupgo_tests::{Invocation, Run, Scratch, tools};
+use gpupgo_tests::{Build, Invocation, Mode, Run, Scratch, tools};
 
 #[test]
 #[ignore = "needs libomptarget, which only Debian packages; `make test-openmp` runs it"]
@@ -50,5 +50,35 @@ fn a_bare_target_region_is_counted_and_reported() {
         let report = report.args(["--object", &name]).succeed();
         let row = report.stdout.lines().find(|row| row.contains("+= 100"));
         assert!(row.unwrap().contains(&format!(" {sevenths} |")), "{report}");
+    }
+}
+
+#[test]
+fn a_statement_under_a_directive_has_its_own_count_or_none() {
+    let source = tools::program("report/directives.hip");
+    let library = Path::new(&tools::setting("LLVM_BIN")).with_file_name("lib");
+    let with_openmp = [
+        "-fopenmp".into(),
+        format!("-Wl,-rpath,{}", library.display()),
+    ];
+    let comments = ["plain", "never", "each", "fourth", "unmapped", "after"];
+    for (flags, expected) in [
+        (&with_openmp[..], ["1", "0", "?", "25", "?", "7"]),
+        (&[], ["1", "0", "100", "25", "0", "7"]),
+    ] {
+        let scratch = Scratch::new("openmp-directives");
+        let build = Build::new([&source]).bare().ours(Mode::Coverage);
+        let program = build.flags(flags).link(&scratch.path("app"));
+        let report = Invocation::new(tools::product("gpupgo")).arg("report");
+        let report = report.arg(program.run().succeed().dir).arg("--object");
+        let report = report.arg(scratch.path("app")).succeed();
+        let counts = comments.map(|comment| {
+            let mut rows = report.stdout.lines();
+            let row = rows.find(|row| row.ends_with(&format!("// {comment}")));
+            row.unwrap().split('|').nth(1).unwrap().trim()
+        });
+        assert_eq!(counts, expected, "{report}");
+        let is_noted = report.stderr.contains("OpenMP directive");
+        assert_eq!(is_noted, !flags.is_empty(), "{report}");
     }
 }

@@ -58,6 +58,7 @@ pub fn evaluate<'a>(
     repair::forget_doubtful_arms(&mut function);
     repair::forget_macro_arguments(&mut function);
     repair::add_missing_gaps(&mut function);
+    repair::forget_under_openmp(&mut function);
     let is_negative = |it: &Region| it.kind != Kind::Gap && it.counts.iter().any(|&n| n < 0);
     if function.regions().any(|(_, region)| is_negative(region)) {
         function.doubt.get_or_insert(Doubt::Contradictory);

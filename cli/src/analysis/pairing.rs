@@ -9,6 +9,7 @@ use gpupgo_format::coverage::{self, Position, Regions, extent};
 use super::evaluation::evaluate;
 use super::function::Function;
 use super::lines::Lines;
+use super::repair;
 use super::sources::{File, Sources};
 use super::sum;
 use super::uncompiled::{Evidence, State};
@@ -92,8 +93,11 @@ impl<'a> Pairing<'a> {
         let mut paired = Paired::default();
         let functions = self.functions(report, side, objects, &mut paired);
         let profile = Profile::new(records, &functions);
+        let callers = HashSet::<_>::from_iter(functions.iter().filter_map(Mapped::openmp_caller));
+        let only_calls = |it: &Mapped| !callers.is_empty() && callers.contains(&it.definition());
         if let Some(kept) = &mut self.kept {
-            kept.insert(side, functions.clone());
+            let own = functions.iter().filter(|it| !only_calls(it));
+            kept.insert(side, own.cloned().collect());
         }
         for mapped in progress(&format!("counting {side}"), functions.into_iter()) {
             let (own_key, file) = (Key::of(mapped.record), mapped.files[0]);
@@ -112,7 +116,9 @@ impl<'a> Pairing<'a> {
                 let origin = &*mapped.object.origin;
                 (self.unchecked).extend(mapped.files.iter().map(|it| (&*it.path, origin)));
             }
-            self.enter(report, side, mapped, record);
+            if !only_calls(&mapped) {
+                self.enter(report, side, mapped, record);
+            }
         }
         paired
     }
@@ -321,6 +327,17 @@ impl<'a> Mapped<'a> {
 
     fn extent(&self) -> coverage::Span {
         extent(&self.regions.lists[0])
+    }
+
+    fn definition(&self) -> (String, usize, coverage::Span) {
+        let symbol = symbol(self.object, self.record);
+        (symbol, self.files[0].id, self.extent())
+    }
+
+    /// What a function would be that does nothing but call this one.
+    fn openmp_caller(&self) -> Option<(String, usize, coverage::Span)> {
+        let (symbol, file, extent) = self.definition();
+        Some((repair::openmp_caller(&symbol)?.to_owned(), file, extent))
     }
 
     fn is_cut_off(&self) -> bool {

@@ -1,0 +1,34 @@
+#include "gpu.h"
+__global__ void kernel(unsigned *out) { *out = 1; }
+int values[100];
+int main() {
+  LAUNCH(kernel, 1, 1);
+#pragma omp parallel num_threads(1)
+  {
+    values[0] = 1; // plain
+  }
+#pragma omp teams distribute parallel for num_teams(1)
+  for (int index = 0; index < 100; ++index) {
+    if (values[0] == 2) {
+      values[1] = 1; // never
+    }
+  }
+#pragma omp parallel for num_threads(2)
+  for (int index = 0; index < 100; ++index) {
+    values[index] += 1; // each
+    if (index % 4 == 0) {
+      values[index] += 1; // fourth
+    }
+  }
+#pragma omp simd \
+    simdlen(4)
+  for (int index = 0; index < 100; ++index) {
+    if (values[index] < 0) {
+      values[index] = 0; // unmapped
+    }
+  }
+#pragma omp barrier
+  for (int index = 0; index < 7; ++index) {
+    values[index] = 0; // after
+  }
+}
