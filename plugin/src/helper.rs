@@ -34,12 +34,12 @@ pub enum Helper {
     SetBit,
     /// `(ptr addrspace(1) site, i64 address, i32 slot_mask)`: this lane counts an indirect call.
     CountTarget,
-    /// `(i64 address, i64 active, i64 inside, i1 is_inside) -> i32`: how far below this lane's address
+    /// `(i64 address, i64 inside, i1 is_inside) -> i32`: how far below this lane's address
     /// the nearest one of the lanes `inside` lies.
     Gap,
-    /// `(i32 unit, i32 banks, i64 active, i64 peers, i1 is_inside, i1 shares_words, i1 fits) -> i1`:
-    /// whether this lane counts one of the turns that its peers take at the banks. With `fits`, the
-    /// peers' numbers all differ modulo `banks`.
+    /// `(i32 unit, i32 banks, i64 phase, i1 is_inside, i1 shares_words, i1 fits) -> i1`: whether this
+    /// lane counts one of the turns that its phase takes at the banks, other than the first. With
+    /// `fits`, the numbers of a phase's lanes all differ modulo `banks`.
     Turn,
 }
 
@@ -75,9 +75,9 @@ impl Helper {
             Self::Slot => return context.i32_type().fn_type(&[], false),
             Self::SetBit => vec![global, i32],
             Self::CountTarget => vec![global, i64, i32],
-            Self::Gap => return context.i32_type().fn_type(&[i64, i64, i64, i1], false),
+            Self::Gap => return context.i32_type().fn_type(&[i64, i64, i1], false),
             Self::Turn => {
-                return (context.bool_type()).fn_type(&[i32, i32, i64, i64, i1, i1, i1], false);
+                return (context.bool_type()).fn_type(&[i32, i32, i64, i1, i1, i1], false);
             }
         };
         context.void_type().fn_type(&parameters, false)

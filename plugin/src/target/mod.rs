@@ -163,14 +163,49 @@ pub trait Target {
     fn lanes_in_step<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
         self.active_lanes(emit)
     }
-    /// A ballot among lanes that are in step.
+    /// Those of any lanes in step in which the condition holds.
     fn ballot_in_step<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
         lanes: IntValue<'ctx>,
         condition: IntValue<'ctx>,
     ) -> IntValue<'ctx> {
-        self.ballot(emit, lanes, condition)
+        emit.and(self.ballot(emit, lanes, condition), lanes)
+    }
+    /// The same, but a lane in which it does not hold may get 0.
+    fn ballot_where_true<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        lanes: IntValue<'ctx>,
+        condition: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        self.ballot_in_step(emit, lanes, condition)
+    }
+    /// Whether all of the lanes are in step, and the condition holds in them. It must hold in any others.
+    fn holds_in_all<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        lanes: IntValue<'ctx>,
+        condition: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        emit.compare(self.ballot_where_true(emit, lanes, condition), EQ, lanes)
+    }
+    /// Among the lanes in step, a mask of those whose condition is like this one's.
+    fn lanes_agreeing<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        condition: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        let holding = self.ballot(emit, self.lanes_in_step(emit), condition);
+        emit.select(condition, holding, emit.not(holding))
+    }
+    /// Whether the lanes in step all have the same `i32`.
+    fn is_alike_in_all<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        value: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        emit.not(self.differs(emit, self.lanes_in_step(emit), value))
     }
     /// The `i32` that another lane in step has. Each may name a different one.
     fn shuffle<'ctx>(
@@ -192,7 +227,8 @@ pub trait Target {
     ) -> IntValue<'ctx> {
         self.shuffle(emit, value, lane)
     }
-    /// Where one instruction can tell, a mask that has those of the lanes in step that have this lane's `i32`.
+    /// Where one instruction can tell, a mask that has those of the lanes in step that have this lane's
+    /// `i32`. It takes longer for each distinct value.
     fn lanes_alike<'ctx>(
         &self,
         _emit: &Emit<'_, 'ctx>,
@@ -203,15 +239,6 @@ pub trait Target {
     /// Whether lanes that only add 1 to the same word of shared memory are served at once.
     fn merges_increments(&self) -> bool {
         false
-    }
-    /// A quick test, where there is one, that holds at least if another of the lanes has an address
-    /// within a segment and an access of this one's.
-    fn may_have_neighbour<'ctx>(
-        &self,
-        _emit: &Emit<'_, 'ctx>,
-        _address: IntValue<'ctx>,
-    ) -> Option<IntValue<'ctx>> {
-        None
     }
     /// `values`, with `uniform` in one of the low lanes, which must be active.
     fn write_lane<'ctx>(

@@ -1,9 +1,10 @@
 //! The bodies of the two helpers that compare the addresses of a wave's lanes.
 
-use inkwell::IntPredicate::{EQ, NE, SLT, ULT};
+use inkwell::IntPredicate::{EQ, NE, SGE, UGT, ULT};
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, IntValue};
 
+use crate::helper::FIBONACCI;
 use crate::llvm::Emit;
 use crate::target::Target;
 
@@ -29,9 +30,9 @@ fn in_halves<'ctx>(
 /// Of lanes with one address, all but the first have a gap of 0, as has a lane that is not inside.
 pub fn define_gap<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: FunctionValue<'ctx>) {
     let mut emit = Emit::body_of(module, function);
-    let [address, active, inside, is_inside] = parameters(function);
+    let [address, inside, is_inside] = parameters(function);
     let me = target.lane_bit(&emit);
-    let [active, inside] = [active, inside].map(|it| emit.resize(it, me.get_type()));
+    let inside = emit.resize(inside, me.get_type());
     let clamped = |emit: &Emit<'_, 'ctx>, distance| emit.to_i32(emit.min(distance, u64::from(FAR)));
 
     // Addresses that never fall from lane to lane need only be compared with the lane before.
@@ -42,18 +43,16 @@ pub fn define_gap<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: Fu
     let distance = emit.sub(address, theirs);
     let gap = emit.select(has_earlier, clamped(&emit, distance), u64::from(FAR));
     let gap = emit.variable("gap", gap);
-    let falls = emit.and(has_earlier, emit.compare(distance, SLT, 0));
+    let rises = emit.or(emit.not(has_earlier), emit.compare(distance, SGE, 0));
     let is_unsorted = match target.shuffles_across_wave() {
-        true => emit.is_nonzero(target.ballot_in_step(&emit, active, falls)),
+        true => emit.not(target.holds_in_all(&emit, inside, rises)),
         false => emit.is_nonzero(inside),
     };
 
     let compare_all = |emit: &mut Emit<'_, 'ctx>| {
         emit.set(gap, emit.i32(FAR));
-        let near = target.may_have_neighbour(emit, address);
-        let near = near.map_or(inside, |it| {
-            emit.and(inside, target.ballot_in_step(emit, active, it))
-        });
+        let inside = emit.and(inside, target.lanes_in_step(emit));
+        let near = lanes_near_others(emit, target, address, inside);
         let waiting = emit.variable("waiting", near);
         emit.when(emit.is_nonzero(near), "gap.near", |emit| {
             emit.repeat("gap.next", |emit| {
@@ -63,8 +62,11 @@ pub fn define_gap<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: Fu
                 let is_first = emit.compare(target.lane_number(emit), EQ, lane);
                 let nearest = emit.min(emit.get(gap), clamped(emit, distance));
                 emit.set(gap, emit.select(is_first, emit.get(gap), nearest));
-                let others = target.ballot_in_step(emit, active, emit.is_nonzero(distance));
-                emit.set(waiting, emit.and(emit.get(waiting), others));
+                let differs = emit.is_nonzero(distance);
+                emit.set(
+                    waiting,
+                    target.ballot_in_step(emit, emit.get(waiting), differs),
+                );
                 emit.is_nonzero(emit.get(waiting))
             });
         });
@@ -74,54 +76,155 @@ pub fn define_gap<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: Fu
     emit.give(gap);
 }
 
-/// Most accesses have one word for all lanes, or the next bank for each, and take one turn.
+/// At least those of the lanes that another follows within a segment and an access. That one is in the
+/// same span of two segments or in the next, and the lanes compare hashes of those a bit at a time.
+fn lanes_near_others<'ctx>(
+    emit: &mut Emit<'_, 'ctx>,
+    target: &dyn Target,
+    address: IntValue<'ctx>,
+    lanes: IntValue<'ctx>,
+) -> IntValue<'ctx> {
+    let span = 2 * target.processor().segment_bytes;
+    let hash = emit.mul(
+        emit.to_i32(emit.lshr(address, u64::from(span.ilog2()))),
+        FIBONACCI,
+    );
+    let changes = emit.xor(hash, emit.add(hash, FIBONACCI));
+    let others = emit.and(lanes, emit.not(target.lane_bit(emit)));
+    let [in_same, in_next] = ["same", "next"].map(|name| emit.variable(name, others));
+    let bit = emit.variable("bit", emit.i32(1 << 31));
+    // With these, about two lanes of a wave seem near by chance.
+    let bits = 2 * target.wave_size().ilog2();
+    emit.repeat("gap.hash", |emit| {
+        let has_bit = |value| emit.is_nonzero(emit.and(value, emit.get(bit)));
+        let agreeing = target.lanes_agreeing(emit, has_bit(hash));
+        let with_next = emit.select(has_bit(changes), emit.not(agreeing), agreeing);
+        emit.set(in_same, emit.and(emit.get(in_same), agreeing));
+        emit.set(in_next, emit.and(emit.get(in_next), with_next));
+        emit.set(bit, emit.lshr(emit.get(bit), 1));
+        emit.compare(emit.get(bit), UGT, 1u64 << (31 - bits))
+    });
+    let is_near = emit.is_nonzero(emit.or(emit.get(in_same), emit.get(in_next)));
+    target.ballot_in_step(emit, lanes, is_near)
+}
+
+/// Those of the lanes whose value has the same lowest `bits` as this one's.
+fn with_same_bits<'ctx>(
+    emit: &Emit<'_, 'ctx>,
+    target: &dyn Target,
+    lanes: IntValue<'ctx>,
+    value: IntValue<'ctx>,
+    bits: u32,
+) -> IntValue<'ctx> {
+    (0..bits).fold(lanes, |lanes, bit| {
+        let is_set = emit.is_nonzero(emit.and(value, 1u64 << bit));
+        emit.and(lanes, target.lanes_agreeing(emit, is_set))
+    })
+}
+
+/// Most accesses have the next bank for each lane, or one word for all, and take no further turn.
 pub fn define_turn<'ctx>(
     module: &Module<'ctx>,
     target: &dyn Target,
     function: FunctionValue<'ctx>,
 ) {
     let mut emit = Emit::body_of(module, function);
-    let [unit, banks, active, peers, is_inside, shares_words, fits] = parameters(function);
-    let me = target.lane_bit(&emit);
-    let [active, peers] = [active, peers].map(|it| emit.resize(it, me.get_type()));
-    let last = emit.highest_bit(active);
-    let distance = emit.sub(target.read_lane(&emit, unit, last), unit);
-    let in_lanes = emit.sub(last, target.lane_number(&emit));
-    let skew = emit.and(emit.sub(distance, in_lanes), emit.sub(banks, 1));
-    let [has_one_word, has_next_banks] = [(distance, shares_words), (skew, fits)].map(|it| {
-        let others =
-            target.ballot_in_step(&emit, active, emit.and(emit.is_nonzero(it.0), is_inside));
-        emit.and(emit.compare(others, EQ, 0), it.1)
+    let [unit, banks, phase, is_inside, shares_words, fits] = parameters(function);
+    let counts = emit.variable("counts", emit.i1(false));
+    let is_free = emit.variable("is_free", emit.i1(false));
+    emit.when(fits, "turn.fits", |emit| {
+        let skew = emit.and(emit.sub(unit, target.lane_number(emit)), emit.sub(banks, 1));
+        emit.set(is_free, target.is_alike_in_all(emit, skew));
     });
-    let leads = emit.and(target.leads(&emit, peers), is_inside);
-    let counts = emit.variable("counts", leads);
-
-    // In each turn, every bank serves its first waiting lane, and all that share its word. The first
-    // waiting lane of a phase counts the turn, and is served in it, so no lane counts two.
-    let may_conflict = emit.not(emit.or(has_one_word, has_next_banks));
-    emit.when(may_conflict, "turn.conflicts", |emit| {
-        let bank = emit.and(unit, emit.sub(banks, 1));
-        let bits = 0..target.processor().served_together(1).ilog2();
-        let rivals = bits.fold(peers, |rivals, bit| {
-            let is_set = emit.is_nonzero(emit.and(bank, 1u64 << bit));
-            let set = target.ballot_in_step(emit, active, is_set);
-            emit.and(rivals, emit.select(is_set, set, emit.not(set)))
+    emit.when(emit.not(emit.get(is_free)), "turn.skewed", |emit| {
+        emit.when(shares_words, "turn.shares", |emit| {
+            emit.set(is_free, target.is_alike_in_all(emit, unit));
         });
-        let waiting = emit.variable("waiting", target.ballot_in_step(emit, active, is_inside));
-        emit.repeat("turn", |emit| {
-            let all = emit.get(waiting);
-            let waits = emit.is_nonzero(emit.and(all, me));
-            let leads = emit.and(waits, target.leads(emit, emit.and(all, peers)));
-            emit.set(counts, emit.or(emit.get(counts), leads));
-            let first = emit.lowest_bit(emit.or(emit.and(all, rivals), me));
-            let has_other_word = emit.compare(target.shuffle(emit, unit, first), NE, unit);
-            let is_behind = emit.compare(first, ULT, target.lane_number(emit));
-            let is_refused = emit.select(shares_words, has_other_word, is_behind);
-            let refused = target.ballot_in_step(emit, active, emit.and(waits, is_refused));
-            emit.set(waiting, refused);
-            emit.is_nonzero(refused)
+        emit.when(emit.not(emit.get(is_free)), "turn.conflicts", |emit| {
+            let inside = target.ballot_in_step(emit, target.lanes_in_step(emit), is_inside);
+            let peers = emit.and(inside, emit.resize(phase, inside.get_type()));
+            let bank = emit.and(unit, emit.sub(banks, 1));
+            let bits = target.processor().served_together(1).ilog2();
+            let rivals = with_same_bits(emit, target, peers, bank, bits);
+            let queue = Queue {
+                unit,
+                inside,
+                peers,
+                rivals: emit.select(is_inside, rivals, 0),
+            };
+            let takes_turn = queue.counts_further_turn(emit, target, shares_words);
+            emit.set(counts, emit.and(takes_turn, is_inside));
         });
     });
     let counts = emit.get(counts);
     emit.give(counts);
+}
+
+/// The lanes that wait for the banks.
+struct Queue<'ctx> {
+    unit: IntValue<'ctx>,
+    inside: IntValue<'ctx>,
+    /// Those in this lane's phase, and those of them that want its bank, if it is inside.
+    peers: IntValue<'ctx>,
+    rivals: IntValue<'ctx>,
+}
+
+impl<'ctx> Queue<'ctx> {
+    fn counts_further_turn(
+        &self,
+        emit: &mut Emit<'_, 'ctx>,
+        target: &dyn Target,
+        shares_words: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        let ahead = emit.and(self.rivals, emit.sub(target.lane_bit(emit), 1));
+        let is_first = emit.compare(ahead, EQ, 0);
+        // Where the words of each bank only rise or only fall, no lanes share one.
+        let before = target.shuffle(emit, self.unit, emit.highest_bit(emit.or(ahead, 1)));
+        let [rises, falls] = [ULT, UGT].map(|order| {
+            let is_in_order = emit.or(is_first, emit.compare(before, order, self.unit));
+            target.holds_in_all(emit, self.inside, is_in_order)
+        });
+        let may_share = emit.and(shares_words, emit.not(emit.or(rises, falls)));
+
+        let counts = emit.variable("counts", emit.i1(false));
+        let played = |emit: &mut Emit<'_, 'ctx>| {
+            let counted = self.play_out(emit, target);
+            emit.set(counts, counted);
+        };
+        let ranked = |emit: &mut Emit<'_, 'ctx>| {
+            let turn = emit.count_ones(ahead);
+            let bits = target.processor().served_together(1).ilog2();
+            let served = match target.lanes_alike(emit, turn) {
+                Some(alike) => emit.and(alike, self.peers),
+                None => with_same_bits(emit, target, self.peers, turn, bits),
+            };
+            emit.set(
+                counts,
+                emit.and(target.leads(emit, served), emit.not(is_first)),
+            );
+        };
+        emit.rarely(may_share, "turn.shared", played, ranked);
+        emit.get(counts)
+    }
+
+    /// In each turn, every bank serves its first waiting lane, and all that share its word. The first
+    /// waiting lane of a phase counts the turn, and is served in it, so no lane counts two.
+    fn play_out(&self, emit: &mut Emit<'_, 'ctx>, target: &dyn Target) -> IntValue<'ctx> {
+        let me = target.lane_bit(emit);
+        let counts = emit.variable("counts", emit.i1(false));
+        let waiting = emit.variable("waiting", self.inside);
+        emit.repeat("turn", |emit| {
+            let first = emit.lowest_bit(emit.or(emit.and(emit.get(waiting), self.rivals), me));
+            let is_refused = emit.compare(target.shuffle(emit, self.unit, first), NE, self.unit);
+            let refused = target.ballot_in_step(emit, emit.get(waiting), is_refused);
+            let up_to_me = emit.and(emit.and(refused, self.peers), emit.or(me, emit.sub(me, 1)));
+            emit.set(
+                counts,
+                emit.or(emit.get(counts), emit.compare(up_to_me, EQ, me)),
+            );
+            emit.set(waiting, refused);
+            emit.is_nonzero(refused)
+        });
+        emit.get(counts)
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use gpupgo_format::blocks::{self, AccessKind, Space};
 use gpupgo_plan::processor::WORD_BYTES;
-use inkwell::IntPredicate::NE;
+use inkwell::IntPredicate::EQ;
 use inkwell::values::{InstructionValue, IntValue};
 
 use super::patterns::Pattern;
@@ -20,8 +20,9 @@ pub struct Measurer<'a, 'm, 'ctx> {
     pub places: &'a mut Places<'ctx>,
     /// Copies of an access share their counters.
     pub counters: HashMap<(Option<usize>, Space, AccessKind, u32), usize>,
-    /// For each stretch, whether this lane counts for its wave. Increments that share it share a cell.
-    pub leaders: HashMap<InstructionValue<'ctx>, IntValue<'ctx>>,
+    /// For each stretch, its lanes, and whether this one counts for them. Increments that share that
+    /// share a cell.
+    pub stretches: HashMap<InstructionValue<'ctx>, [IntValue<'ctx>; 2]>,
     pub described: Vec<blocks::Access>,
 }
 
@@ -35,22 +36,22 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
         is_inside: Option<IntValue<'ctx>>,
     ) {
         let target = self.spaces.target;
-        let active = target.lanes_in_step(emit);
-        let inside = is_inside.map_or(active, |it| target.ballot_in_step(emit, active, it));
-        let leads = target.leads(emit, inside);
+        let [inside, waves] = match is_inside {
+            Some(is_inside) => {
+                let inside = target.ballot_in_step(emit, target.lanes_in_step(emit), is_inside);
+                [inside, emit.and(target.leads(emit, inside), is_inside)]
+            }
+            None => *self.stretches.entry(pattern.stretch).or_insert_with(|| {
+                let emit = Emit::before(emit.module, pattern.stretch);
+                let active = target.lanes_in_step(&emit);
+                [active, target.leads(&emit, active)]
+            }),
+        };
         let lanes = Lanes {
-            active,
             inside,
             is_inside: is_inside.unwrap_or(emit.i1(true)),
-            leads: is_inside.map_or(leads, |it| emit.and(leads, it)),
+            leads: waves,
             offset: pattern.uses[0].access.lane_offset,
-        };
-        let waves = match is_inside {
-            Some(_) => lanes.leads,
-            None => *self.leaders.entry(pattern.stretch).or_insert_with(|| {
-                let emit = Emit::before(emit.module, pattern.stretch);
-                target.leads(&emit, target.lanes_in_step(&emit))
-            }),
         };
 
         let measures = match pattern.same_since {
@@ -65,17 +66,25 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
             let emit = elsewhere.as_ref().unwrap_or(emit);
             for ((piece, offset), times) in self.pieces(access, space) {
                 let Measure { value, ideal } = measures[&piece];
+                let is_one_segment = lanes.offset.is_const() && piece.alignment == piece.bytes;
                 let ideal = if access.is_reduced { waves } else { ideal };
-                let (transactions, rows) = match space {
-                    _ if access.is_reduced => (waves, 1),
-                    Space::Global => (self.spaces.segments(emit, access, offset, piece, value), 1),
-                    Space::Shared => (value, 1),
-                    Space::Scratch => (value, u64::from(piece.bytes.div_ceil(WORD_BYTES))),
+                let none = emit.i1(false);
+                let (transactions, further, rows) = match space {
+                    _ if access.is_reduced => (waves, none, 1),
+                    Space::Global if is_one_segment => (waves, none, 1),
+                    Space::Global => (
+                        self.spaces.segments(emit, access, offset, piece, value),
+                        none,
+                        1,
+                    ),
+                    Space::Shared => (ideal, value, 1),
+                    Space::Scratch => (value, none, u64::from(piece.bytes.div_ceil(WORD_BYTES))),
                 };
                 for (figure, step, times) in [
                     (blocks::Access::WAVES, waves, times),
                     (blocks::Access::LANES, lanes.is_inside, times),
                     (blocks::Access::TRANSACTIONS, transactions, times * rows),
+                    (blocks::Access::TRANSACTIONS, further, times),
                     (blocks::Access::IDEAL, ideal, times),
                 ] {
                     if constant_u64(step.into()) == Some(0) {
@@ -130,19 +139,23 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
         start: InstructionValue<'ctx>,
     ) -> BTreeMap<Piece, Measure<'ctx>> {
         emit.move_before(start);
-        let last_lanes = emit.variable("gpupgo.last_lanes", lanes.active.get_type().const_zero());
+        let last_lanes = emit.variable("gpupgo.last_lanes", lanes.inside.get_type().const_zero());
         emit.move_before(pattern.at);
-        let is_new = emit.compare(emit.get(last_lanes), NE, lanes.active);
-        let new = self
-            .spaces
-            .target
-            .ballot_in_step(emit, lanes.active, is_new);
+        let target = self.spaces.target;
+        let is_old = emit.compare(emit.get(last_lanes), EQ, lanes.inside);
+        let are_old = target.holds_in_all(emit, lanes.inside, is_old);
         let (mut measures, mut kept) = (BTreeMap::new(), Vec::new());
-        emit.when(emit.is_nonzero(new), "gpupgo.regrouped", |emit| {
-            emit.set(last_lanes, lanes.active);
+        emit.when(emit.not(are_old), "gpupgo.regrouped", |emit| {
+            emit.set(
+                last_lanes,
+                emit.and(lanes.inside, target.lanes_in_step(emit)),
+            );
             measures = self.measures(emit, pattern, space, lanes);
             for found in measures.values().flat_map(|it| [it.value, it.ideal]) {
-                if !found.is_const() && kept.iter().all(|&(it, _)| it != found) {
+                if !found.is_const()
+                    && found != lanes.leads
+                    && kept.iter().all(|&(it, _)| it != found)
+                {
                     kept.push((found, emit.variable("gpupgo.kept", found)));
                 }
             }

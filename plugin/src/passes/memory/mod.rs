@@ -65,7 +65,7 @@ pub fn count<'ctx>(
         tallies,
         places,
         counters: HashMap::new(),
-        leaders: HashMap::new(),
+        stretches: HashMap::new(),
         described: Vec::new(),
     };
     for pattern in patterns {

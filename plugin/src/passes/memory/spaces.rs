@@ -19,8 +19,7 @@ pub struct Spaces<'a, 'ctx> {
 /// The lanes that make the accesses of a pattern.
 #[derive(Clone, Copy)]
 pub struct Lanes<'ctx> {
-    pub active: IntValue<'ctx>,
-    /// Those of them whose pointer is in the space, and whether this is one.
+    /// Those whose pointer is in the space, and whether this is one.
     pub inside: IntValue<'ctx>,
     pub is_inside: IntValue<'ctx>,
     pub leads: IntValue<'ctx>,
@@ -42,7 +41,8 @@ pub struct Piece {
 /// What is known of a piece from its pattern alone.
 #[derive(Clone, Copy)]
 pub struct Measure<'ctx> {
-    /// In global memory, the lane's gap. Elsewhere, what the lane adds to the transactions of a row.
+    /// In global memory, the lane's gap. Elsewhere, what the lane adds to the transactions of a row,
+    /// beyond the ideal.
     pub value: IntValue<'ctx>,
     pub ideal: IntValue<'ctx>,
 }
@@ -52,12 +52,7 @@ impl<'ctx> Spaces<'_, 'ctx> {
         if lanes.offset.is_const() {
             return emit.select(lanes.leads, emit.i32(FAR), 0);
         }
-        let arguments = [
-            lanes.offset,
-            emit.to_i64(lanes.active),
-            emit.to_i64(lanes.inside),
-            lanes.is_inside,
-        ];
+        let arguments = [lanes.offset, emit.to_i64(lanes.inside), lanes.is_inside];
         let call = emit.call(self.gap, &arguments.map(Into::into));
         call.0.as_any_value_enum().into_int_value()
     }
@@ -74,15 +69,25 @@ impl<'ctx> Spaces<'_, 'ctx> {
             let ideal = lanes.leads;
             return Measure { value: gap, ideal };
         }
+        let segment = self.processor.segment_bytes;
+        if piece.alignment == piece.bytes {
+            let is_fresh = emit.is_nonzero(gap);
+            let fresh = self.target.ballot_where_true(emit, lanes.inside, is_fresh);
+            let place = emit.and(
+                self.target.rank(emit, fresh),
+                u64::from(segment / piece.bytes - 1),
+            );
+            let ideal = emit.and(is_fresh, emit.compare(place, EQ, 0));
+            return Measure { value: gap, ideal };
+        }
         let fresh = emit.min(gap, u64::from(piece.bytes));
         let bytes =
             (piece.alignment.ilog2()..=piece.bytes.ilog2()).fold(emit.i32(0), |sum, bit| {
                 let has_bit = emit.is_nonzero(emit.and(fresh, 1u64 << bit));
                 let holders =
-                    emit.count_ones(self.target.ballot_in_step(emit, lanes.active, has_bit));
+                    emit.count_ones(self.target.ballot_in_step(emit, lanes.inside, has_bit));
                 emit.add(sum, emit.shl(holders, u64::from(bit)))
             });
-        let segment = self.processor.segment_bytes;
         let segments = emit.lshr(
             emit.add(bytes, u64::from(segment - 1)),
             u64::from(segment.ilog2()),
@@ -104,15 +109,11 @@ impl<'ctx> Spaces<'_, 'ctx> {
         gap: IntValue<'ctx>,
     ) -> IntValue<'ctx> {
         let segment = u64::from(self.processor.segment_bytes);
-        let is_aligned = piece.alignment == piece.bytes;
-        if is_aligned && access.lane_offset.is_const() {
-            return emit.is_nonzero(gap);
-        }
         let (base, constant) = emit.module.strip_offset(access.pointer);
         let constant =
             constant.wrapping_add(i64::from(access.start) + i64::from(offset)) as u64 % segment;
         let start = emit.and(emit.add(emit.low_bits(base), constant), segment - 1);
-        if is_aligned {
+        if piece.alignment == piece.bytes {
             return emit.compare(start, ULT, gap);
         }
         // Segments are numbered so that the lane starts in the second.
@@ -152,7 +153,8 @@ impl<'ctx> Spaces<'_, 'ctx> {
         piece: Piece,
     ) -> Measure<'ctx> {
         let unit = self.unit(emit, lanes, piece, piece.bytes);
-        let mut phase = self.own(emit, &self.processor.phases(piece.bytes, piece.is_load));
+        let phases = self.processor.phases(piece.bytes, piece.is_load);
+        let mut phase = self.own(emit, &phases);
         let mut fits = emit.i1(true);
         if let Some(phases) = self.processor.phases_of_pairs(piece.bytes, piece.is_load) {
             let [near, far] =
@@ -160,34 +162,39 @@ impl<'ctx> Spaces<'_, 'ctx> {
             fits = emit.not(emit.or(near, far));
             phase = emit.select(fits, phase, self.own(emit, &phases));
         }
-        let peers = emit.and(phase, lanes.inside);
-        let ideal = emit.and(self.target.leads(emit, peers), lanes.is_inside);
+        let ideal = match phases.len() {
+            1 => lanes.leads,
+            _ => self.leads(emit, lanes, phase),
+        };
         let value = if unit.is_const() && piece.shares_words {
-            ideal
+            emit.i1(false)
         } else {
             let banks = emit.i32(self.processor.served_together(piece.bytes));
             let shares_words = emit.i1(piece.shares_words);
-            self.counts_turn(emit, lanes, [unit, banks, peers, shares_words, fits])
+            self.counts_turn(emit, lanes, [unit, banks, phase, shares_words, fits])
         };
         Measure { value, ideal }
+    }
+
+    /// Whether this is the first of the lanes in a set.
+    fn leads(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        lanes: Lanes<'ctx>,
+        set: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        let is_first = self.target.leads(emit, emit.and(set, lanes.inside));
+        emit.and(is_first, lanes.is_inside)
     }
 
     fn counts_turn(
         &self,
         emit: &Emit<'_, 'ctx>,
         lanes: Lanes<'ctx>,
-        [unit, banks, peers, shares_words, fits]: [IntValue<'ctx>; 5],
+        [unit, banks, phase, shares_words, fits]: [IntValue<'ctx>; 5],
     ) -> IntValue<'ctx> {
-        let [active, peers] = [lanes.active, peers].map(|it| emit.to_i64(it));
-        let arguments = [
-            unit,
-            banks,
-            active,
-            peers,
-            lanes.is_inside,
-            shares_words,
-            fits,
-        ];
+        let phase = emit.to_i64(phase);
+        let arguments = [unit, banks, phase, lanes.is_inside, shares_words, fits];
         let call = emit.call(self.turn, &arguments.map(Into::into));
         call.0.as_any_value_enum().into_int_value()
     }
@@ -211,7 +218,7 @@ impl<'ctx> Spaces<'_, 'ctx> {
             emit.and(differs, emit.is_nonzero(has_partner)),
             lanes.is_inside,
         );
-        emit.compare(target.ballot_in_step(emit, lanes.active, differs), EQ, 0)
+        target.holds_in_all(emit, lanes.inside, emit.not(differs))
     }
 
     /// Scratch memory has a row for each word, in which each lane has its own. An array that is in
@@ -223,24 +230,16 @@ impl<'ctx> Spaces<'_, 'ctx> {
         piece: Piece,
     ) -> Measure<'ctx> {
         let row = self.unit(emit, lanes, piece, WORD_BYTES);
-        let peers = emit.and(
-            self.own(emit, &self.processor.scratch_segments()),
-            lanes.inside,
-        );
-        let alike = match row.is_const() {
-            true => Some(peers),
-            false => self.target.lanes_alike(emit, row),
-        };
-        let value = match alike {
-            Some(alike) => emit.and(
-                self.target.leads(emit, emit.and(peers, alike)),
-                lanes.is_inside,
-            ),
+        let segment = self.own(emit, &self.processor.scratch_segments());
+        let value = if row.is_const() {
+            self.leads(emit, lanes, segment)
+        } else if let Some(alike) = self.target.lanes_alike(emit, row) {
+            self.leads(emit, lanes, emit.and(segment, alike))
+        } else {
             // Lanes would take as many turns at a single bank as they have rows.
-            None => {
-                let (banks, shares_words, fits) = (emit.i32(1), emit.i1(true), emit.i1(false));
-                self.counts_turn(emit, lanes, [row, banks, peers, shares_words, fits])
-            }
+            let (banks, shares_words, fits) = (emit.i32(1), emit.i1(true), emit.i1(false));
+            let further = self.counts_turn(emit, lanes, [row, banks, segment, shares_words, fits]);
+            emit.or(further, self.leads(emit, lanes, segment))
         };
         let ideal = emit.i1(false);
         Measure { value, ideal }

@@ -11,7 +11,7 @@ use gpupgo_format::blocks::Space;
 use gpupgo_plan::launch_sums::SIZES;
 use gpupgo_plan::processor::Processor;
 use gpupgo_plan::registers::Limits;
-use inkwell::IntPredicate::{EQ, NE, UGT};
+use inkwell::IntPredicate::{EQ, NE};
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, IntValue, PointerValue};
 
@@ -220,6 +220,36 @@ impl Target for Nvptx {
         emit.and(emit.select(condition, side, emit.not(side)), lanes)
     }
 
+    fn ballot_where_true<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        lanes: IntValue<'ctx>,
+        condition: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        let text = "mov.b32 $0, 0; @$1 activemask.b32 $0;";
+        let holding = emit.convergent_assembly(text, "=r,b", lanes.get_type(), &[condition]);
+        emit.and(holding, lanes)
+    }
+
+    fn lanes_agreeing<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        condition: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        own_side(emit, condition)
+    }
+
+    fn is_alike_in_all<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        value: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        match self.has_match {
+            true => emit.is_nonzero(among_active(emit, "match.all.sync.b32 $0, $1", &[value])),
+            false => emit.not(self.differs(emit, self.lanes_in_step(emit), value)),
+        }
+    }
+
     fn shuffle<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
@@ -240,18 +270,6 @@ impl Target for Nvptx {
     // The same processors have `ATOMS.POPC.INC`.
     fn merges_increments(&self) -> bool {
         self.has_redux
-    }
-
-    // Two addresses within 64 bytes share a span of 128, in one of two ways to lay those out.
-    fn may_have_neighbour<'ctx>(
-        &self,
-        emit: &Emit<'_, 'ctx>,
-        address: IntValue<'ctx>,
-    ) -> Option<IntValue<'ctx>> {
-        let peers = |shift: u64| {
-            self.lanes_alike(emit, emit.to_i32(emit.lshr(emit.add(address, shift), 7)))
-        };
-        Some(emit.compare(emit.count_ones(emit.or(peers(0)?, peers(64)?)), UGT, 1))
     }
 
     fn in_lane<'ctx>(&self, emit: &Emit<'_, 'ctx>, value: IntValue<'ctx>) -> IntValue<'ctx> {
