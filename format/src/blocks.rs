@@ -86,8 +86,8 @@ impl Launches {
     pub const FIRST_LANES: usize = 1;
     pub const COUNTERS: usize = 2;
 
-    /// The key of a second tally, of the launches' sizes and arguments. Only `--use` reads it.
-    pub fn key_of_values(kernel: &[u8]) -> u64 {
+    /// The key of a second tally, of the launches' sizes. Only `--use` reads it.
+    pub fn key_of_sizes(kernel: &[u8]) -> u64 {
         crate::names::name_ref(&[b"values of ", kernel].concat())
     }
 }

@@ -34,8 +34,8 @@ pub enum Helper {
     SetBit,
     /// `(ptr addrspace(1) site, i64 address, i32 slot_mask)`: this lane counts an indirect call.
     CountTarget,
-    /// `(i64 address, i64 inside, i1 is_inside) -> i32`: how far below this lane's address
-    /// the nearest one of the lanes `inside` lies.
+    /// `(i64 address, i1 is_narrow, i64 inside, i1 is_inside) -> i32`: how far below this lane's address
+    /// the nearest one of the lanes `inside` lies. With `is_narrow`, all are below 2^32.
     Gap,
     /// `(i32 unit, i32 banks, i64 phase, i1 is_inside, i1 shares_words, i1 fits) -> i1`: whether this
     /// lane counts one of the turns that its phase takes at the banks, other than the first. With
@@ -75,7 +75,7 @@ impl Helper {
             Self::Slot => return context.i32_type().fn_type(&[], false),
             Self::SetBit => vec![global, i32],
             Self::CountTarget => vec![global, i64, i32],
-            Self::Gap => return context.i32_type().fn_type(&[i64, i64, i1], false),
+            Self::Gap => return context.i32_type().fn_type(&[i64, i1, i64, i1], false),
             Self::Turn => {
                 return (context.bool_type()).fn_type(&[i32, i32, i64, i1, i1, i1], false);
             }

@@ -60,11 +60,9 @@ fn profile_for_nvidia(trained: &Trained, blocks: u64) -> PathBuf {
     fs::copy(trained.merged.join("gfx1100.profdata"), &profile).unwrap();
     let mut data = Waves::default();
     for kernel in ["seldom_wide", "always_wide"] {
-        // One launch: a block's sizes, the blocks, the multiprocessors and the shared memory. The two
-        // arguments have no usual value, since their squares do not fit.
-        let sizes = [256, 1, 1, blocks, 100, 0].map(|it| [it, it * it]);
-        let counters = [&[1], sizes.as_flattened(), &[0, 1, 0, 1]].concat();
-        data.add_tally(Launches::key_of_values(kernel.as_bytes()), &counters);
+        // One launch: a block's lanes, the blocks, the multiprocessors and the shared memory.
+        let counters = [1, 256, blocks, 100, 0];
+        data.add_tally(Launches::key_of_sizes(kernel.as_bytes()), &counters);
     }
     fs::write(waves::path_beside(&profile), waves::write(&data)).unwrap();
     folder

@@ -172,31 +172,3 @@ fn a_profile_inlines_hot_calls_and_all_that_a_plain_build_does() {
         "{ours}"
     );
 }
-
-#[test]
-fn a_kernel_is_specialised_for_its_usual_divisor_and_trip_count() {
-    let (scratch, recipe) = (
-        Scratch::new("profile-use-usual"),
-        Build::new(["use/usual.hip"]).bare().opt(3),
-    );
-    let plain = recipe.link(&scratch.path("plain"));
-    let trained = Trained::new(scratch, &recipe, "--generate");
-    let optimised = trained.assert_same_results();
-    for (words, most_percent) in [(["12", "60"], 80), (["13", "60"], 101), (["12", "61"], 101)] {
-        let [plain, optimised] = [&plain, &optimised].map(|it| it.run().args(words).succeed());
-        optimised.assert_prints_as(&plain);
-        let [plain, optimised] =
-            [plain, optimised].map(|it| it.stats().kernel("filter").instructions);
-        assert!(
-            100 * optimised <= most_percent * plain,
-            "{words:?}: {optimised} of {plain}"
-        );
-    }
-    let said = trained.device_ir("gfx1100", "-Rpass=gpupgo").stderr;
-    let conditions =
-        "argument 2 (a divisor) = 12, argument 3 (a trip count) = 60, as in every launch";
-    assert!(
-        said.contains(&format!("filter has a copy for {conditions}")),
-        "{said}"
-    );
-}

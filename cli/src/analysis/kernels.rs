@@ -212,8 +212,8 @@ fn has_counts(counted: &Counted, functions: &[Ran], tallies: &HashMap<u64, &[u64
     let kernels = functions.iter().filter(|it| it.function.is_kernel);
     let kernels = kernels.map(|it| it.function.name.as_bytes());
     let launches = functions.iter().filter_map(|it| it.function.launches);
-    let values = kernels.map(Launches::key_of_values);
-    let known = HashSet::<_>::from_iter(keys.into_iter().chain(launches).chain(values));
+    let sizes = kernels.map(Launches::key_of_sizes);
+    let known = HashSet::<_>::from_iter(keys.into_iter().chain(launches).chain(sizes));
     // Under coverage, other notes name what has changed.
     let has_mapping = (counted.objects.iter()).any(|it| !it.mapping.records.is_empty());
     let expects_map = !known.is_empty() || counted.waves.has_branches();

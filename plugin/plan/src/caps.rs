@@ -1,5 +1,4 @@
-//! Chooses between trial builds of a kernel: under ever lower caps on its registers, and with or
-//! without a specialised copy.
+//! Chooses between trial builds of a kernel, under ever lower caps on its registers.
 
 use crate::launch_sums::Shape;
 use crate::processor::{Demand, Family, Processor, SIMDS};
@@ -26,9 +25,6 @@ const WORTH_A_CAP: f64 = 0.95;
 /// instructions, of which the first is what a block that never ran seems to run.
 const NO_SCRATCH: f64 = 1e-7;
 const NO_INSTRUCTIONS: f64 = 0.003;
-
-/// A specialised copy may run at most this share of the instructions.
-const WORTH_A_COPY: f64 = 0.97;
 
 /// A kernel's machine code, with its instructions weighted by how often they would run.
 #[derive(Clone, Copy, Debug, Default)]
@@ -125,21 +121,6 @@ impl Search {
             }
             None => format!("keeps its {registers} registers: {capped} would fit {effect}"),
         })
-    }
-
-    /// Whether a specialised `copy` is worth having, or why not.
-    pub fn judge_copy(&self, copy: &Trial) -> Result<(), &'static str> {
-        let waves = |trial: &Trial| self.processor.file.waves(trial.registers);
-        // `ptxas` unrolls a loop whose trip count it knows, and each iteration then seems to run as
-        // often as all did.
-        let spares =
-            self.is_timed() || copy.instructions <= WORTH_A_COPY * self.uncapped.instructions;
-        match () {
-            _ if waves(copy) < waves(&self.uncapped) => Err("it would cost waves"),
-            _ if self.added(copy)[0] > NO_SCRATCH => Err("it would spill"),
-            _ if !spares => Err("it would spare too few instructions"),
-            _ => Ok(()),
-        }
     }
 
     fn is_timed(&self) -> bool {

@@ -1,6 +1,5 @@
 // Compiles a copy of some kernels, to see what the back end makes of them.
 
-#include "../pipeline/profile_use.h"
 #include "../versions.h"
 
 #include "llvm/Analysis/BlockFrequencyInfo.h"
@@ -133,7 +132,7 @@ std::vector<double> numberBlocks(Module &M) {
 
 } // namespace
 
-extern "C" void gpupgo_trial_assembly(Module *M, Function **Kernels, size_t Count, bool KeepsCopies,
+extern "C" void gpupgo_trial_assembly(Module *M, Function **Kernels, size_t Count,
                                       void (*Take)(void *, const char *, size_t, const double *, size_t),
                                       void *Into) {
   TargetOptions Options;
@@ -142,8 +141,6 @@ extern "C" void gpupgo_trial_assembly(Module *M, Function **Kernels, size_t Coun
   if (!Machine || !Machine->isCompatibleDataLayout(M->getDataLayout()))
     return;
   auto Copy = copyFor(*M, {Kernels, Count});
-  for (Function *Kernel : ArrayRef(Kernels, Count))
-    gpupgo_settle_copy(Copy->getFunction(Kernel->getName()), KeepsCopies);
   std::vector<double> Runs = numberBlocks(*Copy);
   SmallString<0> Text;
   raw_svector_ostream Stream(Text);

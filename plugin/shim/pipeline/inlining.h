@@ -10,5 +10,5 @@ void inlineAsPlain(llvm::PassBuilder &PB);
 // Has the inliner of a GPU's module decide as it would with no profile.
 void hideCountsFromInliner(llvm::PassInstrumentationCallbacks &Callbacks);
 
-// Belongs after that inliner. It runs `Simplify` on each function that it changes, and says if any did.
-bool inlineHotCalls(llvm::Module &M, llvm::ModuleAnalysisManager &AM, llvm::FunctionPassManager &Simplify);
+// Belongs after that inliner. It runs `Simplify` on each function that it changes.
+void inlineHotCalls(llvm::Module &M, llvm::ModuleAnalysisManager &AM, llvm::FunctionPassManager &Simplify);

@@ -5,6 +5,7 @@
 // counts, and the hot calls that it leaves are inlined afterwards.
 
 #include "inlining.h"
+#include "profile_use.h"
 #include "../versions.h"
 
 #include "llvm/Analysis/AssumptionCache.h"
@@ -17,7 +18,6 @@
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/Transforms/Utils/Cloning.h"
-#include "llvm/Transforms/Utils/LoopUtils.h"
 
 using namespace llvm;
 
@@ -31,9 +31,6 @@ constexpr int HotThreshold = 3000, NestedThreshold = 525;
 
 // Instructions. Beyond this the back end's time grows too fast.
 constexpr unsigned LargestCaller = 20000;
-
-// Instructions.
-constexpr size_t SmallestScalarLoop = 500;
 
 void moveMetadata(Module &M, StringRef From, StringRef To) {
   for (Function &F : M)
@@ -60,32 +57,11 @@ struct HeatAttributes {
   }
 };
 
-// AMDGPU's packed arithmetic would tempt the vectoriser to double a large body's registers.
-void keepScalar(Loop &L) {
-  if (tripleOf(*L.getHeader()->getModule()).isAMDGPU())
-    addStringMetadataToLoop(&L, "llvm.loop.isvectorized", 1);
-}
-
-// LLVM also inlines before it reads a profile, and may take a callee that a plain build unrolls and leaves.
-bool keepLargeLoopsScalar(Function &F, FunctionAnalysisManager &Analyses) {
-  if (F.isDeclaration() || !F.hasProfileData())
-    return false;
-  return count_if(Analyses.getResult<LoopAnalysis>(F).getLoopsInPreorder(), [](Loop *L) {
-    size_t Size = 0;
-    for (BasicBlock *Block : L->blocks())
-      Size += Block->size();
-    if (!L->isInnermost() || Size < SmallestScalarLoop)
-      return false;
-    return keepScalar(*L), true;
-  });
-}
-
 struct HotCalls {
   FunctionAnalysisManager &Analyses;
   ProfileSummaryInfo &Summary;
   FunctionPassManager &Simplify;
   SmallPtrSet<Function *, 32> Seen = {};
-  bool Changed = false;
 
   bool isCheaperThan(CallBase &Call, int Threshold) {
     InlineParams Parameters;
@@ -111,7 +87,6 @@ struct HotCalls {
         }
     if (Calls.empty() || !inlineAll(choose(F, Calls)))
       return;
-    Changed = true;
     Analyses.invalidate(F, PreservedAnalyses::none());
     Simplify.run(F, Analyses);
   }
@@ -174,12 +149,9 @@ void hideCountsFromInliner(PassInstrumentationCallbacks &Callbacks) {
   });
 }
 
-bool inlineHotCalls(Module &M, ModuleAnalysisManager &AM, FunctionPassManager &Simplify) {
+void inlineHotCalls(Module &M, ModuleAnalysisManager &AM, FunctionPassManager &Simplify) {
   HotCalls Calls{AM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager(),
                  AM.getResult<ProfileSummaryAnalysis>(M), Simplify};
-  for (Function &F : M) {
+  for (Function &F : M)
     Calls.visit(F);
-    Calls.Changed |= keepLargeLoopsScalar(F, Calls.Analyses);
-  }
-  return Calls.Changed;
 }

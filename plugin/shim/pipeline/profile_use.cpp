@@ -11,22 +11,17 @@ namespace {
 // Belongs between the inliner and the vectorisers.
 struct GpuPgoHotCodePass : llvm::detail::GpuPgoPassBase<GpuPgoHotCodePass> {
   FunctionPassManager Simplify;
-  bool IsBeforeLink;
 
-  GpuPgoHotCodePass(PassBuilder &PB, OptimizationLevel Level, bool IsBeforeLink)
-      : Simplify(PB.buildFunctionSimplificationPipeline(Level, ThinOrFullLTOPhase::None)),
-        IsBeforeLink(IsBeforeLink) {}
+  GpuPgoHotCodePass(PassBuilder &PB, OptimizationLevel Level)
+      : Simplify(PB.buildFunctionSimplificationPipeline(Level, ThinOrFullLTOPhase::None)) {}
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &AM) {
     if (!isForGpu(M) || !M.getProfileSummary(false))
       return PreservedAnalyses::all();
-    bool Changed = inlineHotCalls(M, AM, Simplify);
-    auto &Analyses = AM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager();
-    // Only AMDGPU's linker loads the plugin, which has yet to try the copies out.
-    bool MayCopy = !IsBeforeLink || tripleOf(M).isAMDGPU();
+    inlineHotCalls(M, AM, Simplify);
     for (Function &F : M)
-      Changed |= MayCopy && specialise(F, Analyses, Simplify);
-    return Changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
+      restrainLoops(F, AM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager());
+    return PreservedAnalyses::none();
   }
 
   // A printed pipeline is parsed again, and this pass has no name there.
@@ -47,9 +42,9 @@ void addProfileUse(PassBuilder &PB) {
       return !F || Pass != "LoopSinkPass" || !isForGpu(*F->getParent());
     });
   }
-  auto AddHotCode = [&PB](ModulePassManager &PM, OptimizationLevel Level, auto... Phase) {
+  auto AddHotCode = [&PB](ModulePassManager &PM, OptimizationLevel Level, auto...) {
     if (Level != OptimizationLevel::O0)
-      PM.addPass(GpuPgoHotCodePass(PB, Level, !isFinalPipeline(Phase...)));
+      PM.addPass(GpuPgoHotCodePass(PB, Level));
   };
   PB.registerOptimizerEarlyEPCallback(AddHotCode);
   PB.registerFullLinkTimeOptimizationLastEPCallback(AddHotCode);

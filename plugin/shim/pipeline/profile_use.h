@@ -9,8 +9,7 @@ void addProfileUse(llvm::PassBuilder &PB);
 
 void addValueSites(llvm::PassInstrumentationCallbacks &Callbacks);
 
-// Says whether the function is a kernel that got a copy for its usual arguments, which it simplifies.
-bool specialise(llvm::Function &F, llvm::FunctionAnalysisManager &AM, llvm::FunctionPassManager &Simplify);
+void keepScalar(llvm::Loop &L);
 
-// Keeps or drops such a copy for good.
-extern "C" void gpupgo_settle_copy(llvm::Function *Kernel, bool Keeps);
+// Belongs before the vectorisers.
+void restrainLoops(llvm::Function &F, llvm::FunctionAnalysisManager &Analyses);

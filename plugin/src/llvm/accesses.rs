@@ -1,11 +1,12 @@
 //! A function's loads, stores and atomics, and the part of each address that differs between lanes.
 
+use std::collections::HashSet;
 use std::ffi::c_void;
 
 use gpupgo_format::blocks::{AccessKind, Space};
 use inkwell::values::{AsValueRef, FunctionValue, InstructionValue, IntValue, PointerValue};
 
-use super::{FunctionExt, reduced_atomics, shim};
+use super::{FunctionExt, shim};
 
 #[derive(Clone, Copy)]
 pub struct Access<'ctx> {
@@ -25,14 +26,17 @@ pub struct Access<'ctx> {
     pub kind: AccessKind,
     /// It is an atomic that adds 1 to a word, and its result is not used.
     pub is_increment: bool,
-    /// It is one of the [`reduced_atomics`], which take one transaction for a wave.
+    /// It is one of the [`reduced_atomics`](super::reduced_atomics), which take one transaction for a wave.
     pub is_reduced: bool,
     /// It is known only at run time for a flat pointer.
     pub space: Option<Space>,
 }
 
 /// Adds the code that computes their offsets, and leaves the control flow alone.
-pub fn accesses(function: FunctionValue<'_>) -> Vec<Access<'_>> {
+pub fn accesses<'ctx>(
+    function: FunctionValue<'ctx>,
+    reduced: &HashSet<InstructionValue<'ctx>>,
+) -> Vec<Access<'ctx>> {
     unsafe extern "C" fn take(into: *mut c_void, raw: *const shim::Access) {
         // SAFETY: `into` is the vector below, and the shim gives live values of these kinds.
         unsafe {
@@ -59,7 +63,7 @@ pub fn accesses(function: FunctionValue<'_>) -> Vec<Access<'_>> {
         }
     }
     assert!(function.has_body());
-    let (reduced, mut all) = (reduced_atomics(function), Vec::<Access>::new());
+    let mut all = Vec::<Access>::new();
     // SAFETY: the function has a body, and `take` is given the vector.
     unsafe { shim::gpupgo_each_access(function.as_value_ref(), take, (&raw mut all).cast()) };
     for access in &mut all {

@@ -31,7 +31,7 @@ pub use operations::{Frame, InstructionExt, comparison, reduced_atomics};
 pub use profiles::{
     Assembly, Contents, contents_of, count_known, has_profile, has_run, has_stale_profile,
     has_summary, ignore_value_sites, profile_name, raw_version, remark, remark_on_function,
-    set_weights, settle_copy, trial_assembly, warn_of_profile,
+    set_weights, trial_assembly, warn_of_profile,
 };
 pub use values::{constant_bytes, constant_elements, constant_u64, has_opcode, has_uses};
 

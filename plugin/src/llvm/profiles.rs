@@ -162,19 +162,8 @@ pub struct Assembly {
     pub runs: Vec<f64>,
 }
 
-/// Keeps or drops a kernel's specialised copy for good.
-pub fn settle_copy(kernel: FunctionValue, keeps: bool) {
-    assert!(kernel.count_basic_blocks() > 0);
-    // SAFETY: the function has a body.
-    unsafe { shim::gpupgo_settle_copy(kernel.as_value_ref(), keeps) }
-}
-
 /// Compiles the kernels with all that they call, and leaves the module as it is.
-pub fn trial_assembly(
-    module: &Module,
-    kernels: &[FunctionValue],
-    keeps_copies: bool,
-) -> Option<Assembly> {
+pub fn trial_assembly(module: &Module, kernels: &[FunctionValue]) -> Option<Assembly> {
     unsafe extern "C" fn take(
         into: *mut c_void,
         text: *const u8,
@@ -198,14 +187,7 @@ pub fn trial_assembly(
     let into = (&raw mut assembly).cast();
     // SAFETY: the functions are the module's, there is at least one, and the variable outlives the call.
     unsafe {
-        shim::gpupgo_trial_assembly(
-            module.as_mut_ptr(),
-            raw.as_ptr(),
-            raw.len(),
-            keeps_copies,
-            take,
-            into,
-        )
+        shim::gpupgo_trial_assembly(module.as_mut_ptr(), raw.as_ptr(), raw.len(), take, into)
     };
     assembly
 }

@@ -131,12 +131,9 @@ unsafe extern "C" {
         module: Module,
         kernels: *const Value,
         count: usize,
-        keeps_copies: bool,
         take: unsafe extern "C" fn(*mut c_void, *const u8, usize, *const f64, usize),
         into: *mut c_void,
     );
-    /// Keeps or drops a kernel's specialised copy, if it has one.
-    pub fn gpupgo_settle_copy(kernel: Value, keeps: bool);
     /// Fails unless it has just so many.
     pub fn gpupgo_get_weights(terminator: Value, weights: *mut u32, count: usize) -> bool;
     pub fn gpupgo_set_weights(instruction: Value, weights: *const u32, count: usize);

@@ -11,11 +11,11 @@
 
 use gpupgo_format::blocks::Launches;
 use gpupgo_format::names::name_ref;
+use gpupgo_plan::launch_sums;
 use inkwell::IntPredicate::EQ;
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 
-use super::values;
 use crate::error::Error;
 use crate::helper;
 use crate::llvm::{CallGraph, Emit, FunctionExt, start_of};
@@ -47,7 +47,7 @@ pub fn run(module: &Module, target: &dyn Target) -> Result<bool, Error> {
     tallies.finish().map(|()| true)
 }
 
-/// `with_values` also adds up what a later `--use` wants to know of the launches.
+/// `with_sizes` also adds up what a later `--use` wants to know of the launches.
 pub fn count<'ctx>(
     module: &Module<'ctx>,
     target: &dyn Target,
@@ -55,7 +55,7 @@ pub fn count<'ctx>(
     boundaries: &Boundaries<'_, 'ctx>,
     tallies: &mut Tallies<'_, 'ctx>,
     key: u64,
-    with_values: bool,
+    with_sizes: bool,
 ) {
     // An atomic at the start would turn AMDGPU's later scalar loads into vector loads.
     let returns = kernel.returning_blocks().into_iter();
@@ -73,14 +73,19 @@ pub fn count<'ctx>(
         emit.compare(emit.or(emit.or(y, z), x), EQ, 0)
     };
     let [of_workgroup, of_lane] = target.id_intrinsics();
+    let mut has_sizes = false;
     for place in places {
         let mut emit = Emit::before(module, place);
         let in_first = |emit: &mut Emit<'_, 'ctx>| {
             helper::keep_in_memory(one(emit, Launches::FIRST_LANES));
             emit.when(is_first(emit, of_lane), "gpupgo.launch", |emit| {
                 helper::add_alone(one(emit, Launches::LAUNCHES));
-                if with_values {
-                    values::add(emit, target, kernel, tallies, first + Launches::COUNTERS);
+                if let Some(sizes) = with_sizes.then(|| target.launch_sizes(emit)).flatten() {
+                    let amounts = [emit.i64(1)].into_iter().chain(sizes);
+                    for (counter, amount) in (first + Launches::COUNTERS..).zip(amounts) {
+                        helper::add_alone(tallies.increment(emit, counter, amount));
+                    }
+                    has_sizes = true;
                 }
             });
         };
@@ -93,7 +98,8 @@ pub fn count<'ctx>(
         emit.finish();
     }
     tallies.close(key);
-    if with_values {
-        values::close(kernel, tallies);
+    if has_sizes {
+        tallies.add_counters(launch_sums::COUNTERS);
+        tallies.close(Launches::key_of_sizes(kernel.get_name().to_bytes()));
     }
 }

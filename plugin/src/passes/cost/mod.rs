@@ -18,7 +18,6 @@ mod counting;
 pub mod launches;
 mod likelihood;
 mod masks;
-pub mod values;
 mod work;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -235,15 +234,22 @@ impl<'ctx> Describer<'_, 'ctx> {
         }
         if counts_memory {
             let (tallies, places) = (&mut self.tallies, &mut self.places);
-            described.accesses =
-                memory::count(module, target, function, boundaries, tallies, places)?;
+            described.accesses = memory::count(
+                module,
+                target,
+                function,
+                boundaries,
+                &shape.reduced_atomics,
+                tallies,
+                places,
+            )?;
         }
         let key = described.key(&origin);
         described.counters = Counters::Tally { key };
         self.tallies.close(key);
         if described.is_kernel {
             let key = *described.launches.insert(!key);
-            let with_values = profile_kind::placement(module) == Placement::Ir;
+            let with_sizes = profile_kind::placement(module) == Placement::Ir;
             launches::count(
                 module,
                 target,
@@ -251,7 +257,7 @@ impl<'ctx> Describer<'_, 'ctx> {
                 boundaries,
                 &mut self.tallies,
                 key,
-                with_values,
+                with_sizes,
             );
         }
         Ok(described)

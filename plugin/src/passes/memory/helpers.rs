@@ -16,21 +16,14 @@ fn parameters<const N: usize>(function: FunctionValue) -> [IntValue; N] {
     all.try_into().expect("the helper has so many parameters")
 }
 
-/// The 64-bit value that `read` gets a half at a time.
-fn in_halves<'ctx>(
-    emit: &Emit<'_, 'ctx>,
-    value: IntValue<'ctx>,
-    read: impl Fn(IntValue<'ctx>) -> IntValue<'ctx>,
-) -> IntValue<'ctx> {
-    let [low, high] =
-        [value, emit.lshr(value, 32)].map(|half| emit.to_i64(read(emit.to_i32(half))));
-    emit.or(emit.shl(high, 32), low)
+fn joined<'ctx>(emit: &Emit<'_, 'ctx>, [low, high]: [IntValue<'ctx>; 2]) -> IntValue<'ctx> {
+    emit.or(emit.shl(emit.to_i64(high), 32), emit.to_i64(low))
 }
 
 /// Of lanes with one address, all but the first have a gap of 0, as has a lane that is not inside.
 pub fn define_gap<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: FunctionValue<'ctx>) {
     let mut emit = Emit::body_of(module, function);
-    let [address, inside, is_inside] = parameters(function);
+    let [address, is_narrow, inside, is_inside] = parameters(function);
     let me = target.lane_bit(&emit);
     let inside = emit.resize(inside, me.get_type());
     let clamped = |emit: &Emit<'_, 'ctx>, distance| emit.to_i32(emit.min(distance, u64::from(FAR)));
@@ -39,8 +32,13 @@ pub fn define_gap<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: Fu
     let earlier = emit.and(inside, emit.sub(me, 1));
     let has_earlier = emit.and(emit.is_nonzero(earlier), is_inside);
     let before = emit.highest_bit(emit.or(earlier, 1));
-    let theirs = in_halves(&emit, address, |half| target.shuffle(&emit, half, before));
-    let distance = emit.sub(address, theirs);
+    let low = target.shuffle(&emit, emit.to_i32(address), before);
+    let high = emit.variable("high", emit.i32(0));
+    emit.when(emit.not(is_narrow), "gap.wide", |emit| {
+        let own = emit.to_i32(emit.lshr(address, 32));
+        emit.set(high, target.shuffle(emit, own, before));
+    });
+    let distance = emit.sub(address, joined(&emit, [low, emit.get(high)]));
     let gap = emit.select(has_earlier, clamped(&emit, distance), u64::from(FAR));
     let gap = emit.variable("gap", gap);
     let rises = emit.or(emit.not(has_earlier), emit.compare(distance, SGE, 0));
@@ -57,8 +55,9 @@ pub fn define_gap<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: Fu
         emit.when(emit.is_nonzero(near), "gap.near", |emit| {
             emit.repeat("gap.next", |emit| {
                 let lane = emit.lowest_bit(emit.get(waiting));
-                let theirs = in_halves(emit, address, |half| target.read_lane(emit, half, lane));
-                let distance = emit.sub(address, theirs);
+                let halves = [address, emit.lshr(address, 32)].map(|it| emit.to_i32(it));
+                let theirs = halves.map(|half| target.read_lane(emit, half, lane));
+                let distance = emit.sub(address, joined(emit, theirs));
                 let is_first = emit.compare(target.lane_number(emit), EQ, lane);
                 let nearest = emit.min(emit.get(gap), clamped(emit, distance));
                 emit.set(gap, emit.select(is_first, emit.get(gap), nearest));

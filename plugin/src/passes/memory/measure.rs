@@ -43,7 +43,11 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
             }
             None => *self.stretches.entry(pattern.stretch).or_insert_with(|| {
                 let emit = Emit::before(emit.module, pattern.stretch);
-                let active = target.lanes_in_step(&emit);
+                // No shuffle follows in the block of a pattern that is remembered.
+                let active = match pattern.same_since {
+                    Some(_) => target.active_lanes(&emit),
+                    None => target.lanes_in_step(&emit),
+                };
                 [active, target.leads(&emit, active)]
             }),
         };

@@ -18,12 +18,12 @@ mod measure;
 mod patterns;
 mod spaces;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use gpupgo_format::blocks::{self, Space};
 use gpupgo_plan::options::Options;
 use inkwell::module::Module;
-use inkwell::values::FunctionValue;
+use inkwell::values::{FunctionValue, InstructionValue};
 
 use crate::error::Error;
 use crate::helper::Helper;
@@ -49,11 +49,12 @@ pub fn count<'ctx>(
     target: &dyn Target,
     function: FunctionValue<'ctx>,
     boundaries: &Boundaries<'_, 'ctx>,
+    reduced_atomics: &HashSet<InstructionValue<'ctx>>,
     tallies: &mut Tallies<'_, 'ctx>,
     places: &mut Places<'ctx>,
 ) -> Result<Vec<blocks::Access>, Error> {
     function.gather_allocas();
-    let accesses = accesses(function);
+    let accesses = accesses(function, reduced_atomics);
     let patterns = patterns::find(function, &Loops::simplify(function), boundaries, accesses);
     let mut measurer = Measurer {
         spaces: Spaces {

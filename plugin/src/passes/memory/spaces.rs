@@ -52,7 +52,13 @@ impl<'ctx> Spaces<'_, 'ctx> {
         if lanes.offset.is_const() {
             return emit.select(lanes.leads, emit.i32(FAR), 0);
         }
-        let arguments = [lanes.offset, emit.to_i64(lanes.inside), lanes.is_inside];
+        let is_narrow = emit.i1(emit.module.upper_bound(lanes.offset) <= u32::MAX.into());
+        let arguments = [
+            lanes.offset,
+            is_narrow,
+            emit.to_i64(lanes.inside),
+            lanes.is_inside,
+        ];
         let call = emit.call(self.gap, &arguments.map(Into::into));
         call.0.as_any_value_enum().into_int_value()
     }

@@ -2,16 +2,16 @@
 //!
 //! LLVM's weights say how many lanes take each arm. What costs time is how many *waves* run it, and
 //! an arm that one lane in thirty takes is run by most of them. This module changes weights and orders
-//! of testing, and notes each kernel's usual launch. [`occupancy`] later caps registers, and keeps or
-//! drops specialised copies. Nothing assumes that the training's values recur.
+//! of testing, and notes each kernel's mean launch. [`occupancy`] later caps registers.
+//! Nothing assumes that the training's values recur.
 
 mod aliases;
 mod exits;
+mod mean_launch;
 pub mod occupancy;
 mod stale;
 pub mod steer;
 mod targets;
-mod usual_launch;
 mod weights;
 
 use std::cell::RefCell;
@@ -101,7 +101,7 @@ pub fn run(module: &Module, target: Option<&dyn Target>) -> Result<bool, Error> 
     let weighed = target.map_or(Ok(()), |target| {
         let data = read(&waves::path_beside(&profile))?;
         weigh_by_waves(module, target, &data);
-        usual_launch::note(module, target, &data);
+        mean_launch::note(module, target, &data);
         Ok(())
     });
     let known = target.map(|_| targets::known(module));

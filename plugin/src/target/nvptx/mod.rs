@@ -172,17 +172,13 @@ impl Target for Nvptx {
     fn launch_sizes<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> Option<[IntValue<'ctx>; SIZES]> {
         let read =
             |name: &str| emit.intrinsic(&format!("llvm.nvvm.read.ptx.sreg.{name}"), &[], &[]);
-        let [x, y, z] = ["x", "y", "z"].map(|axis| emit.to_i64(read(&format!("nctaid.{axis}"))));
-        let blocks = emit.mul(emit.mul(x, y), z);
+        let product = |name: &str| {
+            let [x, y, z] =
+                ["x", "y", "z"].map(|axis| emit.to_i64(read(&format!("{name}.{axis}"))));
+            emit.mul(emit.mul(x, y), z)
+        };
         let shared = emit.assembly("mov.u32 $0, %dynamic_smem_size;", "=r,0", &[emit.i32(0)]);
-        Some([
-            read("ntid.x"),
-            read("ntid.y"),
-            read("ntid.z"),
-            blocks,
-            read("nsmid"),
-            shared,
-        ])
+        Some([product("ntid"), product("nctaid"), read("nsmid"), shared])
     }
 
     fn is_in<'ctx>(

@@ -23,12 +23,12 @@ pub fn may_be_capped(kernel: FunctionValue) -> bool {
 }
 
 impl<'ctx> BackEnd<'ctx> for Llvm<'_, 'ctx> {
-    fn compile(&self, attempts: &[Attempt<'ctx>], keeps_copies: bool) -> Vec<Option<Trial>> {
+    fn compile(&self, attempts: &[Attempt<'ctx>]) -> Vec<Option<Trial>> {
         let kernels = Vec::from_iter(attempts.iter().map(|it| it.0));
         for &(kernel, waves) in attempts {
             waves.inspect(|&waves| self.cap(kernel, waves));
         }
-        let assembly = trial_assembly(self.0, &kernels, keeps_copies);
+        let assembly = trial_assembly(self.0, &kernels);
         let capped = attempts.iter().filter(|it| it.1.is_some());
         capped.for_each(|it| it.0.remove_attribute(WAVES));
         kernels

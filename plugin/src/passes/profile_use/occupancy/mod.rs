@@ -4,7 +4,6 @@
 //! that would fit more waves, and the profile says how often the spills would run.
 
 mod amdgpu;
-mod copies;
 mod cubin;
 mod nvptx;
 
@@ -16,7 +15,7 @@ use inkwell::module::Module;
 use inkwell::values::FunctionValue;
 use log::debug;
 
-use super::usual_launch;
+use super::mean_launch;
 use crate::llvm::{FunctionExt, has_run, has_summary, read_annotations, remark_on_function};
 use crate::target::{self, Target};
 
@@ -29,18 +28,14 @@ type Attempt<'ctx> = (FunctionValue<'ctx>, Option<u32>);
 /// What turns kernels into machine code.
 trait BackEnd<'ctx> {
     /// A result for each attempt that worked.
-    fn compile(&self, attempts: &[Attempt<'ctx>], keeps_copies: bool) -> Vec<Option<Trial>>;
+    fn compile(&self, attempts: &[Attempt<'ctx>]) -> Vec<Option<Trial>>;
     fn cap(&self, kernel: FunctionValue<'ctx>, waves: u32);
 
-    fn trials(
-        &self,
-        attempts: &[Attempt<'ctx>],
-        keeps_copies: bool,
-    ) -> Vec<(FunctionValue<'ctx>, Trial)> {
+    fn trials(&self, attempts: &[Attempt<'ctx>]) -> Vec<(FunctionValue<'ctx>, Trial)> {
         if attempts.is_empty() {
             return Vec::new();
         }
-        let results = attempts.iter().zip(self.compile(attempts, keeps_copies));
+        let results = attempts.iter().zip(self.compile(attempts));
         results
             .filter_map(|(attempt, trial)| Some((attempt.0, trial?)))
             .collect()
@@ -90,26 +85,19 @@ pub fn run(module: &Module, target: &dyn Target) -> bool {
     let uncapped = |kernels: &[_]| Vec::from_iter(kernels.iter().map(|&it| (it, None)));
     if processor.family != Family::Nvidia {
         let llvm = amdgpu::Llvm(module);
-        copies::settle(Some(&llvm), processor, &kernels);
         kernels.retain(|&it| has_run(it) && amdgpu::may_be_capped(it));
-        search(
-            &llvm,
-            processor,
-            llvm.trials(&uncapped(&kernels), true),
-            &[],
-        );
+        search(&llvm, processor, llvm.trials(&uncapped(&kernels)), &[]);
         return true;
     }
     let ptxas = kernels
         .first()
         .and_then(|&first| nvptx::Ptxas::find(module, processor, first));
-    copies::settle(ptxas.as_ref().map(|it| it as _), processor, &kernels);
     if let Some(ptxas) = ptxas {
         kernels.retain(|&it| target::nvptx::launch::may_be_capped(it));
-        let mut trials = ptxas.trials(&uncapped(&kernels), true);
+        let mut trials = ptxas.trials(&uncapped(&kernels));
         let mut floors = ptxas.keep_launchable(&trials);
         trials.retain(|(kernel, _)| floors.iter().all(|(capped, _)| capped != kernel));
-        trials.extend(ptxas.trials(&floors, true));
+        trials.extend(ptxas.trials(&floors));
         // A cap that `ptxas` has refused would break the build.
         floors.retain(|(capped, _)| trials.iter().any(|(kernel, _)| kernel == capped));
         search(&ptxas, processor, trials, &floors);
@@ -128,7 +116,7 @@ fn search<'ctx>(
         debug!("{}: uncapped, {trial:?}", kernel.name());
         (
             kernel,
-            Search::new(processor, usual_launch::shape(kernel), trial),
+            Search::new(processor, mean_launch::shape(kernel), trial),
         )
     };
     let mut searches = Vec::from_iter(trials.into_iter().map(start));
@@ -140,7 +128,7 @@ fn search<'ctx>(
         if attempts.is_empty() {
             break;
         }
-        let trials = HashMap::<_, _>::from_iter(back_end.trials(&attempts, true));
+        let trials = HashMap::<_, _>::from_iter(back_end.trials(&attempts));
         for (kernel, search) in &mut searches {
             if let Some(&trial) = trials.get(kernel) {
                 debug!("{}: {trial:?}", kernel.name());

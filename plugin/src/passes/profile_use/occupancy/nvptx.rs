@@ -102,9 +102,9 @@ impl<'m, 'ctx> Ptxas<'m, 'ctx> {
 }
 
 impl<'ctx> BackEnd<'ctx> for Ptxas<'_, 'ctx> {
-    fn compile(&self, attempts: &[Attempt<'ctx>], keeps_copies: bool) -> Vec<Option<Trial>> {
+    fn compile(&self, attempts: &[Attempt<'ctx>]) -> Vec<Option<Trial>> {
         let kernels = Vec::from_iter(attempts.iter().map(|it| it.0));
-        let assembly = trial_assembly(self.module, &kernels, keeps_copies);
+        let assembly = trial_assembly(self.module, &kernels);
         let trials = assembly.map(|assembly| self.assemble(attempts, assembly));
         let trials =
             trials.and_then(|it| it.inspect_err(|why| debug!("a trial failed: {why}")).ok());
