@@ -200,8 +200,21 @@ class Joiner {
     return true;
   }
 
+  // The optimiser looks only so far back for an earlier load of the same bytes. The back end finds it.
+  void dropRepeats(Chain &Accesses) {
+    for (size_t Index = Accesses.size(); --Index;) {
+      auto [Offset, Access] = Accesses[Index];
+      auto [EarlierOffset, Earlier] = Accesses[Index - 1];
+      if (Access->Kind == GpuPgoAccess::Load && Offset == EarlierOffset && Access->Bytes == Earlier->Bytes &&
+          canMove(Access->At, Earlier->At))
+        Access->Bytes = 0;
+    }
+    erase_if(Accesses, [](auto &It) { return It.second->Bytes == 0; });
+  }
+
   void join(Chain &Accesses) {
     llvm::stable_sort(Accesses, less_first());
+    dropRepeats(Accesses);
     auto [Known, Best] = *std::max_element(Accesses.begin(), Accesses.end(), [](auto &A, auto &B) {
       return A.second->Alignment < B.second->Alignment;
     });

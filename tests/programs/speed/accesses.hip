@@ -102,6 +102,23 @@ extern "C" __global__ void rows(unsigned *out, unsigned stride) {
   out[place()] = row[0] * row[1] + row[2] * row[3];
 }
 
+// Unrolling leaves loads of the same words, too far apart for the optimiser to see, but not for the back end.
+extern "C" __global__ void repeats(unsigned *out, unsigned stride) {
+  __shared__ unsigned tile[4 * workgroup];
+#pragma clang loop unroll(disable) vectorize(disable) interleave(disable)
+  for (unsigned k = threadIdx.x; k < 4 * workgroup; k += workgroup)
+    tile[k] = k * stride;
+  __syncthreads();
+  const unsigned *row = &tile[threadIdx.x * stride % workgroup * 4];
+  unsigned sum = stride;
+#pragma unroll
+  for (unsigned round = 0; round < 8; round++)
+#pragma unroll
+    for (unsigned k = 0; k < 4; k++)
+      sum = scramble(scramble(scramble(scramble(scramble(sum) ^ sum) + sum) ^ sum) + sum) * sum + row[k];
+  out[place()] = sum;
+}
+
 // The lanes' offsets never change, but the lanes that run do, and come back.
 extern "C" __global__ void regrouped(unsigned *out, const unsigned *in, unsigned rounds) {
   __shared__ unsigned tile[2048];
@@ -155,6 +172,7 @@ int main() {
     LAUNCH(sizes, 1, 70, in.device, stride);
     LAUNCH(flat, 1, workgroup, in.device, stride);
     LAUNCH(rows, 1, workgroup, stride);
+    LAUNCH(repeats, 1, workgroup, stride);
     for (unsigned sharing : {1, 3}) {
       LAUNCH(banks1, 1, workgroup, stride * 8, sharing);
       LAUNCH(banks4, 1, workgroup, stride, sharing);
