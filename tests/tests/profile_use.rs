@@ -172,3 +172,22 @@ fn a_profile_inlines_hot_calls_and_all_that_a_plain_build_does() {
         "{ours}"
     );
 }
+
+#[test]
+fn a_loop_that_was_short_in_the_training_is_not_peeled() {
+    let recipe = Build::new(["use/short.hip"]).bare().opt(3);
+    let trained = Trained::new(Scratch::new("profile-use-short"), &recipe, "--generate");
+    let plain = recipe.link(&trained.scratch.path("plain"));
+    let builds = [plain, trained.assert_same_results()];
+    let [plain, optimised] = builds.map(|it| it.run().arg("5000").succeed());
+    optimised.assert_prints_as(&plain);
+
+    let flag = "-Rpass=loop-unroll";
+    let stock = recipe.stock_use(&trained.merged.join("gfx1100.profdata"));
+    let stock = stock.device_compiler().args([flag, "-o", "/dev/null"]);
+    let said = [stock.succeed(), trained.device_ir("gfx1100", flag)];
+    assert_eq!(
+        said.map(|it| it.stderr.contains("peeled loop")),
+        [true, false]
+    );
+}

@@ -180,6 +180,8 @@ int main() {
       LAUNCH(banks16, 1, workgroup, stride, sharing);
     }
   }
+  // The words of each bank fall from lane to lane.
+  LAUNCH(banks4, 1, workgroup, 1024 - 8, 1);
   for (unsigned spread : {7, 100, 20000})
     LAUNCH(gathers, 2, workgroup, in.device, spread);
   LAUNCH(loops, 2, dim3(20, 5), in.device, 9, 37);
