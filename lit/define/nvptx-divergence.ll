@@ -8,8 +8,8 @@ target triple = "nvptx64-nvidia-cuda"
 ; Threads from different call sites can meet in a callee, so there each adds for itself.
 ; CHECK-LABEL: define void @unoptimised(
 ; CHECK-NEXT: call i32 @__gpupgo_slot()
-; CHECK-NOT: call
-; CHECK: atomicrmw add ptr addrspace(1) {{.*}}, i64 1 syncscope
+; CHECK-NOT: call {{.*}}@
+; CHECK: red.global.add.u64 {{.*}}, i64 1)
 ; CHECK-NEXT: ret void
 define void @unoptimised() noinline optnone {
   call void @llvm.instrprof.increment(ptr @__profn_f, i64 0, i32 2, i32 0)

@@ -3,7 +3,7 @@
 ; RUN: %opt %sm_90 %{generate} -o %t.ll
 ; RUN: FileCheck %s --check-prefixes=CHECK,REDUX -DTHREADS=1024 < %t.ll
 ; RUN: llc %sm_90 %t.ll -o %t.ptx && %ptxas -arch=sm_90 %t.ptx -o %t.cubin
-; RUN: FileCheck %s --check-prefix=PTX < %t.ptx
+; RUN: FileCheck %s --check-prefix=PTX --implicit-check-not=atom. < %t.ptx
 ; RUN: env GPUPGO_OPTIONS=max-threads=512 %opt %sm_75 %{generate} -o %t.old.ll
 ; RUN: FileCheck %s -DTHREADS=512 --implicit-check-not=redux < %t.old.ll
 ; RUN: llc %sm_75 %t.old.ll -o %t.old.ptx && %ptxas -arch=sm_75 %t.old.ptx -o %t.cubin
@@ -13,7 +13,7 @@
 ; CHECK: define ptx_kernel void @unbounded({{.*}} #[[UNBOUNDED:[0-9]+]]
 ; Only the first workgroup counts the launch.
 ; CHECK: @llvm.nvvm.read.ptx.sreg.ctaid.x()
-; CHECK-COUNT-2: atomicrmw add
+; CHECK-COUNT-2: red.global.add.u64
 ; REDUX: @llvm.nvvm.bar.warp.sync(i32 -1)
 ; REDUX: gpupgo.partial{{.*}}:
 ; CHECK: [[LANES:%.*]] = {{.*}}@llvm.nvvm.activemask()
@@ -24,7 +24,7 @@
 ; REDUX: @llvm.nvvm.redux.sync.add(i32 {{.*}}, i32 [[MEMBERS]])
 ; A whole warp has a constant mask.
 ; REDUX: @llvm.nvvm.redux.sync.add(i32 {{.*}}, i32 -1)
-; CHECK: atomicrmw add ptr addrspace(1) {{.*}} syncscope("device") monotonic
+; CHECK: red.global.add.u64
 define ptx_kernel void @unbounded(ptr addrspace(1) %data) {
 entry:
   br label %loop

@@ -145,34 +145,21 @@ pub fn let_carry(function: FunctionValue, adds_step: bool) {
     function.set_string_attribute(CARRIED, if adds_step { "step" } else { "" });
 }
 
-/// Where a wave adds its counts.
-#[derive(Clone, Copy)]
-pub struct Slot<'ctx> {
-    /// In bytes, from the first slot.
-    pub offset: IntValue<'ctx>,
-    scope: &'static str,
+/// Emits a call of [`Helper::Slot`].
+pub fn slot_offset<'ctx>(emit: &Emit<'_, 'ctx>, helper: FunctionValue<'ctx>) -> IntValue<'ctx> {
+    (emit.call(helper, &[]).0.as_any_value_enum()).into_int_value()
 }
 
-impl<'ctx> Slot<'ctx> {
-    /// Emits a call of [`Helper::Slot`].
-    pub fn find(emit: &Emit<'_, 'ctx>, target: &dyn Target, helper: FunctionValue<'ctx>) -> Self {
-        Self {
-            offset: (emit.call(helper, &[]).0.as_any_value_enum()).into_int_value(),
-            scope: target.device_scope(),
-        }
-    }
-
-    /// This lane adds `amount`, with an atomic of its own. `offset` includes the slot's.
-    pub fn add(
-        self,
-        emit: &Emit<'_, 'ctx>,
-        cell: PointerValue<'ctx>,
-        offset: IntValue<'ctx>,
-        amount: IntValue<'ctx>,
-    ) {
-        let (address, amount) = (emit.offset(cell, offset), emit.to_i64(amount));
-        emit.atomic(AtomicRMWBinOp::Add, address, amount, self.scope);
-    }
+/// This lane adds `amount`, with an atomic of its own. `offset` includes the slot's.
+pub fn add_to_cell<'ctx>(
+    emit: &Emit<'_, 'ctx>,
+    target: &dyn Target,
+    cell: PointerValue<'ctx>,
+    offset: IntValue<'ctx>,
+    amount: IntValue<'ctx>,
+) {
+    let (address, amount) = (emit.offset(cell, offset), emit.to_i64(amount));
+    target.accumulate(emit, AtomicRMWBinOp::Add, address, amount);
 }
 
 /// Emits a call of [`Helper::Instrument`].

@@ -279,19 +279,16 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
         constraints: &str,
         operands: &[IntValue<'ctx>],
     ) -> IntValue<'ctx> {
-        let types = Vec::from_iter(operands.iter().map(|operand| operand.get_type().into()));
-        let ty = operands[0].get_type().fn_type(&types, false);
-        let (text, constraints) = (text.to_owned(), constraints.to_owned());
-        let assembly =
-            (self.context).create_inline_asm(ty, text, constraints, false, false, None, false);
-        let operands = Vec::from_iter(operands.iter().map(|&operand| operand.into()));
-        let call = built((self.builder).build_indirect_call(ty, assembly, &operands, ""));
-        for name in ["memory", "nounwind", "willreturn"] {
-            let kind = Attribute::get_named_enum_kind_id(name);
-            let attribute = self.context.create_enum_attribute(kind, 0);
-            call.add_attribute(AttributeLoc::Function, attribute);
-        }
+        let pure = [("memory", 0), ("willreturn", 0)];
+        let result = Some(operands[0].get_type());
+        let call = self.call_assembly([text, constraints], result, operands, &pure);
         call.try_as_basic_value().unwrap_basic().into_int_value()
+    }
+
+    /// Inline assembly that writes only memory of our own.
+    pub fn writing_assembly(&self, text: &str, constraints: &str, operands: &[IntValue<'ctx>]) {
+        let writes = [("memory", ONLY_INACCESSIBLE_MEMORY), ("willreturn", 0)];
+        self.call_assembly([text, constraints], None, operands, &writes);
     }
 
     /// Inline assembly whose result depends on which lanes run it.
@@ -302,25 +299,46 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
         result: IntType<'ctx>,
         operands: &[IntValue<'ctx>],
     ) -> IntValue<'ctx> {
-        let types = Vec::from_iter(operands.iter().map(|operand| operand.get_type().into()));
-        let ty = result.fn_type(&types, false);
-        let operands = Vec::from_iter(operands.iter().map(|&operand| operand.into()));
-        let (text, constraints) = (text.to_owned(), constraints.to_owned());
-        let assembly =
-            (self.context).create_inline_asm(ty, text, constraints, true, false, None, false);
-        let call = built((self.builder).build_indirect_call(ty, assembly, &operands, ""));
-        for (name, value) in [
-            ("convergent", 0),
-            ("nounwind", 0),
-            ("memory", ONLY_INACCESSIBLE_MEMORY),
-        ] {
-            let kind = Attribute::get_named_enum_kind_id(name);
-            call.add_attribute(
-                AttributeLoc::Function,
-                self.context.create_enum_attribute(kind, value),
-            );
-        }
+        let talks = [("convergent", 0), ("memory", ONLY_INACCESSIBLE_MEMORY)];
+        let call = self.call_assembly([text, constraints], Some(result), operands, &talks);
         call.try_as_basic_value().unwrap_basic().into_int_value()
+    }
+
+    fn call_assembly(
+        &self,
+        template: [&str; 2],
+        result: Option<IntType<'ctx>>,
+        operands: &[IntValue<'ctx>],
+        attributes: &[(&str, u64)],
+    ) -> CallSiteValue<'ctx> {
+        let types = Vec::from_iter(operands.iter().map(|operand| operand.get_type().into()));
+        let ty = match result {
+            Some(result) => result.fn_type(&types, false),
+            None => self.context.void_type().fn_type(&types, false),
+        };
+        let [text, constraints] = template.map(str::to_owned);
+        let has_effects = !attributes.contains(&("memory", 0));
+        let assembly = (self.context).create_inline_asm(
+            ty,
+            text,
+            constraints,
+            has_effects,
+            false,
+            None,
+            false,
+        );
+        let operands = Vec::from_iter(operands.iter().map(|&operand| operand.into()));
+        let call = built((self.builder).build_indirect_call(ty, assembly, &operands, ""));
+        for &(name, value) in attributes.iter().chain(&[("nounwind", 0)]) {
+            let kind = Attribute::get_named_enum_kind_id(name);
+            let attribute = self.context.create_enum_attribute(kind, value);
+            call.add_attribute(AttributeLoc::Function, attribute);
+        }
+        call
+    }
+
+    pub fn address(&self, pointer: PointerValue<'ctx>) -> IntValue<'ctx> {
+        built((self.builder).build_ptr_to_int(pointer, self.context.i64_type(), ""))
     }
 
     pub fn is_present(&self, weak: FunctionValue<'ctx>) -> IntValue<'ctx> {

@@ -108,12 +108,7 @@ pub fn define<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: Functi
         emit.get(index),
         std::mem::offset_of!(CallTarget, count),
     );
-    emit.atomic(
-        AtomicRMWBinOp::Add,
-        count,
-        emit.i64(1),
-        target.device_scope(),
-    );
+    target.accumulate(&emit, AtomicRMWBinOp::Add, count, emit.i64(1));
     emit.finish();
 }
 

@@ -22,7 +22,7 @@ use inkwell::values::{FunctionValue, IntValue, PointerValue};
 use log::debug;
 
 use crate::error::Error;
-use crate::helper::{self, FIBONACCI, Helper, Slot, parameter};
+use crate::helper::{self, FIBONACCI, Helper, parameter};
 use crate::llvm::{Emit, FunctionExt, Functions, ModuleExt, ONLY_INACCESSIBLE_MEMORY, start_of};
 use crate::passes::{call_targets, memory, profile_kind, stack, upstream};
 use crate::table::ModuleTable;
@@ -131,12 +131,18 @@ fn add_alone<'ctx>(
     amount: IntValue<'ctx>,
     is_only_lane: bool,
 ) {
-    let slot = Slot::find(emit, target, slot);
+    let slot = helper::slot_offset(emit, slot);
     let offset = match is_only_lane {
-        true => target.lone_offset(emit, slot.offset),
-        false => target.lane_offset(emit, slot.offset),
+        true => target.lone_offset(emit, slot),
+        false => target.lane_offset(emit, slot),
     };
-    slot.add(emit, emit.in_space(cell, GLOBAL_SPACE), offset, amount);
+    helper::add_to_cell(
+        emit,
+        target,
+        emit.in_space(cell, GLOBAL_SPACE),
+        offset,
+        amount,
+    );
 }
 
 /// A bit is set once and read ever after, so bitmaps need no slots. A stale 0 only costs an atomic.
@@ -147,9 +153,7 @@ fn define_set_bit<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: Fu
     let word = emit.offset(parameter(function, 0).into_pointer_value(), bytes);
     let bit = emit.shl(emit.i32(1), emit.and(index, 31));
     let is_clear = emit.compare(emit.and(emit.load_i32(word), bit), EQ, 0);
-    let set = |emit: &mut Emit<'_, 'ctx>| {
-        emit.atomic(AtomicRMWBinOp::Or, word, bit, target.device_scope())
-    };
+    let set = |emit: &mut Emit<'_, 'ctx>| target.accumulate(emit, AtomicRMWBinOp::Or, word, bit);
     emit.rarely(is_clear, "first", set, |_| {});
     emit.finish();
 }

@@ -7,6 +7,7 @@ use gpupgo_format::blocks::Space;
 use gpupgo_plan::launch_sums::SIZES;
 use gpupgo_plan::processor::Processor;
 use gpupgo_plan::registers::Limits;
+use inkwell::AtomicRMWBinOp;
 use inkwell::IntPredicate::EQ;
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, IntValue, PointerValue};
@@ -207,6 +208,16 @@ pub trait Target {
     ) -> IntValue<'ctx> {
         emit.not(self.differs(emit, self.lanes_in_step(emit), value))
     }
+    /// A quick test, which holds only if the lanes of each phase have units that differ modulo `banks`.
+    /// A phase has that many lanes.
+    fn spreads_over_banks<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        unit: IntValue<'ctx>,
+        banks: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        has_next_banks(emit, self, unit, banks)
+    }
     /// The `i32` that another lane in step has. Each may name a different one.
     fn shuffle<'ctx>(
         &self,
@@ -285,6 +296,16 @@ pub trait Target {
     }
     /// The synchronisation scope of one GPU.
     fn device_scope(&self) -> &'static str;
+    /// A relaxed atomic `Add` of an `i64`, or `Or` of an `i32`, to device memory that only we use.
+    fn accumulate<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        operation: AtomicRMWBinOp,
+        pointer: PointerValue<'ctx>,
+        value: IntValue<'ctx>,
+    ) {
+        emit.atomic(operation, pointer, value, self.device_scope());
+    }
     /// The offset of a lane's own atomic, in a form that the back end leaves alone.
     fn lane_offset<'ctx>(&self, _emit: &Emit<'_, 'ctx>, bytes: IntValue<'ctx>) -> IntValue<'ctx> {
         bytes
@@ -311,6 +332,17 @@ pub fn of(module: &Module) -> Result<Option<Box<dyn Target>>, Error> {
         return Err(Error::Target { triple });
     }
     Ok(None)
+}
+
+/// Whether each lane in step wants the bank after that of the lane before it.
+fn has_next_banks<'ctx>(
+    emit: &Emit<'_, 'ctx>,
+    target: &(impl Target + ?Sized),
+    unit: IntValue<'ctx>,
+    banks: IntValue<'ctx>,
+) -> IntValue<'ctx> {
+    let skew = emit.sub(unit, target.lane_number(emit));
+    target.is_alike_in_all(emit, emit.and(skew, emit.sub(banks, 1)))
 }
 
 /// The sum of an integer over any lanes of any target, one bit at a time.

@@ -121,7 +121,7 @@ fn with_same_bits<'ctx>(
     })
 }
 
-/// Most accesses have the next bank for each lane, or one word for all, and take no further turn.
+/// Most accesses have another bank for each lane, or one word for all, and take no further turn.
 pub fn define_turn<'ctx>(
     module: &Module<'ctx>,
     target: &dyn Target,
@@ -132,8 +132,7 @@ pub fn define_turn<'ctx>(
     let counts = emit.variable("counts", emit.i1(false));
     let is_free = emit.variable("is_free", emit.i1(false));
     emit.when(fits, "turn.fits", |emit| {
-        let skew = emit.and(emit.sub(unit, target.lane_number(emit)), emit.sub(banks, 1));
-        emit.set(is_free, target.is_alike_in_all(emit, skew));
+        emit.set(is_free, target.spreads_over_banks(emit, unit, banks));
     });
     emit.when(emit.not(emit.get(is_free)), "turn.skewed", |emit| {
         emit.when(shares_words, "turn.shares", |emit| {

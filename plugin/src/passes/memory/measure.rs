@@ -218,7 +218,7 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
                 } else {
                     0
                 },
-                is_load: !is_shared || access.kind == AccessKind::Load,
+                is_load: !is_shared || bytes <= WORD_BYTES || access.kind == AccessKind::Load,
                 shares_words: !is_shared || access.kind != AccessKind::Atomic || is_merged,
             };
             let offset = if is_global {

@@ -33,6 +33,7 @@ pub struct Piece {
     pub alignment: u32,
     /// Outside global memory, where it lies in its word, if the lane offset does not say.
     pub in_word: u32,
+    /// Only a wide store to shared memory is served otherwise than a load.
     pub is_load: bool,
     /// Lanes that name the same word are served at once.
     pub shares_words: bool,

@@ -10,7 +10,7 @@ use inkwell::IntPredicate::{NE, UGE, ULT};
 use inkwell::values::{IntValue, PointerValue};
 
 use super::held::{Held, Part};
-use crate::helper::Slot;
+use crate::helper::add_to_cell;
 use crate::llvm::Emit;
 use crate::target::{Target, Works, sum_by_bits};
 
@@ -28,7 +28,8 @@ const MOST_FIELDS_WRITTEN: u32 = 2;
 
 pub struct Flush<'a, 'ctx> {
     pub target: &'a dyn Target,
-    pub slot: Slot<'ctx>,
+    /// In bytes, from the first slot.
+    pub slot: IntValue<'ctx>,
     /// The first of the registers' cells, which are consecutive.
     pub cells: PointerValue<'ctx>,
     pub registers: &'a [Held<'ctx>],
@@ -50,9 +51,9 @@ impl<'ctx> Flush<'_, 'ctx> {
         let parts = (self.registers.iter()).flat_map(|held| held.unshared_parts(emit, self.target));
         let counts = parts
             .flat_map(|part| (0..part.fields).map(move |field| part.field(emit, emit.i32(field))));
-        let offset = self.target.lane_offset(emit, self.slot.offset);
+        let offset = self.target.lane_offset(emit, self.slot);
         for (index, count) in (0..).zip(counts) {
-            (self.slot).add(emit, self.cell(emit, index), offset, count);
+            add_to_cell(emit, self.target, self.cell(emit, index), offset, count);
         }
     }
 
@@ -116,13 +117,13 @@ impl<'ctx> Flush<'_, 'ctx> {
     }
 
     fn add_sums(&self, emit: &mut Emit<'_, 'ctx>, lanes: Lanes<'ctx>) {
-        let offset = emit.add(emit.mul(lanes.rank, CELL_BYTES), self.slot.offset);
+        let offset = emit.add(emit.mul(lanes.rank, CELL_BYTES), self.slot);
         let mut first = 0;
         for group in groups(self.registers) {
             let (amount, count) = (self.sum_for_rank(emit, group, lanes), cell_count(group));
             let has_cell = emit.compare(lanes.rank, ULT, u64::from(count));
             emit.when(has_cell, "gpupgo.flush", |emit| {
-                (self.slot).add(emit, self.cell(emit, first), offset, amount);
+                add_to_cell(emit, self.target, self.cell(emit, first), offset, amount);
             });
             first += count;
         }

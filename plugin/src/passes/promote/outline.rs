@@ -13,7 +13,7 @@ use inkwell::values::FunctionValue;
 
 use super::flush::Flush;
 use super::held::Held;
-use crate::helper::{self, Slot};
+use crate::helper::{self};
 use crate::llvm::{Emit, FunctionExt};
 use crate::target::Target;
 
@@ -97,7 +97,7 @@ impl<'m, 'ctx> Flushes<'m, 'ctx> {
         }));
         let flush = Flush {
             target: self.target,
-            slot: Slot::find(&emit, self.target, self.slot),
+            slot: helper::slot_offset(&emit, self.slot),
             cells: cells.into_pointer_value(),
             registers: &registers,
         };

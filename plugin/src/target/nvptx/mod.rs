@@ -11,11 +11,12 @@ use gpupgo_format::blocks::Space;
 use gpupgo_plan::launch_sums::SIZES;
 use gpupgo_plan::processor::Processor;
 use gpupgo_plan::registers::Limits;
+use inkwell::AtomicRMWBinOp;
 use inkwell::IntPredicate::{EQ, NE};
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, IntValue, PointerValue};
 
-use super::{Kernel, Target, Works, representative};
+use super::{GLOBAL_SPACE, Kernel, Target, Works, has_next_banks, representative};
 use crate::llvm::{Callee, Emit, FunctionExt};
 
 const KERNEL_CONVENTION: u32 = 71;
@@ -246,6 +247,25 @@ impl Target for Nvptx {
         }
     }
 
+    // Each thread sets a bit for its phase and bank. If more threads have joined in, it holds for fewer too.
+    fn spreads_over_banks<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        unit: IntValue<'ctx>,
+        banks: IntValue<'ctx>,
+    ) -> IntValue<'ctx> {
+        if !self.has_redux {
+            return has_next_banks(emit, self, unit, banks);
+        }
+        let last = emit.sub(banks, 1);
+        let phase = emit.and(self.lane_number(emit), emit.and(emit.not(last), 31));
+        let bit = emit.shl(emit.i32(1), emit.or(phase, emit.and(unit, last)));
+        let text = "{ .reg .b32 mask; activemask.b32 mask; redux.sync.or.b32 $0, $1, mask; \
+                    popc.b32 $0, $0; popc.b32 mask, mask; sub.u32 $0, mask, $0; }";
+        let clashes = emit.convergent_assembly(text, "=r,r", bit.get_type(), &[bit]);
+        emit.compare(clashes, EQ, 0)
+    }
+
     fn shuffle<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
@@ -394,6 +414,24 @@ impl Target for Nvptx {
 
     fn positions_are_dense(&self) -> bool {
         true
+    }
+
+    // LLVM would emit `atom`. `ptxas` takes a loop with one to be waiting for other threads, and lets
+    // those that have left it run on. The warp then stays split to its end.
+    fn accumulate<'ctx>(
+        &self,
+        emit: &Emit<'_, 'ctx>,
+        operation: AtomicRMWBinOp,
+        pointer: PointerValue<'ctx>,
+        value: IntValue<'ctx>,
+    ) {
+        let (text, constraints) = match operation {
+            AtomicRMWBinOp::Add => ("red.global.add.u64 [$0], $1;", "l,l"),
+            AtomicRMWBinOp::Or => ("red.global.or.b32 [$0], $1;", "l,r"),
+            _ => unreachable!("counts are added, and bits are set"),
+        };
+        let address = emit.address(emit.in_space(pointer, GLOBAL_SPACE));
+        emit.writing_assembly(text, constraints, &[address, value]);
     }
 
     fn device_scope(&self) -> &'static str {
