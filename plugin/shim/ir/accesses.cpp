@@ -25,7 +25,7 @@ struct GpuPgoAccess {
   Value *Pointer, *Object, *LaneOffset;
   uint32_t Bytes, Alignment, Kind, Space;
   int32_t Start = 0;
-  bool IsIncrement = false;
+  bool IsIncrement = false, IsNarrow = false;
   Instruction *Located = nullptr;
 };
 
@@ -402,6 +402,7 @@ extern "C" void gpupgo_each_access(Function *F, void (*Take)(void *, const GpuPg
           Result = B.CreateFreeze(Result);
       }
       Access.LaneOffset = Result;
+      Access.IsNarrow = !Offset.second && Evolution.getUnsignedRange(Offset.first).getActiveBits() < 32;
       Take(Into, &Access);
     }
   }

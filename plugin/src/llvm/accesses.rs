@@ -19,6 +19,8 @@ pub struct Access<'ctx> {
     /// An `i64` that differs between lanes just as their addresses do. What all of them add is left
     /// out, so many accesses share one, and it seldom changes in a loop.
     pub lane_offset: IntValue<'ctx>,
+    /// That offset is below 2^31.
+    pub is_narrow: bool,
     /// From the pointer. It may stand for its neighbours too, if the back end will join them.
     pub start: i32,
     pub bytes: u32,
@@ -47,6 +49,7 @@ pub fn accesses<'ctx>(
                 pointer: PointerValue::new(raw.pointer),
                 object: PointerValue::new(raw.object),
                 lane_offset: IntValue::new(raw.lane_offset),
+                is_narrow: raw.is_narrow,
                 start: raw.start,
                 bytes: raw.bytes,
                 alignment: raw.alignment,

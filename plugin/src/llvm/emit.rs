@@ -187,9 +187,9 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
         self.to_i32(self.intrinsic("llvm.cttz", &[a.get_type()], &[a, self.i1(true)]))
     }
 
-    /// The same for the highest.
+    /// The same for the highest, or -1 if none is set.
     pub fn highest_bit(&self, a: IntValue<'ctx>) -> IntValue<'ctx> {
-        let zeros = self.intrinsic("llvm.ctlz", &[a.get_type()], &[a, self.i1(true)]);
+        let zeros = self.intrinsic("llvm.ctlz", &[a.get_type()], &[a, self.i1(false)]);
         self.sub(
             self.i32(a.get_type().get_bit_width() - 1),
             self.to_i32(zeros),

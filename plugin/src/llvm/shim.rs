@@ -60,6 +60,7 @@ pub struct Access {
     pub space: u32,
     pub start: i32,
     pub is_increment: bool,
+    pub is_narrow: bool,
     pub located: Value,
 }
 

@@ -160,11 +160,8 @@ pub trait Target {
         };
         emit.shl(one, emit.resize(self.lane_number(emit), one.get_type()))
     }
-    /// The active lanes, for code whose branches they all take alike. Such lanes are *in step*.
-    fn lanes_in_step<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
-        self.active_lanes(emit)
-    }
-    /// Those of any lanes in step in which the condition holds.
+    /// Those of any lanes in step in which the condition holds. Lanes are *in step* in code whose
+    /// branches they all take alike.
     fn ballot_in_step<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
@@ -197,7 +194,7 @@ pub trait Target {
         emit: &Emit<'_, 'ctx>,
         condition: IntValue<'ctx>,
     ) -> IntValue<'ctx> {
-        let holding = self.ballot(emit, self.lanes_in_step(emit), condition);
+        let holding = self.ballot(emit, self.active_lanes(emit), condition);
         emit.select(condition, holding, emit.not(holding))
     }
     /// Whether the lanes in step all have the same `i32`.
@@ -206,7 +203,7 @@ pub trait Target {
         emit: &Emit<'_, 'ctx>,
         value: IntValue<'ctx>,
     ) -> IntValue<'ctx> {
-        emit.not(self.differs(emit, self.lanes_in_step(emit), value))
+        emit.not(self.differs(emit, self.active_lanes(emit), value))
     }
     /// A quick test, which holds only if the lanes of each phase have units that differ modulo `banks`.
     /// A phase has that many lanes.

@@ -31,7 +31,7 @@ pub fn define_gap<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: Fu
     // Addresses that never fall from lane to lane need only be compared with the lane before.
     let earlier = emit.and(inside, emit.sub(me, 1));
     let has_earlier = emit.and(emit.is_nonzero(earlier), is_inside);
-    let before = emit.highest_bit(emit.or(earlier, 1));
+    let before = emit.highest_bit(earlier);
     let low = target.shuffle(&emit, emit.to_i32(address), before);
     let high = emit.variable("high", emit.i32(0));
     emit.when(emit.not(is_narrow), "gap.wide", |emit| {
@@ -49,7 +49,7 @@ pub fn define_gap<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: Fu
 
     let compare_all = |emit: &mut Emit<'_, 'ctx>| {
         emit.set(gap, emit.i32(FAR));
-        let inside = emit.and(inside, target.lanes_in_step(emit));
+        let inside = emit.and(inside, target.active_lanes(emit));
         let near = lanes_near_others(emit, target, address, inside);
         let waiting = emit.variable("waiting", near);
         emit.when(emit.is_nonzero(near), "gap.near", |emit| {
@@ -139,7 +139,7 @@ pub fn define_turn<'ctx>(
             emit.set(is_free, target.is_alike_in_all(emit, unit));
         });
         emit.when(emit.not(emit.get(is_free)), "turn.conflicts", |emit| {
-            let inside = target.ballot_in_step(emit, target.lanes_in_step(emit), is_inside);
+            let inside = target.ballot_in_step(emit, target.active_lanes(emit), is_inside);
             let peers = emit.and(inside, emit.resize(phase, inside.get_type()));
             let bank = emit.and(unit, emit.sub(banks, 1));
             let bits = target.processor().served_together(1).ilog2();
@@ -177,7 +177,7 @@ impl<'ctx> Queue<'ctx> {
         let ahead = emit.and(self.rivals, emit.sub(target.lane_bit(emit), 1));
         let is_first = emit.compare(ahead, EQ, 0);
         // Where the words of each bank only rise or only fall, no lanes share one.
-        let before = target.shuffle(emit, self.unit, emit.highest_bit(emit.or(ahead, 1)));
+        let before = target.shuffle(emit, self.unit, emit.highest_bit(ahead));
         let [rises, falls] = [ULT, UGT].map(|order| {
             let is_in_order = emit.or(is_first, emit.compare(before, order, self.unit));
             target.holds_in_all(emit, self.inside, is_in_order)

@@ -38,16 +38,12 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
         let target = self.spaces.target;
         let [inside, waves] = match is_inside {
             Some(is_inside) => {
-                let inside = target.ballot_in_step(emit, target.lanes_in_step(emit), is_inside);
+                let inside = target.ballot_in_step(emit, target.active_lanes(emit), is_inside);
                 [inside, emit.and(target.leads(emit, inside), is_inside)]
             }
             None => *self.stretches.entry(pattern.stretch).or_insert_with(|| {
                 let emit = Emit::before(emit.module, pattern.stretch);
-                // No shuffle follows in the block of a pattern that is remembered.
-                let active = match pattern.same_since {
-                    Some(_) => target.active_lanes(&emit),
-                    None => target.lanes_in_step(&emit),
-                };
+                let active = target.active_lanes(&emit);
                 [active, target.leads(&emit, active)]
             }),
         };
@@ -56,6 +52,7 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
             is_inside: is_inside.unwrap_or(emit.i1(true)),
             leads: waves,
             offset: pattern.uses[0].access.lane_offset,
+            is_narrow: pattern.uses[0].access.is_narrow,
         };
 
         let measures = match pattern.same_since {
@@ -152,7 +149,7 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
         emit.when(emit.not(are_old), "gpupgo.regrouped", |emit| {
             emit.set(
                 last_lanes,
-                emit.and(lanes.inside, target.lanes_in_step(emit)),
+                emit.and(lanes.inside, target.active_lanes(emit)),
             );
             measures = self.measures(emit, pattern, space, lanes);
             for found in measures.values().flat_map(|it| [it.value, it.ideal]) {

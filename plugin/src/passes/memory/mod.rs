@@ -81,7 +81,7 @@ pub fn count<'ctx>(
         let [global, shared, scratch] =
             [Space::Global, Space::Shared, Space::Scratch].map(|it| is_in(&emit, it));
         measurer.measure(&mut emit, &pattern, Space::Global, Some(global));
-        let lanes = target.lanes_in_step(&emit);
+        let lanes = target.active_lanes(&emit);
         for (space, is_inside) in [(Space::Shared, shared), (Space::Scratch, scratch)] {
             let is_used = emit.is_nonzero(target.ballot_in_step(&emit, lanes, is_inside));
             let measure = |emit: &mut Emit<'_, 'ctx>| {

@@ -24,6 +24,7 @@ pub struct Lanes<'ctx> {
     pub is_inside: IntValue<'ctx>,
     pub leads: IntValue<'ctx>,
     pub offset: IntValue<'ctx>,
+    pub is_narrow: bool,
 }
 
 /// One of the instructions that an access becomes, as far as the pattern's measures depend on it.
@@ -53,7 +54,7 @@ impl<'ctx> Spaces<'_, 'ctx> {
         if lanes.offset.is_const() {
             return emit.select(lanes.leads, emit.i32(FAR), 0);
         }
-        let is_narrow = emit.i1(emit.module.upper_bound(lanes.offset) <= u32::MAX.into());
+        let is_narrow = emit.i1(lanes.is_narrow);
         let arguments = [
             lanes.offset,
             is_narrow,

@@ -200,13 +200,6 @@ impl Target for Nvptx {
         self.low_lane_number(emit)
     }
 
-    // Under a condition that always holds, or `ptxas` would share it with the next [`among_active`].
-    fn lanes_in_step<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> IntValue<'ctx> {
-        let text =
-            "{ .reg .pred p; mov.u32 $0, %nctaid.x; setp.ne.u32 p, $0, 0; @p activemask.b32 $0; }";
-        emit.convergent_assembly(text, "=r", emit.context.i32_type(), &[])
-    }
-
     fn ballot_in_step<'ctx>(
         &self,
         emit: &Emit<'_, 'ctx>,
@@ -243,7 +236,7 @@ impl Target for Nvptx {
     ) -> IntValue<'ctx> {
         match self.has_match {
             true => emit.is_nonzero(among_active(emit, "match.all.sync.b32 $0, $1", &[value])),
-            false => emit.not(self.differs(emit, self.lanes_in_step(emit), value)),
+            false => emit.not(self.differs(emit, self.active_lanes(emit), value)),
         }
     }
 
