@@ -5,6 +5,7 @@
 
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolution.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
 
@@ -37,11 +38,20 @@ bool indexesPrivateArray(const Loop &L) {
   return any_of(L.blocks(), [&](const BasicBlock *Block) { return any_of(*Block, Indexes); });
 }
 
-// Unrolling gains nothing in such a loop, and peeled iterations only add code and tests.
+// Peeled iterations would only add code and tests.
 bool wasShort(Loop &L, ScalarEvolution &Evolution) {
   auto Iterations = getLoopEstimatedTripCount(&L);
-  return Iterations && *Iterations <= LongestShortLoop && !Evolution.getSmallConstantTripCount(&L) &&
-         hasUnrollTransformation(&L) == TM_Unspecified;
+  return Iterations && *Iterations <= LongestShortLoop && !Evolution.getSmallConstantTripCount(&L);
+}
+
+// Only with a profile would LLVM unroll such a loop, and `ptxas` would then unroll it once more.
+bool hasCostlyTripCount(Loop &L, ScalarEvolution &Evolution, const TargetTransformInfo &Costs) {
+  const SCEV *Repeats = L.getLoopLatch() ? Evolution.getExitCount(&L, L.getLoopLatch()) : nullptr;
+  if (!Repeats || isa<SCEVCouldNotCompute>(Repeats) || hasUnrollTransformation(&L) != TM_Unspecified)
+    return false;
+  const SCEV *Count = Evolution.getAddExpr(Repeats, Evolution.getOne(Repeats->getType()));
+  return makeExpander(Evolution).isHighCostExpansion(Count, &L, SCEVCheapExpansionBudget, &Costs,
+                                                     L.getHeader()->getTerminator());
 }
 
 } // namespace
@@ -55,10 +65,14 @@ void keepScalar(Loop &L) {
 void restrainLoops(Function &F, FunctionAnalysisManager &Analyses) {
   if (F.isDeclaration() || !F.hasProfileData())
     return;
+  auto &Evolution = Analyses.getResult<ScalarEvolutionAnalysis>(F);
   for (Loop *L : Analyses.getResult<LoopAnalysis>(F).getLoopsInPreorder()) {
     if (isLarge(*L))
       keepScalar(*L);
-    if (wasShort(*L, Analyses.getResult<ScalarEvolutionAnalysis>(F)) && !indexesPrivateArray(*L))
-      L->setLoopAlreadyUnrolled();
+    if (wasShort(*L, Evolution) && !indexesPrivateArray(*L))
+      addStringMetadataToLoop(L, "llvm.loop.peeled.count", LongestShortLoop);
+    if (tripleOf(*F.getParent()).isNVPTX() &&
+        hasCostlyTripCount(*L, Evolution, Analyses.getResult<TargetIRAnalysis>(F)))
+      addStringMetadataToLoop(L, "llvm.loop.unroll.runtime.disable", 1);
   }
 }
