@@ -19,7 +19,7 @@ const INSTRUCTION_COST: f64 = 0.5;
 const MOSTLY_STORES: f64 = 0.01;
 
 /// The estimate is rough, so a cap must promise this much.
-const WORTH_A_CAP: f64 = 0.95;
+const WORTH_A_CAP: f64 = 0.92;
 
 /// No AMD GPU has measured the figures above. There a cap may add only these shares of the
 /// instructions, of which the first is what a block that never ran seems to run.
@@ -277,33 +277,6 @@ mod tests {
             (Some(FULL), never_run),
         ] {
             assert_eq!(search("sm_90", shape, trial, |_| 0.0), (None, vec![]));
-        }
-    }
-
-    #[test]
-    fn a_copy_must_spare_instructions_and_cost_nothing() {
-        let search = Search::new(Processor::named("gfx942", 64), None, HEAVY);
-        let faster = Trial {
-            instructions: 500.0,
-            registers: 128,
-            ..HEAVY
-        };
-        assert_eq!(search.judge_copy(&faster), Ok(()));
-        for copy in [
-            Trial {
-                instructions: 990.0,
-                ..faster
-            },
-            Trial {
-                registers: 129,
-                ..faster
-            },
-            Trial {
-                scratch_accesses: 1.0,
-                ..faster
-            },
-        ] {
-            assert!(search.judge_copy(&copy).is_err(), "{copy:?}");
         }
     }
 

@@ -205,15 +205,14 @@ pub trait Target {
     ) -> IntValue<'ctx> {
         emit.not(self.differs(emit, self.active_lanes(emit), value))
     }
-    /// A quick test, which holds only if the lanes of each phase have units that differ modulo `banks`.
-    /// A phase has that many lanes.
+    /// Where there is a quick test, whether each run of `banks` lanes has units that differ modulo that.
     fn spreads_over_banks<'ctx>(
         &self,
-        emit: &Emit<'_, 'ctx>,
-        unit: IntValue<'ctx>,
-        banks: IntValue<'ctx>,
-    ) -> IntValue<'ctx> {
-        has_next_banks(emit, self, unit, banks)
+        _emit: &Emit<'_, 'ctx>,
+        _unit: IntValue<'ctx>,
+        _banks: IntValue<'ctx>,
+    ) -> Option<IntValue<'ctx>> {
+        None
     }
     /// The `i32` that another lane in step has. Each may name a different one.
     fn shuffle<'ctx>(
@@ -329,17 +328,6 @@ pub fn of(module: &Module) -> Result<Option<Box<dyn Target>>, Error> {
         return Err(Error::Target { triple });
     }
     Ok(None)
-}
-
-/// Whether each lane in step wants the bank after that of the lane before it.
-fn has_next_banks<'ctx>(
-    emit: &Emit<'_, 'ctx>,
-    target: &(impl Target + ?Sized),
-    unit: IntValue<'ctx>,
-    banks: IntValue<'ctx>,
-) -> IntValue<'ctx> {
-    let skew = emit.sub(unit, target.lane_number(emit));
-    target.is_alike_in_all(emit, emit.and(skew, emit.sub(banks, 1)))
 }
 
 /// The sum of an integer over any lanes of any target, one bit at a time.

@@ -91,17 +91,20 @@ fn lanes_near_others<'ctx>(
     let changes = emit.xor(hash, emit.add(hash, FIBONACCI));
     let others = emit.and(lanes, emit.not(target.lane_bit(emit)));
     let [in_same, in_next] = ["same", "next"].map(|name| emit.variable(name, others));
-    let bit = emit.variable("bit", emit.i32(1 << 31));
-    // With these, about two lanes of a wave seem near by chance.
-    let bits = 2 * target.wave_size().ilog2();
+    let first = emit.variable("first", emit.i32(0));
+    // With two rounds of so many bits, about two lanes of a wave seem near by chance.
+    let bits = u64::from(target.wave_size().ilog2());
     emit.repeat("gap.hash", |emit| {
-        let has_bit = |value| emit.is_nonzero(emit.and(value, emit.get(bit)));
-        let agreeing = target.lanes_agreeing(emit, has_bit(hash));
-        let with_next = emit.select(has_bit(changes), emit.not(agreeing), agreeing);
-        emit.set(in_same, emit.and(emit.get(in_same), agreeing));
-        emit.set(in_next, emit.and(emit.get(in_next), with_next));
-        emit.set(bit, emit.lshr(emit.get(bit), 1));
-        emit.compare(emit.get(bit), UGT, 1u64 << (31 - bits))
+        let [hash, changes] = [hash, changes].map(|it| emit.shl(it, emit.get(first)));
+        for bit in 32 - bits..32 {
+            let has_bit = |value| emit.is_nonzero(emit.and(value, 1u64 << bit));
+            let agreeing = target.lanes_agreeing(emit, has_bit(hash));
+            let with_next = emit.select(has_bit(changes), emit.not(agreeing), agreeing);
+            emit.set(in_same, emit.and(emit.get(in_same), agreeing));
+            emit.set(in_next, emit.and(emit.get(in_next), with_next));
+        }
+        emit.set(first, emit.add(emit.get(first), bits));
+        emit.compare(emit.get(first), EQ, bits)
     });
     let is_near = emit.is_nonzero(emit.or(emit.get(in_same), emit.get(in_next)));
     target.ballot_in_step(emit, lanes, is_near)
@@ -121,7 +124,7 @@ fn with_same_bits<'ctx>(
     })
 }
 
-/// Most accesses have another bank for each lane, or one word for all, and take no further turn.
+/// Most accesses have the next bank for each lane, or one word for all, and take no further turn.
 pub fn define_turn<'ctx>(
     module: &Module<'ctx>,
     target: &dyn Target,
@@ -130,15 +133,17 @@ pub fn define_turn<'ctx>(
     let mut emit = Emit::body_of(module, function);
     let [unit, banks, phase, is_inside, shares_words, fits] = parameters(function);
     let counts = emit.variable("counts", emit.i1(false));
-    let is_free = emit.variable("is_free", emit.i1(false));
-    emit.when(fits, "turn.fits", |emit| {
-        emit.set(is_free, target.spreads_over_banks(emit, unit, banks));
-    });
-    emit.when(emit.not(emit.get(is_free)), "turn.skewed", |emit| {
-        emit.when(shares_words, "turn.shares", |emit| {
-            emit.set(is_free, target.is_alike_in_all(emit, unit));
-        });
-        emit.when(emit.not(emit.get(is_free)), "turn.conflicts", |emit| {
+    let skew = emit.and(
+        emit.sub(unit, target.lane_number(&emit)),
+        emit.sub(banks, 1),
+    );
+    let [has_next_banks, has_one_word] = [(skew, fits), (unit, shares_words)]
+        .map(|(value, suffices)| emit.and(target.is_alike_in_all(&emit, value), suffices));
+    let is_usual = emit.or(has_next_banks, has_one_word);
+    emit.when(emit.not(is_usual), "turn.unusual", |emit| {
+        let is_spread = target.spreads_over_banks(emit, unit, banks);
+        let is_free = emit.and(is_spread.unwrap_or(emit.i1(false)), fits);
+        emit.when(emit.not(is_free), "turn.conflicts", |emit| {
             let inside = target.ballot_in_step(emit, target.active_lanes(emit), is_inside);
             let peers = emit.and(inside, emit.resize(phase, inside.get_type()));
             let bank = emit.and(unit, emit.sub(banks, 1));

@@ -26,21 +26,25 @@ pub struct Measurer<'a, 'm, 'ctx> {
     pub described: Vec<blocks::Access>,
 }
 
+/// What a lane adds to a counter, and how many times.
+struct Step<'ctx> {
+    counter: usize,
+    amount: IntValue<'ctx>,
+    times: u64,
+}
+
 impl<'ctx> Measurer<'_, '_, 'ctx> {
-    /// With a flat pointer, `is_inside` says whether the lane's is in the space.
+    /// With a flat pointer, `flat` says whether the lane's is in the space, and which lanes' are.
     pub fn measure(
         &mut self,
         emit: &mut Emit<'_, 'ctx>,
         pattern: &Pattern<'ctx>,
         space: Space,
-        is_inside: Option<IntValue<'ctx>>,
+        flat: Option<[IntValue<'ctx>; 2]>,
     ) {
         let target = self.spaces.target;
-        let [inside, waves] = match is_inside {
-            Some(is_inside) => {
-                let inside = target.ballot_in_step(emit, target.active_lanes(emit), is_inside);
-                [inside, emit.and(target.leads(emit, inside), is_inside)]
-            }
+        let [inside, leads] = match flat {
+            Some([is_inside, inside]) => [inside, emit.and(target.leads(emit, inside), is_inside)],
             None => *self.stretches.entry(pattern.stretch).or_insert_with(|| {
                 let emit = Emit::before(emit.module, pattern.stretch);
                 let active = target.active_lanes(&emit);
@@ -49,60 +53,93 @@ impl<'ctx> Measurer<'_, '_, 'ctx> {
         };
         let lanes = Lanes {
             inside,
-            is_inside: is_inside.unwrap_or(emit.i1(true)),
-            leads: waves,
+            is_inside: flat.map_or(emit.i1(true), |[is_inside, _]| is_inside),
+            leads,
             offset: pattern.uses[0].access.lane_offset,
             is_narrow: pattern.uses[0].access.is_narrow,
         };
-
         let measures = match pattern.same_since {
             Some(start) => self.remembered(emit, pattern, space, lanes, start),
             None => self.measures(emit, pattern, space, lanes),
         };
 
-        let is_rare = is_inside.is_some() && space != Space::Global;
+        if flat.is_some() && space != Space::Global {
+            let steps = (pattern.uses.iter())
+                .flat_map(|own| self.steps(emit, own.access, space, lanes, &measures));
+            let steps = Vec::from_iter(steps);
+            return self.add_in_memory(emit, lanes, &steps);
+        }
         for own in &pattern.uses {
-            let (access, counter) = (own.access, self.counter(own.access, space));
-            let elsewhere = (!is_rare).then(|| Emit::before(emit.module, own.at));
-            let emit = elsewhere.as_ref().unwrap_or(emit);
-            for ((piece, offset), times) in self.pieces(access, space) {
-                let Measure { value, ideal } = measures[&piece];
-                let is_one_segment = lanes.offset.is_const() && piece.alignment == piece.bytes;
-                let ideal = if access.is_reduced { waves } else { ideal };
-                let none = emit.i1(false);
-                let (transactions, further, rows) = match space {
-                    _ if access.is_reduced => (waves, none, 1),
-                    Space::Global if is_one_segment => (waves, none, 1),
-                    Space::Global => (
-                        self.spaces.segments(emit, access, offset, piece, value),
-                        none,
-                        1,
-                    ),
-                    Space::Shared => (ideal, value, 1),
-                    Space::Scratch => (value, none, u64::from(piece.bytes.div_ceil(WORD_BYTES))),
+            let emit = Emit::before(emit.module, own.at);
+            for step in self.steps(&emit, own.access, space, lanes, &measures) {
+                let amount = match step.times {
+                    1 => step.amount,
+                    times => emit.mul(emit.to_i64(step.amount), times),
                 };
-                for (figure, step, times) in [
-                    (blocks::Access::WAVES, waves, times),
-                    (blocks::Access::LANES, lanes.is_inside, times),
-                    (blocks::Access::TRANSACTIONS, transactions, times * rows),
-                    (blocks::Access::TRANSACTIONS, further, times),
-                    (blocks::Access::IDEAL, ideal, times),
-                ] {
-                    if constant_u64(step.into()) == Some(0) {
-                        continue;
-                    }
-                    let step = if times == 1 {
-                        step
-                    } else {
-                        emit.mul(emit.to_i64(step), times)
-                    };
-                    let call = self.tallies.increment(emit, counter + figure, step);
-                    if is_rare {
-                        helper::keep_in_memory(call);
-                    }
-                }
+                self.tallies.increment(&emit, step.counter, amount);
             }
         }
+    }
+
+    fn steps(
+        &mut self,
+        emit: &Emit<'_, 'ctx>,
+        access: Access<'ctx>,
+        space: Space,
+        lanes: Lanes<'ctx>,
+        measures: &BTreeMap<Piece, Measure<'ctx>>,
+    ) -> Vec<Step<'ctx>> {
+        let (first, waves, none) = (self.counter(access, space), lanes.leads, emit.i1(false));
+        let mut steps = Vec::new();
+        for ((piece, offset), times) in self.pieces(access, space) {
+            let Measure { value, ideal } = measures[&piece];
+            let is_one_segment = lanes.offset.is_const() && piece.alignment == piece.bytes;
+            let ideal = if access.is_reduced { waves } else { ideal };
+            let segments = || self.spaces.segments(emit, access, offset, piece, value);
+            let (transactions, further, rows) = match space {
+                _ if access.is_reduced => (waves, none, 1),
+                Space::Global if is_one_segment => (waves, none, 1),
+                Space::Global => (segments(), none, 1),
+                Space::Shared => (ideal, value, 1),
+                Space::Scratch => (value, none, u64::from(piece.bytes.div_ceil(WORD_BYTES))),
+            };
+            let figures = [
+                (blocks::Access::WAVES, waves, times),
+                (blocks::Access::LANES, lanes.is_inside, times),
+                (blocks::Access::TRANSACTIONS, transactions, times * rows),
+                (blocks::Access::TRANSACTIONS, further, times),
+                (blocks::Access::IDEAL, ideal, times),
+            ];
+            steps.extend(figures.map(|(figure, amount, times)| Step {
+                counter: first + figure,
+                amount,
+                times,
+            }));
+        }
+        steps.retain(|step| constant_u64(step.amount.into()) != Some(0));
+        steps
+    }
+
+    /// Most flat pointers lead to global memory, so the other spaces get no registers. Their amounts
+    /// are all flags, which the first lane adds for the wave.
+    fn add_in_memory(&self, emit: &mut Emit<'_, 'ctx>, lanes: Lanes<'ctx>, steps: &[Step<'ctx>]) {
+        let known = [
+            (lanes.leads, emit.i32(1)),
+            (lanes.is_inside, emit.count_ones(lanes.inside)),
+        ];
+        let mut sums = HashMap::from(known);
+        for step in steps {
+            sums.entry(step.amount).or_insert_with(|| {
+                let target = self.spaces.target;
+                emit.count_ones(target.ballot_in_step(emit, lanes.inside, step.amount))
+            });
+        }
+        emit.when(lanes.leads, "gpupgo.leader", |emit| {
+            for step in steps {
+                let sum = emit.mul(emit.to_i64(sums[&step.amount]), step.times);
+                helper::add_alone(self.tallies.increment(emit, step.counter, sum));
+            }
+        });
     }
 
     fn measures(

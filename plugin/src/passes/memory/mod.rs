@@ -77,17 +77,16 @@ pub fn count<'ctx>(
             emit.finish();
             continue;
         }
-        let is_in = |emit: &Emit<'_, 'ctx>, space| target.is_in(emit, space, model.pointer);
-        let [global, shared, scratch] =
-            [Space::Global, Space::Shared, Space::Scratch].map(|it| is_in(&emit, it));
-        measurer.measure(&mut emit, &pattern, Space::Global, Some(global));
-        let lanes = target.active_lanes(&emit);
-        for (space, is_inside) in [(Space::Shared, shared), (Space::Scratch, scratch)] {
-            let is_used = emit.is_nonzero(target.ballot_in_step(&emit, lanes, is_inside));
-            let measure = |emit: &mut Emit<'_, 'ctx>| {
-                measurer.measure(emit, &pattern, space, Some(is_inside));
+        for space in [Space::Global, Space::Shared, Space::Scratch] {
+            let is_inside = target.is_in(&emit, space, model.pointer);
+            let inside = target.ballot_in_step(&emit, target.active_lanes(&emit), is_inside);
+            let mut measure = |emit: &mut Emit<'_, 'ctx>| {
+                measurer.measure(emit, &pattern, space, Some([is_inside, inside]));
             };
-            emit.rarely(is_used, "gpupgo.flat", measure, |_| {});
+            match space {
+                Space::Global => measure(&mut emit),
+                _ => emit.rarely(emit.is_nonzero(inside), "gpupgo.flat", measure, |_| {}),
+            }
         }
     }
     Ok(measurer.described)

@@ -16,7 +16,7 @@ use inkwell::IntPredicate::{EQ, NE};
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, IntValue, PointerValue};
 
-use super::{GLOBAL_SPACE, Kernel, Target, Works, has_next_banks, representative};
+use super::{GLOBAL_SPACE, Kernel, Target, Works, representative};
 use crate::llvm::{Callee, Emit, FunctionExt};
 
 const KERNEL_CONVENTION: u32 = 71;
@@ -246,17 +246,15 @@ impl Target for Nvptx {
         emit: &Emit<'_, 'ctx>,
         unit: IntValue<'ctx>,
         banks: IntValue<'ctx>,
-    ) -> IntValue<'ctx> {
-        if !self.has_redux {
-            return has_next_banks(emit, self, unit, banks);
-        }
+    ) -> Option<IntValue<'ctx>> {
+        self.has_redux.then_some(())?;
         let last = emit.sub(banks, 1);
         let phase = emit.and(self.lane_number(emit), emit.and(emit.not(last), 31));
         let bit = emit.shl(emit.i32(1), emit.or(phase, emit.and(unit, last)));
         let text = "{ .reg .b32 mask; activemask.b32 mask; redux.sync.or.b32 $0, $1, mask; \
                     popc.b32 $0, $0; popc.b32 mask, mask; sub.u32 $0, mask, $0; }";
         let clashes = emit.convergent_assembly(text, "=r,r", bit.get_type(), &[bit]);
-        emit.compare(clashes, EQ, 0)
+        Some(emit.compare(clashes, EQ, 0))
     }
 
     fn shuffle<'ctx>(
