@@ -23,21 +23,17 @@ pub fn target_dir() -> PathBuf {
 
 /// A variable of the toolchain: from the environment, else from `target/toolchain.env`.
 pub fn setting(key: &str) -> String {
+    env::var(key).unwrap_or_else(|_| installed(key))
+}
+
+/// The same from that file alone.
+pub fn installed(key: &str) -> String {
     let file = target_dir().join("toolchain.env");
-    env::var(key)
-        .ok()
-        .or_else(|| {
-            let text = fs::read_to_string(&file).ok()?;
-            text.lines()
-                .find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
-                .map(str::to_owned)
-        })
-        .unwrap_or_else(|| {
-            panic!(
-                "{key} is set neither in the environment nor in {}; run `make build`",
-                file.display()
-            )
-        })
+    let text = fs::read_to_string(&file).unwrap_or_default();
+    let value = (text.lines()).find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
+    let value =
+        value.unwrap_or_else(|| panic!("{} has no {key}; run `make build`", file.display()));
+    value.to_owned()
 }
 
 /// One of LLVM's programs, such as `clang++`.

@@ -8,10 +8,10 @@
 
 using namespace llvm;
 
-extern "C" void gpupgo_default_option(const char *Name, bool IsOn) {
+extern "C" void gpupgo_default_option(const char *Name, const char *Value) {
   cl::Option *Option = cl::getRegisteredOptions().lookup(Name);
   if (Option && Option->getNumOccurrences() == 0)
-    Option->addOccurrence(0, Name, IsOn ? "true" : "false");
+    Option->addOccurrence(0, Name, Value);
 }
 
 // The builder does not show its profile options, but its smallest pipeline does.
@@ -34,14 +34,14 @@ void inlineAsPlain(PassBuilder &PB) {
   bool IsForGpu = buildsForGpu(PB);
   // With a profile LLVM would optimise cold code for size.
   if (IsForGpu)
-    gpupgo_default_option("pgso", false);
+    gpupgo_default_option("pgso", "false");
   auto *Callbacks = PB.getPassInstrumentationCallbacks();
   std::string Passes = unoptimisedPasses(PB);
   if (!Callbacks || !StringRef(Passes).contains("PGOInstrumentation"))
     return;
   // With counters or a profile LLVM would hold a callee back, to keep its caller small enough to inline.
   if (IsForGpu || StringRef(Passes).contains("PGOInstrumentationGen"))
-    gpupgo_default_option("enable-npm-pgo-inline-deferral", false);
+    gpupgo_default_option("enable-npm-pgo-inline-deferral", "false");
   Callbacks->registerBeforeNonSkippedPassCallback([IsEarly = true](StringRef Pass, IRUnit IR) mutable {
     auto *M = const_cast<Module *>(unitAs<Module>(IR));
     if (M && Pass == "ModuleInlinerWrapperPass" && std::exchange(IsEarly, false))

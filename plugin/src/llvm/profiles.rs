@@ -100,7 +100,7 @@ pub fn contents_of(profile: &Path) -> Contents {
 /// Keeps LLVM from looking for value sites in a profile, and from warning of each that it misses.
 pub fn ignore_value_sites() {
     // SAFETY: this is a C string.
-    unsafe { shim::gpupgo_default_option(c"disable-vp".as_ptr(), true) }
+    unsafe { shim::gpupgo_default_option(c"disable-vp".as_ptr(), c"true".as_ptr()) }
 }
 
 /// The function's name in a profile of LLVM's IR counters.

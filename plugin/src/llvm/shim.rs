@@ -125,7 +125,7 @@ unsafe extern "C" {
         into: *mut c_void,
     ) -> bool;
     /// Sets one of LLVM's options for this process, unless the user has.
-    pub fn gpupgo_default_option(name: *const c_char, is_on: bool);
+    pub fn gpupgo_default_option(name: *const c_char, value: *const c_char);
     /// Compiles a copy of the kernels. If that works, calls `take` with `into`, the assembly, and how
     /// often each line of its `.loc` directives ran, each with its length.
     pub fn gpupgo_trial_assembly(

@@ -88,7 +88,9 @@ fn cc_adds_nothing_that_a_line_cannot_use() {
     scratch.write("start.s", ".section .note.GNU-stack\n");
     quietly(cc(&scratch, "--coverage").args(["-c", "start.s"]));
     assert_says(
-        &cc(&scratch, "--coverage").arg("-v").succeed(),
+        &cc(&scratch, "--coverage")
+            .args(["--no-default-config", "-v"])
+            .succeed(),
         &["clang version"],
     );
 }

@@ -76,7 +76,8 @@ fn its_program_still_counts() {
     let scratch = Scratch::new("cli-stored-program");
     gpupgo(&scratch, "run --sim gfx1100 --out raw --")
         .arg(stored("app"))
-        .env("LD_LIBRARY_PATH", tools::rocm().join("lib"))
+        // It was linked with HIP 6, whichever ROCm is under test.
+        .env("LD_LIBRARY_PATH", tools::installed("ROCM_PATH") + "/lib")
         .succeed();
     assert_has_one_run(report(&scratch, scratch.path("raw"), stored("app")));
 }

@@ -60,6 +60,21 @@ fn unoptimised_code_keeps_its_results_and_its_strides() {
     assert!(report.stderr.contains("built at -O0"), "{report}");
 }
 
+#[test]
+fn a_load_leaves_a_loop_however_many_counters_that_has() {
+    let ran = Ran::new(
+        "memory-hoisted",
+        Build::new(["speed/hoisted.hip"]),
+        "--memory",
+    );
+    let speed = ran.speed();
+    let loads = speed
+        .list("memory")
+        .iter()
+        .filter(|it| it["access"] == "load");
+    assert_eq!(Vec::from_iter(loads.map(|it| number(&it["lanes"]))), [32]);
+}
+
 fn verify(name: &str, recipe: Build, modes: &str, gpu: Gpu) {
     let ran = Ran::new(name, recipe.clone(), modes);
     let plain = recipe

@@ -24,26 +24,42 @@ fn joined<'ctx>(emit: &Emit<'_, 'ctx>, [low, high]: [IntValue<'ctx>; 2]) -> IntV
 pub fn define_gap<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: FunctionValue<'ctx>) {
     let mut emit = Emit::body_of(module, function);
     let [address, is_narrow, inside, is_inside] = parameters(function);
-    let me = target.lane_bit(&emit);
-    let inside = emit.resize(inside, me.get_type());
+    let inside = emit.resize(inside, target.lane_bit(&emit).get_type());
+    let gap = emit.variable("gap", emit.i32(0));
+    // For any but a flat pointer, this is known to hold.
+    let has_lanes = emit.or(is_inside, emit.is_nonzero(inside));
+    emit.when(has_lanes, "gap.some", |emit| {
+        let found = find_gap(emit, target, [address, is_narrow, inside, is_inside]);
+        emit.set(gap, emit.select(is_inside, found, 0));
+    });
+    let gap = emit.get(gap);
+    emit.give(gap);
+}
+
+fn find_gap<'ctx>(
+    emit: &mut Emit<'_, 'ctx>,
+    target: &dyn Target,
+    [address, is_narrow, inside, is_inside]: [IntValue<'ctx>; 4],
+) -> IntValue<'ctx> {
+    let me = target.lane_bit(emit);
     let clamped = |emit: &Emit<'_, 'ctx>, distance| emit.to_i32(emit.min(distance, u64::from(FAR)));
 
     // Addresses that never fall from lane to lane need only be compared with the lane before.
     let earlier = emit.and(inside, emit.sub(me, 1));
     let has_earlier = emit.and(emit.is_nonzero(earlier), is_inside);
     let before = emit.highest_bit(earlier);
-    let low = target.shuffle(&emit, emit.to_i32(address), before);
+    let low = target.shuffle(emit, emit.to_i32(address), before);
     let high = emit.variable("high", emit.i32(0));
     emit.when(emit.not(is_narrow), "gap.wide", |emit| {
         let own = emit.to_i32(emit.lshr(address, 32));
         emit.set(high, target.shuffle(emit, own, before));
     });
-    let distance = emit.sub(address, joined(&emit, [low, emit.get(high)]));
-    let gap = emit.select(has_earlier, clamped(&emit, distance), u64::from(FAR));
+    let distance = emit.sub(address, joined(emit, [low, emit.get(high)]));
+    let gap = emit.select(has_earlier, clamped(emit, distance), u64::from(FAR));
     let gap = emit.variable("gap", gap);
     let rises = emit.or(emit.not(has_earlier), emit.compare(distance, SGE, 0));
     let is_unsorted = match target.shuffles_across_wave() {
-        true => emit.not(target.holds_in_all(&emit, inside, rises)),
+        true => emit.not(target.holds_in_all(emit, inside, rises)),
         false => emit.is_nonzero(inside),
     };
 
@@ -71,8 +87,7 @@ pub fn define_gap<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: Fu
         });
     };
     emit.rarely(is_unsorted, "gap.unsorted", compare_all, |_| {});
-    let gap = emit.select(is_inside, emit.get(gap), 0);
-    emit.give(gap);
+    emit.get(gap)
 }
 
 /// At least those of the lanes that another follows within a segment and an access. That one is in the
