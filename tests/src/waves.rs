@@ -57,8 +57,13 @@ impl WaveData {
         assert_eq!((file.bytes(8), file.word()), (&b"\xffwaves\0\0"[..], 3));
         let (size, counters) = (file.word(), file.word());
         let mut description = Reader(file.bytes(size));
-        // The tallies follow, which are not about branches.
-        let mut file = Reader(file.bytes(8 * counters));
+        let counts = Reader(file.bytes(8 * counters));
+        for _tally in 0..file.word() {
+            let (_key, length) = (file.word(), file.word());
+            file.bytes(8 * length);
+        }
+        assert!(file.0.is_empty());
+        let mut file = counts;
 
         let paths = Vec::from_iter((0..description.number()).map(|_| description.text()));
         let mut branches = Vec::new();
