@@ -38,12 +38,22 @@ pub fn read(bytes: &[u8]) -> Result<Vec<&[u8]>, Error> {
     let mut rest = Cursor(bytes);
     while let Some(start) = rest.0.windows(MAGIC.len()).position(|at| at == MAGIC) {
         rest.take("padding", start as u64, 1)?;
-        let header: Header = Cursor(rest.0).value("offload binary header")?;
+        let mut fields = Cursor(rest.0);
+        let header: Header = fields.value("offload binary header")?;
         let count = match header.version.get() {
             1 => 1,
             2 => header.entry_count.get(),
+            3 => {
+                let inflated_size: U64 = fields.value("InflatedSize")?;
+                if inflated_size != 0 {
+                    let problem =
+                        "the offload binary is compressed; build without --offload-compress";
+                    return Err(Error::invalid("InflatedSize", problem));
+                }
+                header.entry_count.get()
+            }
             found => {
-                let problem = format!("offload binary format {found} is not 1 or 2");
+                let problem = format!("offload binary format {found} is not 1, 2 or 3");
                 return Err(Error::invalid("Version", problem));
             }
         };
@@ -91,12 +101,28 @@ mod tests {
     }
 
     #[test]
+    fn format_3_is_read_unless_it_is_compressed() {
+        let [plain, compressed] = [0, 500].map(|inflated_size| {
+            let start = u64::from(u32::from_le_bytes(MAGIC)) | 3 << 32;
+            let words = [start, 82, 40, 1, inflated_size, 0, 0, 0, 80, 2];
+            [words.map(u64::to_le_bytes).as_flattened(), b"ab"].concat()
+        });
+        assert_eq!(read(&plain).unwrap(), [b"ab"]);
+        assert!(
+            read(&compressed)
+                .unwrap_err()
+                .to_string()
+                .contains("is compressed")
+        );
+    }
+
+    #[test]
     fn one_that_is_cut_short_or_newer_is_refused() {
         let whole = binary(1, b"code");
         for length in MAGIC.len()..whole.len() {
             assert!(read(&whole[..length]).is_err(), "{length} bytes");
         }
-        let error = read(&binary(3, b"code")).unwrap_err().to_string();
-        assert_eq!(error, "Version: offload binary format 3 is not 1 or 2");
+        let error = read(&binary(4, b"code")).unwrap_err().to_string();
+        assert_eq!(error, "Version: offload binary format 4 is not 1, 2 or 3");
     }
 }

@@ -7,6 +7,7 @@ use inkwell::module::Module;
 
 use crate::error::Error;
 use crate::helper::Helper;
+use crate::llvm::look_past_increments;
 use crate::passes::coverage::{self, Mappings};
 use crate::passes::pressure::Pressure;
 use crate::passes::{
@@ -170,6 +171,9 @@ pub fn run(module: &Module, pass: Pass, parameters: &str) -> Result<Outcome, Err
     }
     if lowers && lower::run(module, &*target, &mappings, options)? {
         block_sizes::fold(module);
+        if memory::is_requested(module, options) {
+            look_past_increments();
+        }
         outcome = Outcome::Changed;
     }
     if pass == Pass::Lower {

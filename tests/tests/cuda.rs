@@ -234,7 +234,7 @@ fn lanes_compare_addresses_once_for_accesses_that_differ_by_uniform_amounts() {
     let scratch = Scratch::new("cuda-planes");
     let [one, many] = ["-DPLANES=1", "-DPLANES=4"].map(|planes| {
         let clang = compile(&scratch, &["--memory"], "cuda/planes.cu").args([planes, "-o-"]);
-        clang.succeed().stdout.matches("match.any").count()
+        clang.succeed().stdout.matches("shfl.sync").count()
     });
     assert!(one > 0);
     assert_eq!(many, one);

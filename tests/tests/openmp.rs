@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use gpupgo_tests::{Build, Invocation, Mode, Run, Scratch, tools};
+use gpupgo_tests::{Build, Invocation, Run, Scratch, tools};
 
 #[test]
 #[ignore = "needs libomptarget, which only Debian packages; `make test-openmp` runs it"]
@@ -61,13 +61,15 @@ fn a_statement_under_a_directive_has_its_own_count_or_none() {
         "-fopenmp".into(),
         format!("-Wl,-rpath,{}", library.display()),
     ];
-    let comments = ["plain", "never", "each", "fourth", "unmapped", "after"];
+    let comments = [
+        "plain", "single", "shared", "never", "each", "fourth", "unmapped", "after",
+    ];
     for (flags, expected) in [
-        (&with_openmp[..], ["1", "0", "?", "25", "?", "7"]),
-        (&[], ["1", "0", "100", "25", "0", "7"]),
+        (&with_openmp[..], ["1", "?", "?", "0", "?", "25", "?", "7"]),
+        (&[], ["1", "1", "97", "0", "100", "25", "0", "7"]),
     ] {
         let scratch = Scratch::new("openmp-directives");
-        let build = Build::new([&source]).bare().ours(Mode::Coverage);
+        let build = Build::new([&source]).bare().through_cc(["--coverage"]);
         let program = build.flags(flags).link(&scratch.path("app"));
         let report = Invocation::new(tools::product("gpupgo")).arg("report");
         let report = report.arg(program.run().succeed().dir).arg("--object");
@@ -78,6 +80,8 @@ fn a_statement_under_a_directive_has_its_own_count_or_none() {
             row.unwrap().split('|').nth(1).unwrap().trim()
         });
         assert_eq!(counts, expected, "{report}");
+        let mut rows = report.stdout.lines().skip_while(|it| !it.contains("% 4"));
+        assert!(rows.nth(1).unwrap().ends_with("// fourth"), "{report}");
         let is_noted = report.stderr.contains("OpenMP directive");
         assert_eq!(is_noted, !flags.is_empty(), "{report}");
     }

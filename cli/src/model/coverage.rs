@@ -132,7 +132,7 @@ impl Line {
 
 impl Branch {
     /// "true" or "false", if the branch was reached and never took that arm.
-    pub fn missed_arm(self) -> Option<&'static str> {
+    fn missed_arm(self) -> Option<&'static str> {
         match self.0 {
             [Some(0), Some(1..)] => Some("true"),
             [Some(1..), Some(0)] => Some("false"),
@@ -246,6 +246,13 @@ impl Coverage {
 }
 
 impl File {
+    /// That of a branch, unless a count on its line is unknown.
+    pub fn missed_arm(&self, site: &Site, branch: Branch) -> Option<&'static str> {
+        let line = self.lines.get(&site.span.start.line);
+        let is_known = line.is_none_or(|it| !it.has_unknown);
+        branch.missed_arm().filter(|_| is_known)
+    }
+
     pub fn summary(&self) -> Summary {
         Summary::of([self].into_iter())
     }

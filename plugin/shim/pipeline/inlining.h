@@ -4,9 +4,6 @@
 
 #include "llvm/Passes/PassBuilder.h"
 
-// Sets one of LLVM's options for this process, unless the user has.
-extern "C" void gpupgo_default_option(const char *Name, const char *Value);
-
 // Belongs before our other callbacks, whose passes would show in the pipeline that it asks for.
 void inlineAsPlain(llvm::PassBuilder &PB);
 

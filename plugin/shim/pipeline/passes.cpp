@@ -61,12 +61,7 @@ struct Promotion : llvm::detail::GpuPgoPassBase<Promotion> {
   }
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &AM) {
-    bool PromotesLate = gpupgo_promotes_late(&M);
-    // The increments stay in the loops, and would use up the 100 steps in which LLVM looks for a
-    // store that keeps a load there.
-    if (PromotesLate)
-      gpupgo_default_option("memssa-check-limit", "1000");
-    return PromotesLate == IsLate ? Passes.run(M, AM) : PreservedAnalyses::all();
+    return gpupgo_promotes_late(&M) == IsLate ? Passes.run(M, AM) : PreservedAnalyses::all();
   }
 
   void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)> Names) {

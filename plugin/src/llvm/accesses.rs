@@ -74,3 +74,16 @@ pub fn accesses<'ctx>(
     }
     all
 }
+
+/// LLVM looks only so far for a store that keeps a load in its loop, or that makes another dead, and
+/// increments use up those steps. This gives it more.
+pub fn look_past_increments() {
+    for (name, steps) in [
+        (c"memssa-check-limit", c"1000"),
+        (c"dse-memoryssa-scanlimit", c"1500"),
+        (c"dse-memoryssa-walklimit", c"900"),
+    ] {
+        // SAFETY: these are C strings.
+        unsafe { shim::gpupgo_default_option(name.as_ptr(), steps.as_ptr()) }
+    }
+}

@@ -16,7 +16,7 @@ mod profiles;
 pub mod shim;
 mod values;
 
-pub use accesses::{Access, accesses};
+pub use accesses::{Access, accesses, look_past_increments};
 pub use annotations::{annotate, read_annotations};
 pub use atomics::AtomicAddition;
 pub use branches::{Fork, Location, forbid_peeling, have_uniform_operand};

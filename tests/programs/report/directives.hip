@@ -1,11 +1,21 @@
 #include "gpu.h"
 __global__ void kernel(unsigned *out) { *out = 1; }
+#define SHARE_OUT _Pragma("omp for")
 int values[100];
 int main() {
   LAUNCH(kernel, 1, 1);
 #pragma omp parallel num_threads(1)
   {
     values[0] = 1; // plain
+  }
+#pragma omp parallel num_threads(4)
+  {
+#pragma omp single
+    values[2] = 1; // single
+    SHARE_OUT
+    for (int index = 3; index < 100; ++index) {
+      values[index] = 1; // shared
+    }
   }
 #pragma omp teams distribute parallel for num_teams(1)
   for (int index = 0; index < 100; ++index) {

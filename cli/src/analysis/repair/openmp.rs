@@ -7,6 +7,8 @@ use crate::analysis::function::{Function, Part, Region};
 use crate::model::Doubt;
 
 const OUTLINING: [&[u8]; 5] = [b"parallel", b"teams", b"target", b"task", b"taskloop"];
+/// Their statement runs in one thread of a team.
+const SINGLING: [&[u8]; 5] = [b"single", b"master", b"masked", b"sections", b"section"];
 const BRANCHING: [&[u8]; 4] = [b"if", b"for", b"while", b"switch"];
 
 /// The name of the function that calls this outlined one. A combined directive makes a function for
@@ -52,27 +54,38 @@ fn forget_iterations(function: &mut Function) -> bool {
     true
 }
 
-/// Without `-fopenmp` the directive is ignored, and a statement that branches has regions.
+/// Without `-fopenmp` a directive is ignored. A statement that branches then has regions, and no
+/// function is outlined.
 fn unmapped_statements(part: &Part) -> Vec<Region> {
     let Some(text) = part.file.text() else {
         return Vec::new();
     };
     let Span { start, end } = part.extent;
-    let lines = start.line..end.line.min(text.line_count());
-    let directives = lines.filter(|&line| outlines(text, line) == Some(false));
-    let unmapped = directives.filter_map(|line| {
-        let start = Position::new(line, 1);
-        let span = branching_statement(text, Span { start, end })?;
-        if (line..span.start.line).any(|line| outlines(text, line) == Some(true)) {
-            return None;
-        }
+    let is_outlined = follows_outlining(text, start.line);
+    let unmapped = (start.line..end.line.min(text.line_count())).filter_map(|line| {
+        let words = directive(text, line);
+        let starts_loop = || {
+            let first = Tokens::new(text, from(line, end)).next();
+            first.is_some_and(|it| it.text == b"for" && it.span.start.line == line)
+        };
+        let (span, branches) = match words {
+            Some(_) => first_statement(text, from(line + 1, end))?,
+            // A macro may hold the directive.
+            None if is_outlined && starts_loop() && !follows_outlining(text, line) => {
+                first_statement(text, from(line, end))?
+            }
+            None => return None,
+        };
+        let is_single = is_outlined && words.iter().flatten().any(|it| SINGLING.contains(it));
+        let has_function = (line..span.start.line).any(|line| outlines(text, line));
         let is_explained = |it: &Region| match it.kind {
             Kind::Skipped => it.span.holds(span.start),
             _ => span.holds(it.span.start),
         };
         let around = part.regions[part.code_at(span.start)?];
-        (around.counts[0] > 0 && !part.regions.iter().any(is_explained)).then_some(Region {
-            span,
+        let is_mapped = has_function || part.regions.iter().any(is_explained);
+        ((branches || is_single) && !is_mapped && around.counts[0] > 0).then_some(Region {
+            span: from(line, span.end),
             counts: [-1; 2],
             is_added: true,
             ..around
@@ -81,26 +94,46 @@ fn unmapped_statements(part: &Part) -> Vec<Region> {
     unmapped.collect()
 }
 
-/// If the line is an OpenMP directive, whether clang makes a function of its statement.
-fn outlines(text: &Text, line: u32) -> Option<bool> {
-    let words = text.directive(line)?.split(u8::is_ascii_whitespace);
-    match Vec::from_iter(words.filter(|word| !word.is_empty()))[..] {
-        [b"pragma", b"omp", b"target", b"data", ..] => Some(false),
-        [b"pragma", b"omp", ref rest @ ..] => Some(rest.iter().any(|it| OUTLINING.contains(it))),
-        _ => None,
+fn from(line: u32, end: Position) -> Span {
+    let start = Position::new(line, 1);
+    Span { start, end }
+}
+
+/// The first of the lines that backslashes join to this one.
+fn directive_start(text: &Text, line: u32) -> u32 {
+    let is_continued = |&before: &u32| text.line(before).trim_ascii_end().ends_with(b"\\");
+    let first = (1..line).rev().take_while(is_continued).last();
+    first.unwrap_or(line)
+}
+
+/// The words after `omp`, if the line is a directive in either spelling.
+fn directive(text: &Text, line: u32) -> Option<Vec<&[u8]>> {
+    let pragma = text
+        .directive(line)
+        .and_then(|it| it.strip_prefix(b"pragma"));
+    let pragma = pragma.or_else(|| text.line(line).trim_ascii().strip_prefix(b"_Pragma("))?;
+    let words = pragma.split(|it| it.is_ascii_whitespace() || *it == b'"');
+    let mut words = words.filter(|word| !word.is_empty());
+    (words.next()? == b"omp").then(|| words.collect())
+}
+
+/// Whether the line is a directive whose statement clang makes a function of.
+fn outlines(text: &Text, line: u32) -> bool {
+    match directive(text, line).unwrap_or_default()[..] {
+        [b"target", b"data", ..] => false,
+        ref words => words.iter().any(|it| OUTLINING.contains(it)),
     }
 }
 
-/// The first statement in `span`, if it branches.
-fn branching_statement(text: &Text, span: Span) -> Option<Span> {
-    let in_directive = |token: &Token| {
-        let line = token.span.start.line;
-        let is_continued = |&before: &u32| text.line(before).trim_ascii_end().ends_with(b"\\");
-        let first = (1..line).rev().take_while(is_continued).last();
-        text.directive(first.unwrap_or(line)).is_some()
-    };
-    let tokens = Tokens::new(text, span).filter(|token| !in_directive(token));
-    let mut tokens = tokens.peekable();
+fn follows_outlining(text: &Text, line: u32) -> bool {
+    outlines(text, directive_start(text, line.saturating_sub(1)))
+}
+
+/// The first statement in `span`, and whether it branches.
+fn first_statement(text: &Text, span: Span) -> Option<(Span, bool)> {
+    let is_code =
+        |it: &Token| (text.directive(directive_start(text, it.span.start.line))).is_none();
+    let mut tokens = Tokens::new(text, span).filter(is_code).peekable();
     let (start, mut depth, mut branches) = (tokens.peek()?.span.start, 0_u32, false);
     while let Some(token) = tokens.next() {
         let next = tokens.peek().map(|it| it.text);
@@ -111,7 +144,7 @@ fn branching_statement(text: &Text, span: Span) -> Option<Span> {
         }
         if depth == 0 && matches!(token.text, b";" | b"}") && next != Some(b"else") {
             let end = token.span.end;
-            return branches.then_some(Span { start, end });
+            return Some((Span { start, end }, branches));
         }
     }
     None

@@ -112,12 +112,15 @@ impl Notes {
         let mut one_sided = BTreeMap::<&Site, (usize, usize)>::new();
         for (site, branch) in file.instantiations().flat_map(|it| &it.2.branches) {
             let (some, all) = one_sided.entry(site).or_default();
-            (*some, *all) = (*some + usize::from(branch.missed_arm().is_some()), *all + 1);
+            (*some, *all) = (
+                *some + usize::from(file.missed_arm(site, *branch).is_some()),
+                *all + 1,
+            );
         }
         let mut noted = BTreeSet::new();
         for (index, (site, branch)) in file.branches.iter().enumerate() {
             let (some, all) = one_sided.get(site).copied().unwrap_or_default();
-            let missed = branch.missed_arm();
+            let missed = file.missed_arm(site, *branch);
             // A test's macro has many conditions, of which a reader can tell none from another.
             let is_repeated = |noted: &mut BTreeSet<_>| !noted.insert((site.span, missed));
             if missed.is_none() && some == 0 || is_repeated(&mut noted) {

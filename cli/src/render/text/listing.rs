@@ -148,7 +148,7 @@ fn remarks(file: &File) -> BTreeMap<u32, BTreeSet<(u32, String)>> {
         }
     }
     for (site, branch) in &file.branches {
-        if let Some(arm) = branch.missed_arm() {
+        if let Some(arm) = file.missed_arm(site, *branch) {
             let inside = if site.in_macros.is_empty() {
                 ""
             } else {
