@@ -69,6 +69,9 @@ pub fn add(
             continue;
         };
         let site = sites.next(part, region.span);
+        if region.counts.iter().any(|&count| count < 0) {
+            file.doubted_branches.insert(site.clone());
+        }
         // A constant has only one arm.
         let is_possible = region.counters.map(|counter| counter != Counter::ZERO);
         for arm in (0..2).filter(|&arm| is_possible[arm]) {

@@ -47,6 +47,8 @@ pub struct File {
     pub lines: BTreeMap<u32, Line>,
     pub regions: BTreeMap<Site, u64>,
     pub branches: BTreeMap<Site, Branch>,
+    /// Those of them that have an arm whose count is unknown.
+    pub doubted_branches: BTreeSet<Site>,
     pub decisions: BTreeMap<Site, Decision>,
     /// By the start of the body.
     pub functions: BTreeMap<Position, Function>,
@@ -246,10 +248,9 @@ impl Coverage {
 }
 
 impl File {
-    /// That of a branch, unless a count on its line is unknown.
+    /// That of a branch, unless one of its counts is unknown.
     pub fn missed_arm(&self, site: &Site, branch: Branch) -> Option<&'static str> {
-        let line = self.lines.get(&site.span.start.line);
-        let is_known = line.is_none_or(|it| !it.has_unknown);
+        let is_known = !self.doubted_branches.contains(site);
         branch.missed_arm().filter(|_| is_known)
     }
 
