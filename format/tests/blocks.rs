@@ -199,3 +199,15 @@ fn an_edge_may_have_the_counter_that_a_block_would_lack() {
     assert_eq!(function.lacking_counters(0..3), [0; 0]);
     assert_counts(&function, &[1024, 24], &[1024, 1000, 1024], true);
 }
+
+#[test]
+fn a_loop_is_entered_no_more_often_than_it_runs() {
+    // Nothing counts the branch before the loop, nor the block that prepares it.
+    let guarded = function(&[
+        (&[1, 3], Some(0)),
+        (&[2], None),
+        (&[2, 3], Some(1)),
+        (&[], None),
+    ]);
+    assert_counts(&guarded, &[1000, 7], &[1000, 7, 7, 1000], false);
+}

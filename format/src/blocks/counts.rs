@@ -324,8 +324,17 @@ impl<'a> Solver<'a> {
         }
         for (edge, &count) in edges() {
             let share = lanes * f64::from(edge.likelihood) / likelihoods.max(1.0);
-            let most = self.values[flow.of_block[edge.to]].unwrap_or(u64::MAX);
-            self.estimate(count, share.min(most as f64));
+            self.estimate(count, share.min(self.most_lanes(edge.to) as f64));
         }
+    }
+
+    /// No more lanes run a block than the one that they must run next, such as a loop's header.
+    fn most_lanes(&self, block: usize) -> u64 {
+        let known = |block: usize| self.values[self.flow.of_block[block]];
+        let of_next = || match &self.flow.blocks[block].successors[..] {
+            [only] => known(only.to),
+            _ => None,
+        };
+        known(block).or_else(of_next).unwrap_or(u64::MAX)
     }
 }
