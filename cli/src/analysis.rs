@@ -216,7 +216,7 @@ pub fn of_one_function(mapping: &[u8], source: &[u8], counters: &[u64]) -> Cover
     );
     if let Ok(regions) = Regions::read(mapping) {
         let (files, mut lines) = (vec![&file; regions.files.len()], Lines::default());
-        let mut function = evaluation::evaluate(regions, &files, Some(counters), true);
+        let mut function = evaluation::evaluate(regions, &files, Some(counters), true, Some(&[]));
         lines.add(&Side::Host, &function);
         lines.enter_in(&mut coverage);
         let (own, body) = (coverage.file(&file.path), Span::default());

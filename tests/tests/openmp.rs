@@ -61,25 +61,33 @@ fn a_statement_under_a_directive_has_its_own_count_or_none() {
         "-fopenmp".into(),
         format!("-Wl,-rpath,{}", library.display()),
     ];
-    let comments = [
-        "plain", "single", "shared", "never", "each", "fourth", "unmapped", "after",
+    // A line's comment, and its counts with and without OpenMP.
+    let lines = [
+        ("plain", ["1", "1"]),
+        ("single", ["?", "1"]),
+        ("shared", ["?", "97"]),
+        ("orphaned single", ["?", "1"]),
+        ("orphaned shared", ["?", "97"]),
+        ("in a lambda", ["10", "5"]),
+        ("never", ["0", "0"]),
+        ("each", ["?", "100"]),
+        ("fourth", ["25", "25"]),
+        ("unmapped", ["?", "0"]),
+        ("after", ["7", "7"]),
     ];
-    for (flags, expected) in [
-        (&with_openmp[..], ["1", "?", "?", "0", "?", "25", "?", "7"]),
-        (&[], ["1", "1", "97", "0", "100", "25", "0", "7"]),
-    ] {
+    for (column, flags) in [&with_openmp[..], &[]].into_iter().enumerate() {
         let scratch = Scratch::new("openmp-directives");
         let build = Build::new([&source]).bare().through_cc(["--coverage"]);
         let program = build.flags(flags).link(&scratch.path("app"));
         let report = Invocation::new(tools::product("gpupgo")).arg("report");
         let report = report.arg(program.run().succeed().dir).arg("--object");
         let report = report.arg(scratch.path("app")).succeed();
-        let counts = comments.map(|comment| {
+        let counts = lines.map(|(comment, _)| {
             let mut rows = report.stdout.lines();
             let row = rows.find(|row| row.ends_with(&format!("// {comment}")));
             row.unwrap().split('|').nth(1).unwrap().trim()
         });
-        assert_eq!(counts, expected, "{report}");
+        assert_eq!(counts, lines.map(|it| it.1[column]), "{report}");
         let mut rows = report.stdout.lines().skip_while(|it| !it.contains("% 4"));
         assert!(rows.nth(1).unwrap().ends_with("// fourth"), "{report}");
         let is_noted = report.stderr.contains("OpenMP directive");

@@ -1,6 +1,6 @@
 //! Puts a function's counters on its mapping, and makes the repairs in the order that they need.
 
-use gpupgo_format::coverage::{Kind, Regions, extent};
+use gpupgo_format::coverage::{Kind, Regions, Span, extent};
 
 use super::function::{Function, Part, Region};
 use super::repair;
@@ -12,11 +12,13 @@ const MOST_LINES: u32 = 1 << 22;
 
 /// `files` has one for each of the mapping's. With no `counters`, the function never ran.
 /// `may_fork` says that a call of `fork` is the C library's, and that the child counts from 0.
+/// `nested` lists the functions that are defined inside this one, and is given only under OpenMP.
 pub fn evaluate<'a>(
     mapping: Regions,
     files: &[&'a File],
     counters: Option<&[u64]>,
     may_fork: bool,
+    nested: Option<&[Span]>,
 ) -> Function<'a> {
     let value = mapping.expressions.evaluate(counters.unwrap_or_default());
     let value = |counter| counters.map_or(Some(0), |_| value(counter));
@@ -58,7 +60,7 @@ pub fn evaluate<'a>(
     repair::forget_doubtful_arms(&mut function);
     repair::forget_macro_arguments(&mut function);
     repair::add_missing_gaps(&mut function);
-    repair::forget_under_openmp(&mut function);
+    repair::forget_under_openmp(&mut function, nested);
     let is_negative = |it: &Region| it.kind != Kind::Gap && it.counts.iter().any(|&n| n < 0);
     if function.regions().any(|(_, region)| is_negative(region)) {
         function.doubt.get_or_insert(Doubt::Contradictory);

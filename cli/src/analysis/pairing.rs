@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use gpupgo_format::coverage::identity::{self, Identity};
-use gpupgo_format::coverage::{self, Position, Regions, extent};
+use gpupgo_format::coverage::{self, Position, Regions, Span, extent};
 
 use super::evaluation::evaluate;
 use super::function::Function;
@@ -36,6 +36,8 @@ struct Mapped<'a> {
     regions: Regions,
     files: Vec<&'a File>,
     freshness: Freshness,
+    /// The functions that are defined inside it, if its object uses OpenMP.
+    nested: Option<Vec<Span>>,
 }
 
 /// What became of one side's profile.
@@ -194,6 +196,9 @@ impl<'a> Pairing<'a> {
                     None => {}
                 }
             }
+            if object.uses_openmp {
+                find_nested(&mut own);
+            }
             let is_sure = |it: &Mapped| it.freshness == Freshness::Same || it.is_placeholder();
             if !object.may_be_outdated || own.iter().all(is_sure) {
                 let same = own.iter().filter(|it| it.freshness == Freshness::Same);
@@ -232,6 +237,7 @@ impl<'a> Pairing<'a> {
             regions,
             files: paths.iter().map(|path| self.sources.file(path)).collect(),
             freshness: Freshness::Unknown,
+            nested: None,
         };
         mapped.freshness = mapped.find_freshness();
         Some(mapped)
@@ -290,6 +296,17 @@ impl<'a> Pairing<'a> {
     }
 }
 
+fn find_nested(functions: &mut [Mapped]) {
+    let key = |it: &Mapped| (it.files[0].id, it.extent().start, it.extent().end);
+    let all = BTreeSet::from_iter(functions.iter().map(key));
+    for function in functions {
+        let (file, start, end) = key(function);
+        let later = all.range((file, start, start)..(file, end.max(start), start));
+        let inside = later.filter(|it| it.1 > start && it.2 <= end);
+        function.nested = Some(inside.map(|&(_, start, end)| Span { start, end }).collect());
+    }
+}
+
 fn enter_damaged(report: &mut Report, side: &Side, object: &CodeObject, record: &coverage::Record) {
     report.coverage.unplaced += 1;
     report.unknown.push(Unknown {
@@ -314,7 +331,13 @@ impl<'a> Mapped<'a> {
         let counters = record.map(|record| &record.counters[..]);
         let has_own_counts = record.is_some_and(|record| record.key == Key::of(self.record));
         let may_fork = self.object.calls_fork && self.identity().is_some() && has_own_counts;
-        evaluate(self.regions, &self.files, counters, may_fork)
+        evaluate(
+            self.regions,
+            &self.files,
+            counters,
+            may_fork,
+            self.nested.as_deref(),
+        )
     }
 
     fn identity(&self) -> Option<&Identity> {
@@ -325,18 +348,18 @@ impl<'a> Mapped<'a> {
         self.record.hash == 0 && self.regions.is_placeholder()
     }
 
-    fn extent(&self) -> coverage::Span {
+    fn extent(&self) -> Span {
         extent(&self.regions.lists[0])
     }
 
-    fn definition(&self) -> (String, usize, coverage::Span) {
+    fn definition(&self) -> (String, usize, Span) {
         let symbol = symbol(self.object, self.record);
         (symbol, self.files[0].id, self.extent())
     }
 
     /// What a function would be that does nothing but call this one.
-    fn openmp_caller(&self) -> Option<(String, usize, coverage::Span)> {
-        let (symbol, file, extent) = self.definition();
+    fn openmp_caller(&self) -> Option<(String, usize, Span)> {
+        let (symbol, file, extent) = self.object.uses_openmp.then(|| self.definition())?;
         Some((repair::openmp_caller(&symbol)?.to_owned(), file, extent))
     }
 

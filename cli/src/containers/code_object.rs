@@ -28,6 +28,8 @@ pub struct CodeObject {
     /// counts functions that have no mapping, such as those of system headers.
     pub record_words: Vec<u64>,
     pub calls_fork: bool,
+    /// Some of its code was compiled with OpenMP's directives in effect.
+    pub uses_openmp: bool,
     pub blocks: Blocks,
     /// It is a copy that a run kept, and a binary has been built again since.
     pub may_be_outdated: bool,
@@ -184,13 +186,15 @@ impl Contents {
         let (mapping, records) = (Mapping::of(file)?, section(HOST_RECORDS)?);
         if !mapping.records.is_empty() || !records.is_empty() {
             let words = records.as_chunks().0.iter();
+            let symbols =
+                || (file.dynamic_symbols().chain(file.symbols())).flat_map(|it| it.name());
             self.objects.push(CodeObject {
                 origin: origin.to_owned(),
                 side: Side::Host,
                 mapping,
                 record_words: words.copied().map(u64::from_le_bytes).collect(),
-                calls_fork: (file.dynamic_symbols().chain(file.symbols()))
-                    .any(|symbol| symbol.name() == Ok("fork")),
+                calls_fork: symbols().any(|name| name == "fork"),
+                uses_openmp: symbols().any(|name| name.starts_with("__kmpc_")),
                 blocks: Blocks::default(),
                 may_be_outdated: false,
             });
@@ -259,6 +263,7 @@ impl Contents {
         self.objects.push(CodeObject {
             origin: origin.to_owned(),
             side: Side::Device(architecture),
+            uses_openmp: mapping.has_name_with("__omp_offloading_"),
             mapping,
             record_words: Vec::new(),
             calls_fork: false,

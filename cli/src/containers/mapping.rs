@@ -67,6 +67,11 @@ impl Mapping {
         self.names.get(&record.name_ref).map(|name| &**name)
     }
 
+    pub fn has_name_with(&self, part: &str) -> bool {
+        let finder = memchr::memmem::Finder::new(part);
+        self.names.values().any(|name| finder.find(name).is_some())
+    }
+
     /// With the path of each of their files.
     pub fn regions(&self, record: &Record) -> Result<(Regions, Vec<&Path>)> {
         let regions = Regions::read(&self.functions[record.regions.clone()])?;

@@ -2,6 +2,19 @@
 __global__ void kernel(unsigned *out) { *out = 1; }
 #define SHARE_OUT _Pragma("omp for")
 int values[100];
+void orphaned() {
+#pragma omp single
+  values[2] = 1; // orphaned single
+  SHARE_OUT for (int index = 3; index < 100; ++index) {
+    values[index] = 1; // orphaned shared
+  }
+  [] {
+    if (values[2] == 1)
+      for (int index = 3; index < 8; ++index) {
+        values[index] = 1; // in a lambda
+      }
+  }();
+}
 int main() {
   LAUNCH(kernel, 1, 1);
 #pragma omp parallel num_threads(1)
@@ -17,6 +30,8 @@ int main() {
       values[index] = 1; // shared
     }
   }
+#pragma omp parallel num_threads(2)
+  orphaned();
 #pragma omp teams distribute parallel for num_teams(1)
   for (int index = 0; index < 100; ++index) {
     if (values[0] == 2) {

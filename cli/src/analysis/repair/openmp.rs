@@ -9,6 +9,7 @@ use crate::model::Doubt;
 const OUTLINING: [&[u8]; 5] = [b"parallel", b"teams", b"target", b"task", b"taskloop"];
 /// Their statement runs in one thread of a team.
 const SINGLING: [&[u8]; 5] = [b"single", b"master", b"masked", b"sections", b"section"];
+const BEFORE_STATEMENT: [&[u8]; 6] = [b";", b"{", b"}", b":", b"else", b"do"];
 const BRANCHING: [&[u8]; 4] = [b"if", b"for", b"while", b"switch"];
 
 /// The name of the function that calls this outlined one. A combined directive makes a function for
@@ -20,10 +21,11 @@ pub fn openmp_caller(symbol: &str) -> Option<&str> {
         .strip_suffix(['.', '_'])
 }
 
-pub fn forget_under_openmp(function: &mut Function) {
+/// `nested` is given if the binary uses OpenMP's runtime. The functions in it have their own counts.
+pub fn forget_under_openmp(function: &mut Function, nested: Option<&[Span]>) {
     let has_lost_iterations = forget_iterations(function);
     let part = &mut function.parts[0];
-    let unmapped = unmapped_statements(part);
+    let unmapped = unmapped_statements(part, nested);
     if has_lost_iterations || !unmapped.is_empty() {
         function.doubt.get_or_insert(Doubt::UnderOpenMp);
     }
@@ -56,42 +58,63 @@ fn forget_iterations(function: &mut Function) -> bool {
 
 /// Without `-fopenmp` a directive is ignored. A statement that branches then has regions, and no
 /// function is outlined.
-fn unmapped_statements(part: &Part) -> Vec<Region> {
+fn unmapped_statements(part: &Part, nested: Option<&[Span]>) -> Vec<Region> {
     let Some(text) = part.file.text() else {
         return Vec::new();
     };
     let Span { start, end } = part.extent;
-    let is_outlined = follows_outlining(text, start.line);
-    let unmapped = (start.line..end.line.min(text.line_count())).filter_map(|line| {
-        let words = directive(text, line);
-        let starts_loop = || {
-            let first = Tokens::new(text, from(line, end)).next();
-            first.is_some_and(|it| it.text == b"for" && it.span.start.line == line)
-        };
-        let (span, branches) = match words {
-            Some(_) => first_statement(text, from(line + 1, end))?,
-            // A macro may hold the directive.
-            None if is_outlined && starts_loop() && !follows_outlining(text, line) => {
-                first_statement(text, from(line, end))?
-            }
-            None => return None,
-        };
-        let is_single = is_outlined && words.iter().flatten().any(|it| SINGLING.contains(it));
-        let has_function = (line..span.start.line).any(|line| outlines(text, line));
-        let is_explained = |it: &Region| match it.kind {
-            Kind::Skipped => it.span.holds(span.start),
-            _ => span.holds(it.span.start),
-        };
-        let around = part.regions[part.code_at(span.start)?];
-        let is_mapped = has_function || part.regions.iter().any(is_explained);
-        ((branches || is_single) && !is_mapped && around.counts[0] > 0).then_some(Region {
-            span: from(line, span.end),
-            counts: [-1; 2],
-            is_added: true,
-            ..around
-        })
+    let lines = start.line..end.line.min(text.line_count());
+    let written = lines.filter_map(|line| {
+        let is_single = directive(text, line)?
+            .iter()
+            .any(|it| SINGLING.contains(it));
+        Some((line, from(line + 1, end), is_single && nested.is_some()))
     });
+    let in_macros = nested
+        .into_iter()
+        .flat_map(|_| loops_after_macros(text, part.extent));
+    let in_macros = in_macros.map(|start| (start.line, Span { start, end }, false));
+    let unmapped = written
+        .chain(in_macros)
+        .filter_map(|(line, rest, is_single)| {
+            let (span, branches) = first_statement(text, rest)?;
+            let has_function = (line..span.start.line).any(|line| outlines(text, line))
+                || (nested.into_iter().flatten()).any(|it| it.holds(span.start));
+            let is_explained = |it: &Region| match it.kind {
+                Kind::Skipped => it.span.holds(span.start),
+                _ => span.holds(it.span.start),
+            };
+            let around = part.regions[part.code_at(span.start)?];
+            let is_mapped = has_function || part.regions.iter().any(is_explained);
+            ((branches || is_single) && !is_mapped && around.counts[0] > 0).then_some(Region {
+                span: from(line, span.end),
+                counts: [-1; 2],
+                is_added: true,
+                ..around
+            })
+        });
     unmapped.collect()
+}
+
+/// Where a `for` follows what may be a macro that holds a directive.
+fn loops_after_macros(text: &Text, span: Span) -> impl Iterator<Item = Position> {
+    let mut previous: &[u8] = b"{";
+    code(text, span).filter_map(move |token| {
+        let before = std::mem::replace(&mut previous, token.text);
+        (token.text == b"for" && !BEFORE_STATEMENT.contains(&before)).then_some(token.span.start)
+    })
+}
+
+/// The tokens that are in no directive of the preprocessor's.
+fn code(text: &Text, span: Span) -> impl Iterator<Item = Token<'_>> {
+    let mut known = (0, false);
+    Tokens::new(text, span).filter(move |token| {
+        let line = token.span.start.line;
+        if line != known.0 {
+            known = (line, text.directive(directive_start(text, line)).is_none());
+        }
+        known.1
+    })
 }
 
 fn from(line: u32, end: Position) -> Span {
@@ -125,15 +148,9 @@ fn outlines(text: &Text, line: u32) -> bool {
     }
 }
 
-fn follows_outlining(text: &Text, line: u32) -> bool {
-    outlines(text, directive_start(text, line.saturating_sub(1)))
-}
-
 /// The first statement in `span`, and whether it branches.
 fn first_statement(text: &Text, span: Span) -> Option<(Span, bool)> {
-    let is_code =
-        |it: &Token| (text.directive(directive_start(text, it.span.start.line))).is_none();
-    let mut tokens = Tokens::new(text, span).filter(is_code).peekable();
+    let mut tokens = code(text, span).peekable();
     let (start, mut depth, mut branches) = (tokens.peek()?.span.start, 0_u32, false);
     while let Some(token) = tokens.next() {
         let next = tokens.peek().map(|it| it.text);
