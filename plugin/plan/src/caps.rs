@@ -252,6 +252,16 @@ mod tests {
     }
 
     #[test]
+    fn a_cap_must_promise_eight_percent() {
+        // From 16 waves to 24, waiting falls from 1 + 8/16 to 1 + 8/24, by a ninth. A spill adds 8.5
+        // thousandths, so four leave a gain of 8.1% and five one of 7.3%.
+        let four = |registers| if registers < 80 { 100.0 } else { 4.0 };
+        let five = |registers| if registers < 80 { 100.0 } else { 5.0 };
+        assert_eq!(search("sm_90", Some(FULL), HEAVY, four).0, Some(80));
+        assert_eq!(search("sm_90", Some(FULL), HEAVY, five).0, None);
+    }
+
+    #[test]
     fn nothing_is_tried_where_more_waves_cannot_come_or_help() {
         let few_blocks = Shape {
             blocks_per_multiprocessor: 2.0,

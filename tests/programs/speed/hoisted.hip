@@ -1,4 +1,5 @@
-// A plain build loads the word once, before the loop. So must one whose loop has hundreds of counters.
+// A plain build loads the word once, before the loop, and drops the store that is overwritten.
+// So must one with more counters in between than LLVM looks past by default.
 #include "gpu.h"
 
 template <unsigned steps> __device__ __attribute__((always_inline)) inline unsigned stir(unsigned sum) {
@@ -16,7 +17,13 @@ extern "C" __global__ void hoisted(unsigned *out, const unsigned *in, unsigned r
   out[threadIdx.x] = sum;
 }
 
+extern "C" __global__ void overwritten(unsigned *out, unsigned seed) {
+  out[threadIdx.x] = 0;
+  out[threadIdx.x] = stir<60>(seed + threadIdx.x);
+}
+
 int main() {
   Results in(32);
   LAUNCH(hoisted, 1, 32, in.device, 5);
+  LAUNCH(overwritten, 1, 32, 5);
 }

@@ -61,18 +61,19 @@ fn unoptimised_code_keeps_its_results_and_its_strides() {
 }
 
 #[test]
-fn a_load_leaves_a_loop_however_many_counters_that_has() {
+fn counters_keep_no_load_in_a_loop_and_no_dead_store_alive() {
     let ran = Ran::new(
         "memory-hoisted",
         Build::new(["speed/hoisted.hip"]),
         "--memory",
     );
     let speed = ran.speed();
-    let loads = speed
-        .list("memory")
-        .iter()
-        .filter(|it| it["access"] == "load");
-    assert_eq!(Vec::from_iter(loads.map(|it| number(&it["lanes"]))), [32]);
+    for (kernel, kind) in [("hoisted", "load"), ("overwritten", "store")] {
+        let all = speed.list("memory").iter();
+        let own = all.filter(|it| it["function"] == kernel && it["access"] == kind);
+        let lanes = Vec::from_iter(own.map(|it| number(&it["lanes"])));
+        assert_eq!(lanes, [32], "{kernel}");
+    }
 }
 
 fn verify(name: &str, recipe: Build, modes: &str, gpu: Gpu) {
