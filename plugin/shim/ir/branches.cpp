@@ -1,12 +1,12 @@
 // What the C API does not tell about branches. src/llvm/branches.rs says what each function does.
 
 #include "../pipeline/analyses.h"
+#include "peeling.h"
 #include "uniformity.h"
 
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Instructions.h"
-#include "llvm/Transforms/Utils/LoopUtils.h"
 
 using namespace llvm;
 
@@ -16,13 +16,11 @@ ConstantInt *gpupgo_case_value(SwitchInst *Switch, unsigned Case) {
   return (Switch->case_begin() + Case)->getCaseValue();
 }
 
-// The loops pass for having been peeled as often as LLVM ever would.
 void gpupgo_forbid_peeling(Function *F) {
-  constexpr unsigned Often = 1 << 16;
   DominatorTree Dominators(*F);
   LoopInfo Info(Dominators);
   for (Loop *L : Info.getLoopsInPreorder())
-    addStringMetadataToLoop(L, "llvm.loop.peeled.count", Often);
+    forbidPeeling(*L);
 }
 
 void gpupgo_find_uniform(Function *F, Instruction *const *Users, size_t Count, bool *Uniform) {

@@ -1,6 +1,7 @@
 // Keeps LLVM from growing the loops that a GPU's profile would tempt it to.
 
 #include "profile_use.h"
+#include "../ir/peeling.h"
 #include "../versions.h"
 
 #include "llvm/Analysis/LoopInfo.h"
@@ -70,7 +71,7 @@ void restrainLoops(Function &F, FunctionAnalysisManager &Analyses) {
     if (isLarge(*L))
       keepScalar(*L);
     if (wasShort(*L, Evolution) && !indexesPrivateArray(*L))
-      addStringMetadataToLoop(L, "llvm.loop.peeled.count", LongestShortLoop);
+      forbidPeeling(*L);
     if (tripleOf(*F.getParent()).isNVPTX() &&
         hasCostlyTripCount(*L, Evolution, Analyses.getResult<TargetIRAnalysis>(F)))
       addStringMetadataToLoop(L, "llvm.loop.unroll.runtime.disable", 1);

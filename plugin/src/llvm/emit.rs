@@ -201,14 +201,6 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
         self.intrinsic("llvm.umin", &[a.get_type()], &[a, b.like(a)])
     }
 
-    /// The low 32 bits of the address.
-    pub fn low_bits(&self, pointer: PointerValue<'ctx>) -> IntValue<'ctx> {
-        built(
-            self.builder
-                .build_ptr_to_int(pointer, self.context.i32_type(), ""),
-        )
-    }
-
     /// Calls an intrinsic that tells something of a flat pointer.
     pub fn ask(&self, name: &str, pointer: PointerValue<'ctx>) -> IntValue<'ctx> {
         let call = self.call(self.declaration(name, &[]), &[pointer.into()]);
@@ -337,8 +329,9 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
         call
     }
 
-    pub fn address(&self, pointer: PointerValue<'ctx>) -> IntValue<'ctx> {
-        built((self.builder).build_ptr_to_int(pointer, self.context.i64_type(), ""))
+    /// A narrower integer takes the low bits.
+    pub fn address(&self, pointer: PointerValue<'ctx>, ty: IntType<'ctx>) -> IntValue<'ctx> {
+        built(self.builder.build_ptr_to_int(pointer, ty, ""))
     }
 
     pub fn is_present(&self, weak: FunctionValue<'ctx>) -> IntValue<'ctx> {

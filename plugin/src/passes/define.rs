@@ -18,7 +18,7 @@ use gpupgo_plan::slots::Layout;
 use inkwell::AtomicRMWBinOp;
 use inkwell::IntPredicate::{EQ, ULT};
 use inkwell::module::{Linkage, Module};
-use inkwell::values::{FunctionValue, IntValue, PointerValue};
+use inkwell::values::{FunctionValue, IntValue};
 use log::debug;
 
 use crate::error::Error;
@@ -122,29 +122,6 @@ fn define_slot<'ctx>(
     }
 }
 
-/// This lane adds `amount` to the cell, with an atomic of its own.
-fn add_alone<'ctx>(
-    emit: &Emit<'_, 'ctx>,
-    target: &dyn Target,
-    slot: FunctionValue<'ctx>,
-    cell: PointerValue<'ctx>,
-    amount: IntValue<'ctx>,
-    is_only_lane: bool,
-) {
-    let slot = helper::slot_offset(emit, slot);
-    let offset = match is_only_lane {
-        true => target.lone_offset(emit, slot),
-        false => target.lane_offset(emit, slot),
-    };
-    helper::add_to_cell(
-        emit,
-        target,
-        emit.in_space(cell, GLOBAL_SPACE),
-        offset,
-        amount,
-    );
-}
-
 /// A bit is set once and read ever after, so bitmaps need no slots. A stale 0 only costs an atomic.
 fn define_set_bit<'ctx>(module: &Module<'ctx>, target: &dyn Target, function: FunctionValue<'ctx>) {
     let mut emit = Emit::body_of(module, function);
@@ -186,7 +163,18 @@ fn separate_lanes_where_cells_differ<'ctx>(
         if meets_others || is_only_lane || module.locate(cell).is_none() {
             let emit = Emit::before(module, call.0);
             let step = call.argument(2).into_int_value();
-            add_alone(&emit, target, slot, cell, step, is_only_lane);
+            let slot = helper::slot_offset(&emit, slot);
+            let offset = match is_only_lane {
+                true => target.lone_offset(&emit, slot),
+                false => target.lane_offset(&emit, slot),
+            };
+            helper::add_to_cell(
+                &emit,
+                target,
+                emit.in_space(cell, GLOBAL_SPACE),
+                offset,
+                step,
+            );
             emit.finish();
             call.0.erase_from_basic_block();
         }
@@ -204,7 +192,14 @@ fn define_instrument<'ctx>(
     let cell = parameter(function, 0).into_pointer_value();
     let step = parameter(function, 2).into_int_value();
     let add = |emit: &mut Emit<'_, 'ctx>, amount: IntValue<'ctx>| {
-        add_alone(emit, target, slot, cell, amount, false);
+        let offset = target.lane_offset(emit, helper::slot_offset(emit, slot));
+        helper::add_to_cell(
+            emit,
+            target,
+            emit.in_space(cell, GLOBAL_SPACE),
+            offset,
+            amount,
+        );
     };
     if called_blindly {
         add(&mut emit, step);

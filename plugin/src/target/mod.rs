@@ -35,6 +35,9 @@ pub struct Kernel<'ctx> {
     pub live_words: u32,
 }
 
+/// Reads the sizes of a launch that `gpupgo_plan::launch_sums` lists.
+pub type ReadSizes = for<'ctx> fn(&Emit<'_, 'ctx>) -> [IntValue<'ctx>; SIZES];
+
 /// `lanes` is always what [`Target::active_lanes`] gave, with no lane having left since.
 pub trait Target {
     fn processor(&self) -> Processor;
@@ -89,8 +92,8 @@ pub trait Target {
     fn stale_attributes(&self) -> &'static [&'static str];
     /// The intrinsics, without their axis, that give the workgroup's number and the lane's in it.
     fn id_intrinsics(&self) -> [&'static str; 2];
-    /// The sizes that `gpupgo_plan::launch_sums` lists, where a cap on registers depends on them.
-    fn launch_sizes<'ctx>(&self, _emit: &Emit<'_, 'ctx>) -> Option<[IntValue<'ctx>; SIZES]> {
+    /// There are none unless a cap on registers depends on them.
+    fn launch_sizes(&self) -> Option<ReadSizes> {
         None
     }
     /// Whether a flat pointer points into the space.

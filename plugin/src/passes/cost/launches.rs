@@ -21,7 +21,7 @@ use crate::helper;
 use crate::llvm::{CallGraph, Emit, FunctionExt, start_of};
 use crate::passes::boundaries::Boundaries;
 use crate::passes::tallies::Tallies;
-use crate::target::Target;
+use crate::target::{ReadSizes, Target};
 
 /// `gpupgo-launches`, for IREE's bridge, which makes its own block map. A kernel's key is its name's.
 pub fn run(module: &Module, target: &dyn Target) -> Result<bool, Error> {
@@ -34,20 +34,12 @@ pub fn run(module: &Module, target: &dyn Target) -> Result<bool, Error> {
         .filter(|&it| it.has_body() && target.is_kernel(it));
     for kernel in Vec::from_iter(kernels) {
         let key = name_ref(kernel.get_name().to_bytes());
-        count(
-            module,
-            target,
-            kernel,
-            &boundaries,
-            &mut tallies,
-            key,
-            false,
-        );
+        count(module, target, kernel, &boundaries, &mut tallies, key, None);
     }
     tallies.finish().map(|()| true)
 }
 
-/// `with_sizes` also adds up what a later `--use` wants to know of the launches.
+/// With `read_sizes`, it also adds up what a later `--use` wants to know of the launches.
 pub fn count<'ctx>(
     module: &Module<'ctx>,
     target: &dyn Target,
@@ -55,7 +47,7 @@ pub fn count<'ctx>(
     boundaries: &Boundaries<'_, 'ctx>,
     tallies: &mut Tallies<'_, 'ctx>,
     key: u64,
-    with_sizes: bool,
+    read_sizes: Option<ReadSizes>,
 ) {
     // An atomic at the start would turn AMDGPU's later scalar loads into vector loads.
     let returns = kernel.returning_blocks().into_iter();
@@ -73,19 +65,17 @@ pub fn count<'ctx>(
         emit.compare(emit.or(emit.or(y, z), x), EQ, 0)
     };
     let [of_workgroup, of_lane] = target.id_intrinsics();
-    let mut has_sizes = false;
     for place in places {
         let mut emit = Emit::before(module, place);
         let in_first = |emit: &mut Emit<'_, 'ctx>| {
             helper::keep_in_memory(one(emit, Launches::FIRST_LANES));
             emit.when(is_first(emit, of_lane), "gpupgo.launch", |emit| {
                 helper::add_alone(one(emit, Launches::LAUNCHES));
-                if let Some(sizes) = with_sizes.then(|| target.launch_sizes(emit)).flatten() {
-                    let amounts = [emit.i64(1)].into_iter().chain(sizes);
+                if let Some(read_sizes) = read_sizes {
+                    let amounts = [emit.i64(1)].into_iter().chain(read_sizes(emit));
                     for (counter, amount) in (first + Launches::COUNTERS..).zip(amounts) {
                         helper::add_alone(tallies.increment(emit, counter, amount));
                     }
-                    has_sizes = true;
                 }
             });
         };
@@ -98,7 +88,7 @@ pub fn count<'ctx>(
         emit.finish();
     }
     tallies.close(key);
-    if has_sizes {
+    if read_sizes.is_some() {
         tallies.add_counters(launch_sums::COUNTERS);
         tallies.close(Launches::key_of_sizes(kernel.get_name().to_bytes()));
     }

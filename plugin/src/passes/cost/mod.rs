@@ -249,7 +249,7 @@ impl<'ctx> Describer<'_, 'ctx> {
         self.tallies.close(key);
         if described.is_kernel {
             let key = *described.launches.insert(!key);
-            let with_sizes = profile_kind::placement(module) == Placement::Ir;
+            let is_for_use = profile_kind::placement(module) == Placement::Ir;
             launches::count(
                 module,
                 target,
@@ -257,7 +257,7 @@ impl<'ctx> Describer<'_, 'ctx> {
                 boundaries,
                 &mut self.tallies,
                 key,
-                with_sizes,
+                target.launch_sizes().filter(|_| is_for_use),
             );
         }
         Ok(described)

@@ -120,7 +120,10 @@ impl<'ctx> Spaces<'_, 'ctx> {
         let (base, constant) = emit.module.strip_offset(access.pointer);
         let constant =
             constant.wrapping_add(i64::from(access.start) + i64::from(offset)) as u64 % segment;
-        let start = emit.and(emit.add(emit.low_bits(base), constant), segment - 1);
+        let start = emit.and(
+            emit.add(emit.address(base, emit.context.i32_type()), constant),
+            segment - 1,
+        );
         if piece.alignment == piece.bytes {
             return emit.compare(start, ULT, gap);
         }

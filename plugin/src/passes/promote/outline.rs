@@ -13,7 +13,7 @@ use inkwell::values::FunctionValue;
 
 use super::flush::Flush;
 use super::held::Held;
-use crate::helper::{self};
+use crate::helper;
 use crate::llvm::{Emit, FunctionExt};
 use crate::target::Target;
 

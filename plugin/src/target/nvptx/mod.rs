@@ -8,7 +8,6 @@ pub mod launch;
 pub mod plain_build;
 
 use gpupgo_format::blocks::Space;
-use gpupgo_plan::launch_sums::SIZES;
 use gpupgo_plan::processor::Processor;
 use gpupgo_plan::registers::Limits;
 use inkwell::AtomicRMWBinOp;
@@ -16,7 +15,7 @@ use inkwell::IntPredicate::{EQ, NE};
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, IntValue, PointerValue};
 
-use super::{GLOBAL_SPACE, Kernel, Target, Works, representative};
+use super::{GLOBAL_SPACE, Kernel, ReadSizes, Target, Works, representative};
 use crate::llvm::{Callee, Emit, FunctionExt};
 
 const KERNEL_CONVENTION: u32 = 71;
@@ -170,16 +169,18 @@ impl Target for Nvptx {
         ]
     }
 
-    fn launch_sizes<'ctx>(&self, emit: &Emit<'_, 'ctx>) -> Option<[IntValue<'ctx>; SIZES]> {
-        let read =
-            |name: &str| emit.intrinsic(&format!("llvm.nvvm.read.ptx.sreg.{name}"), &[], &[]);
-        let product = |name: &str| {
-            let [x, y, z] =
-                ["x", "y", "z"].map(|axis| emit.to_i64(read(&format!("{name}.{axis}"))));
-            emit.mul(emit.mul(x, y), z)
-        };
-        let shared = emit.assembly("mov.u32 $0, %dynamic_smem_size;", "=r,0", &[emit.i32(0)]);
-        Some([product("ntid"), product("nctaid"), read("nsmid"), shared])
+    fn launch_sizes(&self) -> Option<ReadSizes> {
+        Some(|emit| {
+            let read =
+                |name: &str| emit.intrinsic(&format!("llvm.nvvm.read.ptx.sreg.{name}"), &[], &[]);
+            let product = |name: &str| {
+                let [x, y, z] =
+                    ["x", "y", "z"].map(|axis| emit.to_i64(read(&format!("{name}.{axis}"))));
+                emit.mul(emit.mul(x, y), z)
+            };
+            let shared = emit.assembly("mov.u32 $0, %dynamic_smem_size;", "=r,0", &[emit.i32(0)]);
+            [product("ntid"), product("nctaid"), read("nsmid"), shared]
+        })
     }
 
     fn is_in<'ctx>(
@@ -421,7 +422,10 @@ impl Target for Nvptx {
             AtomicRMWBinOp::Or => ("red.global.or.b32 [$0], $1;", "l,r"),
             _ => unreachable!("counts are added, and bits are set"),
         };
-        let address = emit.address(emit.in_space(pointer, GLOBAL_SPACE));
+        let address = emit.address(
+            emit.in_space(pointer, GLOBAL_SPACE),
+            emit.context.i64_type(),
+        );
         emit.writing_assembly(text, constraints, &[address, value]);
     }
 
