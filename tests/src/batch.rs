@@ -82,7 +82,7 @@ impl Batch {
     /// the CPU does, on the training's input and on another.
     pub fn verify_use(&self, mode: &str, flags: &[&str]) {
         let scratch = self.scratch("generated-use");
-        let (cpu, recipe) = self.prepare(scratch.dir(), "#define WITH_VALUES\n");
+        let (cpu, recipe) = self.prepare(scratch.dir(), "#define INDIRECT_CALLS true\n");
         let on_cpu = Invocation::new(cpu).current_dir(scratch.dir());
         let trained = Trained::new(scratch, &recipe.flags(flags), mode);
         trained.runs[0].assert_prints_as(&on_cpu.clone().env(OTHER_INPUT, "1").succeed());

@@ -27,6 +27,11 @@ __host__ __device__ void increment(const char *name, unsigned long long hash, in
 #define GRID_FACTOR 1
 #endif
 
+// They give a profile more to work on.
+#ifndef INDIRECT_CALLS
+#define INDIRECT_CALLS false
+#endif
+
 using Subject = unsigned(PARAMETERS);
 
 struct Launch {
@@ -34,35 +39,26 @@ struct Launch {
   unsigned block_size, active, uniform, zero;
 };
 
-template <Subject subject>
-__host__ __device__ inline void run_thread(Launch launch, unsigned lane, unsigned block) {
-  if (lane >= launch.active) return;
-  unsigned result = subject(lane, block, launch.uniform, launch.zero, launch.out + lane);
-  launch.out[lane] += result;
-}
-
 // Stands in for the subject in some lanes, so that a call has two targets.
 inline __host__ __device__ unsigned other_subject(PARAMETERS) { return lane * uniform; }
 
-// Gives a profile more to work on: a divisor that is an argument and, for odd seeds, an indirect call.
 template <Subject subject, bool is_indirect>
-__host__ __device__ inline void run_with_values(Launch launch, unsigned lane, unsigned block, unsigned uniform) {
+__host__ __device__ inline void run_thread(Launch launch, unsigned lane, unsigned block) {
   if (lane >= launch.active) return;
-  Subject *const subjects[] = {subject, other_subject};
-  Subject *chosen = is_indirect ? subjects[(lane + uniform) % 8 == 0] : subject;
-  unsigned result = chosen(lane, block, uniform, launch.zero, launch.out + lane);
-  launch.out[lane] += result + result % (uniform + 1);
+  unsigned result;
+  if constexpr (is_indirect) {
+    Subject *const subjects[] = {subject, other_subject};
+    result = subjects[(lane + launch.uniform) % 8 == 0](lane, block, launch.uniform, launch.zero, launch.out + lane);
+  } else {
+    result = subject(lane, block, launch.uniform, launch.zero, launch.out + lane);
+  }
+  launch.out[lane] += result;
 }
 
 #if defined(__HIP__) || defined(__CUDA__)
-template <Subject subject> __global__ void kernel(Launch launch) {
+template <Subject subject, bool is_indirect> __global__ void kernel(Launch launch) {
   unsigned block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
-  run_thread<subject>(launch, thread_index(), block);
-}
-
-template <Subject subject, bool is_indirect> __global__ void kernel_with_values(Launch launch, unsigned uniform) {
-  unsigned block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
-  run_with_values<subject, is_indirect>(launch, thread_index(), block, uniform);
+  run_thread<subject, is_indirect>(launch, thread_index(), block);
 }
 #endif
 
@@ -75,14 +71,11 @@ void launch(unsigned long long seed, dim3 grid, dim3 block, unsigned uniform, un
   if (getenv("OTHER_INPUT")) uniform = (uniform * 7 + 3) % 1000, idle += threads / 2;
   Results results(threads);
   Launch launch{results.device, volume(block), threads > idle ? threads - idle : 1, uniform, 0};
-#if defined(WITH_VALUES) && (defined(__HIP__) || defined(__CUDA__))
-  kernel_with_values<subject, is_odd><<<grid, block>>>(launch, uniform);
-#elif defined(WITH_VALUES)
-  for (unsigned i = 0; i < threads; ++i) run_with_values<subject, is_odd>(launch, i, i / launch.block_size, uniform);
-#elif defined(__HIP__) || defined(__CUDA__)
-  kernel<subject><<<grid, block>>>(launch);
+  constexpr bool is_indirect = is_odd && INDIRECT_CALLS;
+#if defined(__HIP__) || defined(__CUDA__)
+  kernel<subject, is_indirect><<<grid, block>>>(launch);
 #else
-  for (unsigned i = 0; i < threads; ++i) run_thread<subject>(launch, i, i / launch.block_size);
+  for (unsigned i = 0; i < threads; ++i) run_thread<subject, is_indirect>(launch, i, i / launch.block_size);
 #endif
   printf("seed %llu: ", seed);
   print_digest(results.fetch(), threads);
