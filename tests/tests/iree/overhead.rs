@@ -1,4 +1,4 @@
-//! Makes the table of IREE in docs/reference/overhead.md, in the simulator.
+//! Makes the table of IREE in docs/contributing/measurements.md, in the simulator.
 
 use gpupgo_tests::{Scratch, tools};
 
