@@ -1,4 +1,6 @@
 ; With a profile, LLVM would divide to unroll the strided loop. On NVPTX that is left to `ptxas`.
+; LLVM 24 unrolls it even in a plain build.
+; UNSUPPORTED: llvm24
 ; DEFINE: %{nvptx} = -mtriple=nvptx64-nvidia-cuda -mcpu=sm_90 -passes='default<O3>' -pass-remarks=loop-unroll %s
 ; RUN: %opt %{nvptx} 2>&1 | FileCheck %s --implicit-check-not='unrolled loop'
 ; RUN: opt -disable-output %{nvptx} 2>&1 | FileCheck %s --check-prefix=STOCK
