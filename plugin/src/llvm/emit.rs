@@ -329,6 +329,12 @@ impl<'m, 'ctx> Emit<'m, 'ctx> {
         call
     }
 
+    pub fn copy(&self, instruction: InstructionValue<'ctx>) -> InstructionValue<'ctx> {
+        let copy = instruction.explicit_clone();
+        self.builder.insert_instruction(&copy, None);
+        copy
+    }
+
     /// A narrower integer takes the low bits.
     pub fn address(&self, pointer: PointerValue<'ctx>, ty: IntType<'ctx>) -> IntValue<'ctx> {
         built(self.builder.build_ptr_to_int(pointer, ty, ""))

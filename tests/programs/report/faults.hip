@@ -130,7 +130,28 @@ void work_in_children() {
   fflush(stdout); // runs 1
 }
 
+int tried;
+
+void try_all_of(int round) try { // runs 10
+  if (round % 5 == 0) // runs 10
+    throw round; // runs 2
+  tried++; // runs 8
+} catch (int) {
+  tried--; // runs 2
+}
+
+struct Trying {
+  int sign;
+  Trying(int round) try : sign(round < 3 ? -1 : 1) {
+    try_all_of(round); // runs 10
+  } catch (int) {
+    tried--; // runs 0
+  }
+};
+
 int main() {
+  for (int round = 0; round < 10; ++round)
+    Trying{round};
   work_in_children();
   LAUNCH(variants, 1, 16);
   LAUNCH(selects<7>, 1, 16);

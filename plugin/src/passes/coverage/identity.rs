@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use gpupgo_format::coverage::extent;
 use gpupgo_format::coverage::identity::{self, Identity};
+use gpupgo_format::coverage::{Tokens, extent};
 use gpupgo_format::names::name_ref;
 use inkwell::module::{Linkage, Module};
 use inkwell::values::{GlobalValue, PointerValue};
 
+use super::entries;
 use super::mappings::{HASH, Mapped, Mappings};
 use super::sources::Source;
 use crate::llvm::{Call, Callee, FunctionExt, GlobalExt, constant_elements, constant_u64};
@@ -42,7 +43,9 @@ pub fn identify<'ctx>(module: &Module<'ctx>, mappings: &Mappings<'ctx>) -> bool 
         if let Some(counting) = counting {
             add_suffix(module, counting.name, identity.hash);
             rehash(module, function.record, &counting, identity.hash);
-            keep_entry_count(&counting);
+            let increments = counting.calls.into_iter().filter(|&it| is_increment(it));
+            let is_try = starts_with_try(mappings, function);
+            entries::repair(module, &Vec::from_iter(increments), is_try);
             identities.push(identity);
         }
     }
@@ -147,15 +150,10 @@ fn rehash<'ctx>(module: &Module<'ctx>, record: GlobalValue, counting: &Counting<
     }
 }
 
-/// Clang has no counter for a `?:`, `&&` or `||` in a default argument or a default member
-/// initializer. It adds to counter 0 there, which is the number of calls of whatever uses it.
-fn keep_entry_count(counting: &Counting) {
-    let calls = counting.calls.iter().copied();
-    let entries = calls.filter(|&it| is_increment(it) && constant_u64(it.argument(3)) == Some(0));
-    // A constructor may be compiled twice, under one name.
-    for own in Vec::from_iter(entries).chunk_by(|a, b| a.caller() == b.caller()) {
-        own[1..].iter().for_each(|it| it.0.erase_from_basic_block());
-    }
+fn starts_with_try(mappings: &Mappings, function: &Mapped) -> bool {
+    let text = mappings.sources(function)[0].text.as_ref();
+    let first = text.and_then(|it| Tokens::new(it, extent(&function.regions.lists[0])).next());
+    first.is_some_and(|it| it.text == b"try")
 }
 
 /// Adds a name that belongs to no counters to the module's profile.

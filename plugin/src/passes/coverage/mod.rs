@@ -4,6 +4,7 @@
 //! `identity` then gives each function a hash of its own, and `places` tells `branches` where in
 //! that text a branch is.
 
+mod entries;
 mod identity;
 mod mappings;
 mod places;
