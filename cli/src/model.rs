@@ -95,6 +95,7 @@ pub enum Doubt {
     MaybeDiscarded,
     InMacroArgument,
     UnderOpenMp,
+    SharedEntry,
 }
 
 impl fmt::Display for Doubt {
@@ -107,6 +108,7 @@ impl fmt::Display for Doubt {
             Self::MaybeDiscarded => "clang does not show whether `if constexpr` kept a macro",
             Self::InMacroArgument => "clang maps no lambda or branch in a macro's arguments",
             Self::UnderOpenMp => "clang does not count the statement of an OpenMP directive",
+            Self::SharedEntry => "clang counts the calls together with the `try`, or with the statement of an OpenMP directive",
             Self::NoCounter => "clang does not count a condition that is a system header's macro",
         })
     }

@@ -56,11 +56,12 @@ pub fn evaluate<'a>(
         function.forget(Doubt::Unfollowed);
     }
     repair::forget_uncounted_branches(&mut function);
+    repair::forget_shared_entry(&mut function, nested.is_some());
     function.count_expansions();
     repair::forget_doubtful_arms(&mut function);
     repair::forget_macro_arguments(&mut function);
     repair::add_missing_gaps(&mut function);
-    repair::forget_under_openmp(&mut function, nested);
+    repair::forget_under_directives(&mut function, nested);
     let is_negative = |it: &Region| it.kind != Kind::Gap && it.counts.iter().any(|&n| n < 0);
     if function.regions().any(|(_, region)| is_negative(region)) {
         function.doubt.get_or_insert(Doubt::Contradictory);

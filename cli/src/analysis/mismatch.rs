@@ -180,7 +180,11 @@ pub fn note_unknown(report: &Report) {
             None => it.name.clone(),
         }));
         let advice = match alike[0].doubt {
-            Doubt::Damaged | Doubt::NoCounter | Doubt::Unfollowed | Doubt::UnderOpenMp => "",
+            Doubt::Damaged
+            | Doubt::NoCounter
+            | Doubt::Unfollowed
+            | Doubt::UnderOpenMp
+            | Doubt::SharedEntry => "",
             Doubt::MaybeDiscarded => "; put braces round that arm",
             Doubt::InMacroArgument => "; define it before the macro",
             Doubt::Edited => "; build and run again",

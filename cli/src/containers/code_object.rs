@@ -191,10 +191,11 @@ impl Contents {
             self.objects.push(CodeObject {
                 origin: origin.to_owned(),
                 side: Side::Host,
+                uses_openmp: mapping.has_target_region()
+                    || symbols().any(|name| name.starts_with("__kmpc_")),
                 mapping,
                 record_words: words.copied().map(u64::from_le_bytes).collect(),
                 calls_fork: symbols().any(|name| name == "fork"),
-                uses_openmp: symbols().any(|name| name.starts_with("__kmpc_")),
                 blocks: Blocks::default(),
                 may_be_outdated: false,
             });
@@ -263,7 +264,7 @@ impl Contents {
         self.objects.push(CodeObject {
             origin: origin.to_owned(),
             side: Side::Device(architecture),
-            uses_openmp: mapping.has_name_with("__omp_offloading_"),
+            uses_openmp: mapping.has_target_region(),
             mapping,
             record_words: Vec::new(),
             calls_fork: false,

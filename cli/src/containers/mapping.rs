@@ -67,8 +67,9 @@ impl Mapping {
         self.names.get(&record.name_ref).map(|name| &**name)
     }
 
-    pub fn has_name_with(&self, part: &str) -> bool {
-        let finder = memchr::memmem::Finder::new(part);
+    /// Whether it holds a function that clang made of OpenMP's `target` directive.
+    pub fn has_target_region(&self) -> bool {
+        let finder = memchr::memmem::Finder::new("__omp_offloading_");
         self.names.values().any(|name| finder.find(name).is_some())
     }
 

@@ -119,6 +119,8 @@ fn missed_functions(page: &mut Page, report: &Report, root: &Path) {
     let (mut idle, mut partly) = (Vec::new(), Vec::new());
     for (path, line, function) in report.functions().filter(|it| it.2.tally().missed() > 0) {
         let rows = match function.tally().covered {
+            // It may have run, and has a list of its own.
+            0 if function.calls().is_unknown() => continue,
             0 => &mut idle,
             _ => &mut partly,
         };

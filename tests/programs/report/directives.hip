@@ -1,19 +1,32 @@
 #include "gpu.h"
 __global__ void kernel(unsigned *out) { *out = 1; }
 #define SHARE_OUT _Pragma("omp for")
+#define EACH(index) for (int index = 0; index < 100; ++index)
+#define ONE 1
 int values[100];
 void orphaned() {
 #pragma omp single
   values[2] = 1; // orphaned single
-  SHARE_OUT for (int index = 3; index < 100; ++index) {
-    values[index] = 1; // orphaned shared
-  }
+  SHARE_OUT for (int at = 3; at < 100; ++at) values[at] = ONE; // orphaned shared
   [] {
     if (values[2] == 1)
       for (int index = 3; index < 8; ++index) {
         values[index] = 1; // in a lambda
       }
   }();
+  [[maybe_unused]] auto generic = [](auto count) {
+    values[0] = 3; // in an unused lambda
+#pragma omp simd
+    for (int index = 0; index < count; ++index) values[index] = 1;
+  };
+#if 0
+#pragma omp single
+#endif
+  values[2] = 1; // after a skipped directive
+  _Pragma("omp single") values[2] = 1; // beside its directive
+#pragma omp for
+  EACH(index)
+    values[index] = 1; // in a macro's loop
 }
 int main() {
   LAUNCH(kernel, 1, 1);
@@ -45,6 +58,17 @@ int main() {
       values[index] += 1; // fourth
     }
   }
+#pragma omp parallel for num_threads(2)
+  for (int index = 0; index < 100; ++index) values[index] += 1; // in one line
+#pragma omp parallel for num_threads(2)
+  EACH(index)
+    values[index] += ONE; // with macros
+#pragma omp parallel master taskloop num_threads(2)
+  for (int index = 0; index < 100; ++index)
+    values[index] += 1; // in tasks
+#pragma omp task
+  if (values[0] < 0)
+    values[0] = 0; // a task's branch
 #pragma omp simd \
     simdlen(4)
   for (int index = 0; index < 100; ++index) {
