@@ -28,6 +28,39 @@ void orphaned() {
   EACH(index)
     values[index] = 1; // in a macro's loop
 }
+#define PRAGMA(text) _Pragma(#text)
+#define OMP(words) PRAGMA(omp words)
+#define ONCE _Pragma("omp single")
+#define SHARE_EACH(index) OMP(for) EACH(index)
+#define CLEAR_ONCE ONCE { values[2] = 0; }
+#define DO_ONCE(statement) ONCE statement
+void through_macros() {
+  ONCE
+  values[2] = 1; // under a macro
+  if (values[99] < 0) return;
+  ONCE values[2] = 1; // beside a macro
+  OMP(single nowait)
+  {
+    values[2] = 1; // under a macro's argument
+  }
+  OMP(barrier)
+  values[0] = 1; // after a macro's barrier
+  CLEAR_ONCE
+  values[0] = 1; // after a macro's statement
+  DO_ONCE(values[2] = 1;)
+  values[0] = 1; // after an argument's statement
+  SHARE_EACH(index) {
+    values[index] = 1; // in a macro's shared loop
+  }
+  OMP(critical)
+  if (values[0] < 0)
+    values[0] = 0; // under a macro's branch
+  if (values[99] < 0) return;
+  _Pragma("omp single") values[2] = 1; // beside a directive after a jump
+  if (values[99] < 0) return;
+  [[omp::directive(single)]] values[2] = 1; // beside an attribute after a jump
+  values[0] = 1; // after them all
+}
 int main() {
   LAUNCH(kernel, 1, 1);
 #pragma omp parallel num_threads(1)
@@ -45,6 +78,8 @@ int main() {
   }
 #pragma omp parallel num_threads(2)
   orphaned();
+#pragma omp parallel num_threads(2)
+  through_macros();
 #pragma omp teams distribute parallel for num_teams(1)
   for (int index = 0; index < 100; ++index) {
     if (values[0] == 2) {

@@ -10,7 +10,7 @@ const BEFORE_LAMBDA: [&[u8]; 7] = [b"(", b",", b"=", b";", b"{", b"}", b"return"
 
 pub struct Directive<'a> {
     pub span: Span,
-    /// Its words up to the first parenthesis, such as `parallel`, `for` and `private`.
+    /// Its words up to the first parenthesis, such as `parallel`, `for` and `private`, or all of a macro's.
     pub words: Vec<&'a [u8]>,
 }
 
@@ -22,8 +22,7 @@ pub struct Statement {
 /// In all three spellings: `#pragma omp`, `_Pragma("omp")` and `[[omp::directive()]]`.
 pub fn directives(text: &Text, span: Span) -> Vec<Directive<'_>> {
     let mut found = Vec::new();
-    let mentions_openmp = |line| memchr::memmem::find(line, b"omp").is_some();
-    if !text.within(span).any(mentions_openmp) {
+    if !mentions_openmp(text, span) {
         return found;
     }
     let mut tokens = Tokens::new(text, span);
@@ -47,6 +46,11 @@ pub fn directives(text: &Text, span: Span) -> Vec<Directive<'_>> {
     found
 }
 
+/// Much faster than reading the tokens, which most code does not need.
+fn mentions_openmp(text: &Text, span: Span) -> bool {
+    (text.within(span)).any(|line| memchr::memmem::find(line, b"omp").is_some())
+}
+
 fn end_of_preprocessor_line(text: &Text, start: Position) -> Position {
     let is_continued = |&line: &u32| text.line(line).trim_ascii_end().ends_with(b"\\");
     let last = (start.line..).find(|line| !is_continued(line));
@@ -59,11 +63,15 @@ fn pragma(tokens: Tokens<'_>) -> Option<Vec<&[u8]>> {
     is_openmp.then(|| words.collect())
 }
 
-fn pragma_operator(mut tokens: Tokens<'_>) -> Option<(Vec<&[u8]>, Position)> {
-    let string = tokens.clone().nth(1)?.text;
-    let head = string.split(|&byte| byte == b'(').next()?;
+/// Of a string, the words up to the first parenthesis.
+fn words_in(token: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let head = token.split(|&byte| byte == b'(').next().unwrap_or_default();
     let words = head.split(|byte| byte.is_ascii_whitespace() || *byte == b'"');
-    let mut words = words.filter(|word| !word.is_empty());
+    words.filter(|word| !word.is_empty())
+}
+
+fn pragma_operator(mut tokens: Tokens<'_>) -> Option<(Vec<&[u8]>, Position)> {
+    let mut words = words_in(tokens.clone().nth(1)?.text);
     words.next().filter(|&first| first == b"omp")?;
     Some((words.collect(), tokens.skip_arguments()?))
 }
@@ -86,7 +94,32 @@ fn attribute(mut tokens: Tokens<'_>) -> Option<(Vec<&[u8]>, Position)> {
     }
 }
 
-/// Where a `for` follows a macro, which may hold a directive.
+/// The directive that the macro used at `span` puts before the next statement. `definitions` are its
+/// own, and then those of the macros in it. The words may come from any of them, or from its arguments.
+pub fn directive_in_macro<'a>(
+    text: &'a Text,
+    span: Span,
+    definitions: &[(&'a Text, Span)],
+) -> Option<Directive<'a>> {
+    let mut call = Tokens::new(text, span);
+    let name = call.next()?.span;
+    let end = call.skip_arguments().unwrap_or(name.end);
+    let span = Span { end, ..name };
+    let texts = || definitions.iter().copied().chain([(text, span)]);
+    texts().find(|&(text, span)| mentions_openmp(text, span))?;
+    let tokens = texts().flat_map(|(text, span)| Tokens::new(text, span));
+    let words = Vec::from_iter(tokens.flat_map(|it| words_in(it.text)));
+    let has = |word: &[u8]| words.contains(&word);
+    let is_directive = has(b"omp") && (has(b"_Pragma") || has(b"directive"));
+    let &(own, extent) = definitions.first()?;
+    let ends_statement = |it: Token| matches!(it.text, b";" | b"}");
+    let holds_its_statement = ends_statement(Tokens::new(own, extent).last()?)
+        || Tokens::new(text, span).any(ends_statement);
+    let stands_alone = STANDING_ALONE.into_iter().any(has);
+    (is_directive && !holds_its_statement && !stands_alone).then_some(Directive { span, words })
+}
+
+/// Where a `for` follows a macro. A system header's may hold a directive, and the mapping lacks its text.
 pub fn loops_after_macros(text: &Text, span: Span) -> Vec<Position> {
     let (mut found, mut before_parentheses) = (Vec::new(), Vec::new());
     let (mut previous, mut may_be_macro) = (&b""[..], false);

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use gpupgo_format::coverage::{Kind, Position, Span, Text, Tokens};
 
-use super::directives::{directives, first_statement, lambda_bodies, loops_after_macros};
+use super::directives::{
+    Directive, directive_in_macro, directives, first_statement, lambda_bodies, loops_after_macros,
+};
 use crate::analysis::function::{Function, Part, Region};
 use crate::model::Doubt;
 
@@ -82,8 +84,8 @@ fn drop_stubs(parts: &mut [Part], statement: Span) {
     let lines = Span { start, ..statement };
     let text = parts[0].file.text();
     let is_pragma = |it: &Region| {
-        let is_before = it.span.end <= statement.start;
-        is_before && text.is_some_and(|text| starts_with(text, it.span, b"_Pragma"))
+        let is_short = it.span.end <= statement.end;
+        is_short && text.is_some_and(|text| starts_with(text, it.span, b"_Pragma"))
     };
     let (mut kept, mut emptied) = (Vec::new(), Vec::new());
     for region in &parts[0].regions {
@@ -97,11 +99,27 @@ fn drop_stubs(parts: &mut [Part], statement: Span) {
     parts[0].regions = kept;
 }
 
-fn unmapped_statements(parts: &[Part], text: &Text, nested: Option<&[Span]>) -> Vec<Region> {
+fn directives_in_macros<'a>(parts: &[Part<'a>], text: &'a Text) -> Vec<Directive<'a>> {
+    let uses = parts[0].regions.iter().filter(|it| !it.is_added);
+    let found = uses.filter_map(|region| {
+        let used = stub(parts, region)?.into_iter().map(|index| &parts[index]);
+        let definitions = Vec::from_iter(used.filter_map(|it| Some((it.file.text()?, it.extent))));
+        let end = parts[0].extent.end;
+        directive_in_macro(text, Span { end, ..region.span }, &definitions)
+    });
+    found.collect()
+}
+
+fn unmapped_statements<'a>(
+    parts: &[Part<'a>],
+    text: &'a Text,
+    nested: Option<&[Span]>,
+) -> Vec<Region> {
     let part = &parts[0];
     // Where each statement may start, and whether even one without branches has a count of its own.
     let mut candidates = Vec::new();
-    for directive in directives(text, part.extent) {
+    let written = directives(text, part.extent).into_iter();
+    for directive in written.chain(directives_in_macros(parts, text)) {
         let has = |words: &[&[u8]]| directive.words.iter().any(|it| words.contains(it));
         if !is_skipped(part, directive.span.start) {
             let has_own_count = has(&LOOPING) || has(&THREADING) && nested.is_some();
@@ -129,8 +147,12 @@ fn unmapped_statements(parts: &[Part], text: &Text, nested: Option<&[Span]>) -> 
             || others.iter().any(|it| it.holds(span.start));
         let around = part.regions[part.code_at(span.start)?];
         let is_wrong = (has_own_count || statement.branches) && around.counts[0] > 0;
-        (is_wrong && !is_mapped).then_some(Region {
-            span,
+        let is_empty = starts_with(text, span, b";");
+        // After a jump, the code around starts anew beside the directive, and would count for its line.
+        let shares_line = around.span.start.line == span.start.line;
+        let start = if shares_line { around.span } else { span }.start;
+        (is_wrong && !is_mapped && !is_empty).then_some(Region {
+            span: Span { start, ..span },
             counts: [-1; 2],
             is_added: true,
             ..around
