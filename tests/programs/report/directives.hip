@@ -1,4 +1,5 @@
 #include "gpu.h"
+#include "system/openmp.h"
 __global__ void kernel(unsigned *out) { *out = 1; }
 #define SHARE_OUT _Pragma("omp for")
 #define EACH(index) for (int index = 0; index < 100; ++index)
@@ -61,6 +62,42 @@ void through_macros() {
   [[omp::directive(single)]] values[2] = 1; // beside an attribute after a jump
   values[0] = 1; // after them all
 }
+#define BEGIN_ONCE ONCE {
+#define END_ONCE }
+void in_opened_blocks() {
+  BEGIN_ONCE
+  values[2] = 1; // first in a macro's block
+  values[2] = 1; // last in a macro's block
+  END_ONCE
+  values[0] = 1; // after a macro's block
+  BEGIN_ONCE
+  values[2] = 1;
+  values[2] = ONE; // before a written brace
+  }
+  values[0] = 1; // after a written brace
+}
+void with_system_macros() {
+#pragma omp single
+  values[2] = LIBRARY_ONE; // ending in a system macro
+#pragma omp single
+  LIBRARY_FIRST = 1; // starting with a system macro
+#pragma omp critical
+  LIBRARY_CHECK(values[0] >= 0 && values[1] >= 0); // a system macro's check
+  LIBRARY_OPENMP_SINGLE
+  values[2] = 1; // under a system macro
+  LibraryOmp(masked) {
+    values[2] = 1; // under a system macro's argument
+  }
+  LibraryOmp(barrier)
+  values[0] = 1; // after a system macro's barrier
+  LibraryOmp(critical)
+  if (values[0] < 0)
+    values[0] = 0; // under a system macro's branch
+  LIBRARY_COMPLEX_SINGLE real = LIBRARY_ONE; // of a system macro's type
+  if (real < 0) return;
+  LIBRARY_OPENMP_SINGLE values[2] = 1; // beside a system macro
+  values[0] = 1; // after the system macros
+}
 int main() {
   LAUNCH(kernel, 1, 1);
 #pragma omp parallel num_threads(1)
@@ -80,6 +117,10 @@ int main() {
   orphaned();
 #pragma omp parallel num_threads(2)
   through_macros();
+#pragma omp parallel num_threads(2)
+  in_opened_blocks();
+#pragma omp parallel num_threads(2)
+  with_system_macros();
 #pragma omp teams distribute parallel for num_teams(1)
   for (int index = 0; index < 100; ++index) {
     if (values[0] == 2) {

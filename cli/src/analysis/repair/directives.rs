@@ -4,6 +4,8 @@ use gpupgo_format::coverage::{Position, Span, Text, Token, Tokens};
 
 /// A directive that starts with one of these has no statement, whatever follows.
 const STANDING_ALONE: [&[u8]; 3] = [b"cancel", b"cancellation", b"declare"];
+/// As a word of a macro's name, or as the end of one in camel case.
+const OPENMP: [&[u8]; 4] = [b"OMP", b"Omp", b"OPENMP", b"OpenMP"];
 const HEADS: [&[u8]; 5] = [b"if", b"for", b"while", b"switch", b"catch"];
 const BEFORE_STATEMENT: [&[u8]; 6] = [b";", b"{", b"}", b":", b"else", b"do"];
 const BEFORE_LAMBDA: [&[u8]; 7] = [b"(", b",", b"=", b";", b"{", b"}", b"return"];
@@ -12,6 +14,12 @@ pub struct Directive<'a> {
     pub span: Span,
     /// Its words up to the first parenthesis, such as `parallel`, `for` and `private`, or all of a macro's.
     pub words: Vec<&'a [u8]>,
+}
+
+impl Directive<'_> {
+    pub fn has_any(&self, words: &[&[u8]]) -> bool {
+        (self.words.iter()).any(|own| words.iter().any(|it| it.eq_ignore_ascii_case(own)))
+    }
 }
 
 pub struct Statement {
@@ -101,10 +109,7 @@ pub fn directive_in_macro<'a>(
     span: Span,
     definitions: &[(&'a Text, Span)],
 ) -> Option<Directive<'a>> {
-    let mut call = Tokens::new(text, span);
-    let name = call.next()?.span;
-    let end = call.skip_arguments().unwrap_or(name.end);
-    let span = Span { end, ..name };
+    let span = macro_use(text, span)?;
     let texts = || definitions.iter().copied().chain([(text, span)]);
     texts().find(|&(text, span)| mentions_openmp(text, span))?;
     let tokens = texts().flat_map(|(text, span)| Tokens::new(text, span));
@@ -115,8 +120,39 @@ pub fn directive_in_macro<'a>(
     let ends_statement = |it: Token| matches!(it.text, b";" | b"}");
     let holds_its_statement = ends_statement(Tokens::new(own, extent).last()?)
         || Tokens::new(text, span).any(ends_statement);
+    let has_more = !holds_its_statement || open_braces(definitions) > 0;
     let stands_alone = STANDING_ALONE.into_iter().any(has);
-    (is_directive && !holds_its_statement && !stands_alone).then_some(Directive { span, words })
+    (is_directive && has_more && !stands_alone).then_some(Directive { span, words })
+}
+
+/// The mapping lacks the text of a system header's macro, so the words are those of its use, as in
+/// `LIB_OMP_SINGLE`, `LibOmp(single)` or `PRAGMA(omp single)`.
+pub fn directive_in_system_macro(text: &Text, span: Span) -> Option<Directive<'_>> {
+    let span = macro_use(text, span)?;
+    let tokens = Tokens::new(text, span).flat_map(|it| words_in(it.text));
+    let words = Vec::from_iter(tokens.flat_map(|it| it.split(|&byte| byte == b'_')));
+    let names_openmp = |word: &&[u8]| {
+        let mut heads = OPENMP.iter().filter_map(|it| word.strip_suffix(*it));
+        *word == b"omp" || heads.any(|head| head.last().is_none_or(u8::is_ascii_lowercase))
+    };
+    let is_directive = words.iter().any(names_openmp);
+    let directive = Directive { span, words };
+    (is_directive && !directive.has_any(&STANDING_ALONE)).then_some(directive)
+}
+
+/// The name that `span` starts with, and its arguments.
+fn macro_use(text: &Text, span: Span) -> Option<Span> {
+    let mut tokens = Tokens::new(text, span);
+    let name = tokens.next()?.span;
+    let end = tokens.skip_arguments().unwrap_or(name.end);
+    Some(Span { end, ..name })
+}
+
+/// How many more blocks the definitions open than they close.
+pub fn open_braces(definitions: &[(&Text, Span)]) -> isize {
+    let tokens = (definitions.iter()).flat_map(|&(text, span)| Tokens::new(text, span));
+    let change = |it: Token| isize::from(it.text == b"{") - isize::from(it.text == b"}");
+    tokens.map(change).sum()
 }
 
 /// Where a `for` follows a macro. A system header's may hold a directive, and the mapping lacks its text.
@@ -187,6 +223,12 @@ pub fn first_statement(text: &Text, span: Span) -> Option<Statement> {
     None
 }
 
+/// Where each statement starts, up to the brace that closes the block or the end of `span`.
+pub fn statements_in_block(text: &Text, span: Span) -> impl Iterator<Item = Position> {
+    let from = move |start| Some(first_statement(text, Span { start, ..span })?.span);
+    std::iter::successors(from(span.start), move |it| from(it.end)).map(|it| it.start)
+}
+
 /// The tokens that are in no line of the preprocessor's.
 fn code(text: &Text, span: Span) -> impl Iterator<Item = Token<'_>> {
     let mut tokens = Tokens::new(text, span);
@@ -248,6 +290,23 @@ mod tests {
         let text = "#define ONCE _Pragma(\"omp single\")\n// #pragma omp for\n#pragma unroll\n\
                     #pragma omp cancel sections\n[[likely]] omp[[]{ return 1; }()]++;";
         assert!(directives(&Text::new(text.into()), ALL).is_empty());
+    }
+
+    #[test]
+    fn a_system_macro_is_a_directive_if_its_use_names_openmp() {
+        for (used, is_directive) in [
+            ("LIB_OMP_SINGLE", true),
+            ("LibPragmaOMP(single)", true),
+            ("PRAGMA(\"omp single\")", true),
+            ("COMP_SINGLE", false),
+            ("decomp(single)", false),
+            ("OMP_CANCEL_SECTIONS", false),
+        ] {
+            let text = Text::new(format!("{used} omp++;").into());
+            let found = directive_in_system_macro(&text, ALL);
+            let is_single = found.map(|it| it.has_any(&[b"single"]));
+            assert_eq!(is_single, is_directive.then_some(true), "{used}");
+        }
     }
 
     #[test]

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use gpupgo_format::coverage::{Kind, Position, Span, Text, Tokens};
 
 use super::directives::{
-    Directive, directive_in_macro, directives, first_statement, lambda_bodies, loops_after_macros,
+    Directive, directive_in_macro, directive_in_system_macro, directives, first_statement,
+    lambda_bodies, loops_after_macros, open_braces, statements_in_block,
 };
 use crate::analysis::function::{Function, Part, Region};
 use crate::model::Doubt;
@@ -61,7 +62,7 @@ pub fn forget_under_directives(function: &mut Function, nested: Option<&[Span]>)
 /// the count of the code around, for a macro at either end of a statement that it passes over.
 fn stub(parts: &[Part], region: &Region) -> Option<BTreeSet<usize>> {
     let Kind::Expansion(first) = region.kind else {
-        return None;
+        return is_system_stub(&parts[0], region).then(BTreeSet::new);
     };
     let (mut all, mut waiting) = (BTreeSet::new(), vec![first as usize]);
     let mut counter = None;
@@ -76,6 +77,15 @@ fn stub(parts: &[Part], region: &Region) -> Option<BTreeSet<usize>> {
         }
     }
     Some(all)
+}
+
+/// A system header's macro has no part. Its regions are empty, but for the one that was added over its use.
+fn is_system_stub(part: &Part, region: &Region) -> bool {
+    let is_inside = |it: &&Region| it.span.is_empty() && it.span.start == region.span.start;
+    let mut inside = part.regions.iter().filter(is_inside).peekable();
+    (region.span.is_empty() || region.is_added)
+        && inside.peek().is_some()
+        && inside.all(|it| it.kind == Kind::Code && it.counters == region.counters)
 }
 
 /// Also drops the region of a `_Pragma` that stands before the statement on its line.
@@ -99,15 +109,52 @@ fn drop_stubs(parts: &mut [Part], statement: Span) {
     parts[0].regions = kept;
 }
 
-fn directives_in_macros<'a>(parts: &[Part<'a>], text: &'a Text) -> Vec<Directive<'a>> {
-    let uses = parts[0].regions.iter().filter(|it| !it.is_added);
-    let found = uses.filter_map(|region| {
-        let used = stub(parts, region)?.into_iter().map(|index| &parts[index]);
-        let definitions = Vec::from_iter(used.filter_map(|it| Some((it.file.text()?, it.extent))));
-        let end = parts[0].extent.end;
-        directive_in_macro(text, Span { end, ..region.span }, &definitions)
+/// Each directive that a macro holds, and where the statements under it start.
+fn directives_in_macros<'a>(
+    parts: &[Part<'a>],
+    text: &'a Text,
+) -> Vec<(Directive<'a>, Vec<Position>)> {
+    let Part {
+        regions, extent, ..
+    } = &parts[0];
+    let definitions = |region: &Region| {
+        let is_expansion = matches!(region.kind, Kind::Expansion(_)) && !region.is_added;
+        let used = is_expansion.then(|| stub(parts, region))??.into_iter();
+        let defined = |index: usize| Some((parts[index].file.text()?, parts[index].extent));
+        Some(Vec::from_iter(used.filter_map(defined)))
+    };
+    let in_block = |start| {
+        let closing = regions.iter().filter(|it| {
+            it.span.start >= start && definitions(it).is_some_and(|it| open_braces(&it) < 0)
+        });
+        let end = closing.map(|it| it.span.start).min().unwrap_or(extent.end);
+        Vec::from_iter(statements_in_block(text, Span { start, end }))
+    };
+    let found = regions.iter().filter_map(|region| {
+        let onwards = Span {
+            end: extent.end,
+            ..region.span
+        };
+        let (directive, opens_block) = if region.span.is_empty() {
+            (directive_in_system_macro(text, onwards)?, false)
+        } else {
+            let definitions = definitions(region)?;
+            let directive = directive_in_macro(text, onwards, &definitions)?;
+            (directive, open_braces(&definitions) > 0)
+        };
+        let end = directive.span.end;
+        Some((
+            directive,
+            if opens_block {
+                in_block(end)
+            } else {
+                vec![end]
+            },
+        ))
     });
-    found.collect()
+    let mut found = Vec::from_iter(found);
+    found.dedup_by_key(|it| it.0.span);
+    found
 }
 
 fn unmapped_statements<'a>(
@@ -118,12 +165,15 @@ fn unmapped_statements<'a>(
     let part = &parts[0];
     // Where each statement may start, and whether even one without branches has a count of its own.
     let mut candidates = Vec::new();
-    let written = directives(text, part.extent).into_iter();
-    for directive in written.chain(directives_in_macros(parts, text)) {
-        let has = |words: &[&[u8]]| directive.words.iter().any(|it| words.contains(it));
+    let written = directives(text, part.extent).into_iter().map(|it| {
+        let starts = vec![it.span.end];
+        (it, starts)
+    });
+    for (directive, starts) in written.chain(directives_in_macros(parts, text)) {
         if !is_skipped(part, directive.span.start) {
-            let has_own_count = has(&LOOPING) || has(&THREADING) && nested.is_some();
-            candidates.push((directive.span.end, has_own_count));
+            let has_own_count =
+                directive.has_any(&LOOPING) || directive.has_any(&THREADING) && nested.is_some();
+            candidates.extend(starts.into_iter().map(|start| (start, has_own_count)));
         }
     }
     if nested.is_some() {
