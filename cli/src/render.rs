@@ -39,12 +39,18 @@ fn missed_files(report: &Report) -> Vec<(&Path, &File, Tally)> {
     files
 }
 
-/// "12 lines did not run, 9 of them never compiled".
+/// "12 lines did not run, 9 of them never compiled, and the count of 1 line is unknown".
 fn missed_sentence(total: &Summary) -> String {
-    let missed = counted(total.lines.missed(), "line");
-    match total.never_compiled {
-        0 => format!("{missed} did not run"),
-        never => format!("{missed} did not run, {never} of them never compiled"),
+    let idle = total.lines.missed() - total.unknown;
+    let mut sentence = format!("{} did not run", counted(idle, "line"));
+    if total.never_compiled > 0 {
+        sentence += &format!(", {} of them never compiled", total.never_compiled);
+    }
+    let unknown = counted(total.unknown, "line");
+    match (idle, total.unknown) {
+        (_, 0) => sentence,
+        (0, _) => format!("The count of {unknown} is unknown"),
+        _ => format!("{sentence}, and the count of {unknown} is unknown"),
     }
 }
 

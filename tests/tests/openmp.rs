@@ -1,5 +1,6 @@
 //! OpenMP's directives on the host, and a target region under LLVM's own `libomptarget`.
 
+use std::fs;
 use std::path::Path;
 
 use gpupgo_tests::{Build, Invocation, Run, Scratch, tools};
@@ -113,9 +114,15 @@ fn a_statement_under_a_directive_has_its_own_count_or_none() {
         let scratch = Scratch::new("openmp-directives");
         let build = Build::new([&source]).bare().through_cc(["--coverage"]);
         let program = build.flags(flags).link(&scratch.path("app"));
-        let report = Invocation::new(tools::product("gpupgo")).arg("report");
-        let report = report.arg(program.run().succeed().dir).arg("--object");
-        let report = report.arg(scratch.path("app")).succeed();
+        let profiles = program.run().succeed().dir;
+        let reporting = || {
+            let report = Invocation::new(tools::product("gpupgo")).arg("report");
+            report
+                .arg(&profiles)
+                .arg("--object")
+                .arg(scratch.path("app"))
+        };
+        let report = reporting().succeed();
         let counts = lines.map(|(comment, _)| {
             let mut rows = report.stdout.lines();
             let row = rows.find(|row| row.ends_with(&format!("// {comment}")));
@@ -124,7 +131,28 @@ fn a_statement_under_a_directive_has_its_own_count_or_none() {
         assert_eq!(counts, lines.map(|it| it.1[column]), "{report}");
         let mut rows = report.stdout.lines().skip_while(|it| !it.contains("% 4"));
         assert!(rows.nth(1).unwrap().ends_with("// fourth"), "{report}");
+        let (listing, templates) =
+            (report.stdout.split_once("| calls |")).unwrap_or((&report.stdout, ""));
+        let rows_with = |text: &str, count| {
+            let counts = text.lines().filter_map(|it| it.split('|').nth(1));
+            counts.filter(|it| it.trim() == count).count()
+        };
+        // Every outlined function was called.
+        assert_eq!(rows_with(templates, "0"), 0, "{report}");
+        let [idle, unknown] = ["0", "?"].map(|count| rows_with(listing, count));
+        let heading = report.stdout.lines().next().unwrap();
+        let starts = heading.starts_with(&format!("{idle} lines did not run"));
+        let ends = heading.ends_with(&format!("the count of {unknown} lines is unknown"));
+        assert_eq!((starts, ends), (true, !flags.is_empty()), "{report}");
         let is_noted = report.stderr.contains("OpenMP directive");
         assert_eq!(is_noted, !flags.is_empty(), "{report}");
+
+        let html = reporting().args(["--format", "html", "-o"]);
+        html.arg(scratch.path("html")).succeed();
+        let page = |name| fs::read_to_string(scratch.path("html").join(name)).unwrap();
+        // Those are `__syncthreads`, `thread_index` and the unused lambda.
+        assert!(page("index.html").contains(">all 3<"));
+        let has_unknown_calls = page("functions.html").contains(">?<");
+        assert_eq!(has_unknown_calls, !flags.is_empty());
     }
 }

@@ -26,9 +26,9 @@ enum Role {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Count {
-    known: u64,
-    has_unknown: bool,
+pub struct Count {
+    pub known: u64,
+    pub has_unknown: bool,
 }
 
 impl Count {
@@ -169,9 +169,8 @@ fn entries(part: &Part) -> impl Iterator<Item = Entry> {
 }
 
 /// The counts of one function in its own file, with those of the lambdas inside still its own.
-pub fn of(function: &Function) -> impl Iterator<Item = (u32, u64)> + use<> {
-    let lines = lines(entries(&function.parts[0]).collect()).into_iter();
-    lines.map(|(number, count)| (number, count.known))
+pub fn of(function: &Function) -> Vec<(u32, Count)> {
+    lines(entries(&function.parts[0]).collect())
 }
 
 /// The lines that have code.

@@ -45,11 +45,9 @@ pub fn add(
         instantiation.short_name = records::demangle_briefly(symbol);
     }
     for (number, count) in lines::of(function) {
-        instantiation
-            .lines
-            .entry(number)
-            .or_default()
-            .add(side, count);
+        let line = instantiation.lines.entry(number).or_default();
+        line.add(side, count.known);
+        line.has_unknown |= count.has_unknown;
     }
     instantiation.calls.add(side, function.calls.unwrap_or(0));
     instantiation.calls.has_unknown |= function.calls.is_none();

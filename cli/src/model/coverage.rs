@@ -38,7 +38,7 @@ impl Site {
 #[derive(Default)]
 pub struct Coverage {
     pub files: BTreeMap<PathBuf, File>,
-    /// How many functions have no known place. Each counts as a function and a line that did not run.
+    /// How many functions have no known place. Each counts as a function and a line with unknown counts.
     pub unplaced: usize,
 }
 
@@ -129,6 +129,11 @@ impl Line {
     /// Whether it may have run, although it is not covered.
     pub fn is_unknown(self) -> bool {
         self.has_unknown && self.count() == 0
+    }
+
+    /// Whether it is known not to have run.
+    pub fn is_idle(self) -> bool {
+        !self.has_unknown && self.count() == 0
     }
 }
 
@@ -241,6 +246,7 @@ impl Coverage {
     pub fn summary(&self) -> Summary {
         let mut summary = Summary::of(self.files.values());
         summary.lines.count += self.unplaced;
+        summary.unknown += self.unplaced;
         summary.functions.count += self.unplaced;
         summary.instantiations.count += self.unplaced;
         summary
@@ -318,6 +324,8 @@ pub struct Summary {
     pub host_lines: Tally,
     /// How many of the lines are so.
     pub never_compiled: usize,
+    /// How many of the missed lines may have run.
+    pub unknown: usize,
     pub functions: Tally,
     pub instantiations: Tally,
     pub regions: Tally,
@@ -338,6 +346,7 @@ impl Summary {
             device_lines: ran(lines().filter_map(|line| line.device)),
             host_lines: ran(lines().filter_map(|line| line.host)),
             never_compiled: lines().filter(|line| line.is_never_compiled).count(),
+            unknown: lines().filter(|line| line.is_unknown()).count(),
             functions: functions().map(|it| it.tally().covered > 0).collect(),
             instantiations: (functions().flat_map(|it| it.instantiations.values()))
                 .map(called)

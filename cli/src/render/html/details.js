@@ -52,7 +52,7 @@ function detailsTable(page, key, all) {
   const heading = (text) => element("th", { className: text[0] === "#" ? "number" : "" }, text.replace("#", ""));
   const body = element("tbody");
   all.rows[key].forEach((own, index) => {
-    const className = own.calls?.every((count) => (count ?? "0") === "0") ? "missed" : "";
+    const className = own.calls?.every((count) => ["0", "?"].includes(count ?? "0")) ? "missed" : "";
     body.append(element("tr", { className }, ...cellsOf(own, index, { page, key, ...all })));
   });
   const head = element("thead", {}, element("tr", {}, ...headings.map(heading)));

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 
 use super::MARK;
 use super::listing::Listing;
-use super::widgets::grouped;
+use super::widgets::{grouped, sides};
 use crate::model::coverage::Position;
 use crate::model::divergence::Divergence;
 use crate::model::source::printable;
@@ -46,8 +46,7 @@ pub fn script(page: &str, listing: &Listing) -> io::Result<String> {
         all.sort_by_cached_key(|(_, own)| (own.calls.count() > 0, own.missed_lines().count() == 0));
         for (index, (label, own)) in all.into_iter().enumerate() {
             let lines = own.lines.iter();
-            let lines =
-                lines.map(|(at, it)| (at.to_string(), json!([count(it.device), count(it.host)])));
+            let lines = lines.map(|(at, it)| (at.to_string(), json!(sides(*it))));
             let mut outcomes = Map::new();
             for (site, branch) in &own.branches {
                 let Some(&number) = branches.get(site) else {
@@ -63,7 +62,7 @@ pub fn script(page: &str, listing: &Listing) -> io::Result<String> {
             }
             rows.entry(key.clone()).or_default().push(json!({
                 "label": name.0, "name": name.1,
-                "calls": [count(own.calls.device), count(own.calls.host)],
+                "calls": sides(own.calls),
                 "missed": own.missed_lines().count(),
                 "lines": Map::from_iter(lines), "branches": outcomes,
             }));

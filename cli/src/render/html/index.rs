@@ -6,7 +6,9 @@ use std::path::Path;
 use maud::{Markup, html};
 
 use super::details::{function_key, waves_key};
-use super::widgets::{PAGE, bar, code, grouped, lanes_bar, number, opener, share, table, tiles};
+use super::widgets::{
+    PAGE, bar, code, grouped, lanes_bar, number, opener, share, sides, table, tiles,
+};
 use super::{Site, page_name, speed, tree};
 use crate::message::counted;
 use crate::model::coverage::{File, Function, Line, Position, Tally};
@@ -24,7 +26,8 @@ const WASTE: &str = "A wave is the lanes, or threads, that a GPU runs together. 
 
 pub fn summary(site: &Site) -> Option<Markup> {
     let report = site.report;
-    let idle = site.total.functions.missed();
+    let functions = report.functions();
+    let idle = functions.filter(|it| it.2.calls().is_idle()).count();
     let body = html! {
         (tiles(&site.total))
         @for cause in &report.incomplete { p.banner { "Code may be missing from the total: " (cause) } }
@@ -116,6 +119,7 @@ fn function_table(site: &Site, most: usize) -> Markup {
         let own = function.tally();
         (
             own.covered > 0,
+            function.calls().is_unknown(),
             Reverse(lines.missed()),
             Reverse(own.missed()),
         )
@@ -143,8 +147,7 @@ fn function_table(site: &Site, most: usize) -> Markup {
                             (opener(Some(&page_name(path)), &function_key(*start), function.status()))
                         }
                     }
-                    (number(calls.device))
-                    (number(calls.host))
+                    @for count in sides(calls) { td.number { (count.unwrap_or_default()) } }
                     (share(lines))
                 }
             }

@@ -189,7 +189,7 @@ impl Listing<'_> {
         html! {
             ul #key {
                 li { span.ramp {} " ran: the darker, the more often" }
-                li { span.missed { "never ran" } }
+                li { span.missed { "never ran" } @if summary.unknown > 0 { " or, with ?, has an unknown count" } }
                 li { span.missed.uncompiled { "never compiled" } " as nothing instantiates or includes it" }
                 @if summary.host_lines.count > 0 {
                     li { span.host { "host code that ran" } }

@@ -62,7 +62,7 @@ function setUpSource(table) {
     for (const [number, counts] of Object.entries(own.lines)) {
       const row = byId(`L${number}`);
       const isZero = counts.map((count) => count === "0");
-      const hasRun = counts.some((count) => count && count !== "0");
+      const hasRun = counts.some((count) => count && count !== "0" && count !== "?");
       const shade = isZero[0] ? "not-on-device" : counts[0] ? "heat3" : "host";
       set(row, "className", `own ${hasRun ? shade : "missed"}`);
       ["Device", "Host"].forEach((side, at) => {

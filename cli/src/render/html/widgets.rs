@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use maud::{Markup, html};
 
-use crate::model::coverage::{Summary, Tally};
+use crate::model::coverage::{Line, Summary, Tally};
 use crate::model::divergence::Divergence;
 use crate::model::source::printable;
 
@@ -83,6 +83,15 @@ pub fn share(tally: Tally) -> Markup {
             None => td {},
         }
     }
+}
+
+/// Its counts on the device and on the host.
+pub fn sides(line: Line) -> [Option<String>; 2] {
+    let text = |count| match line.is_unknown() {
+        true => "?".to_owned(),
+        false => grouped(count),
+    };
+    [line.device.map(text), line.host.map(text)]
 }
 
 pub fn number(count: Option<impl Display>) -> Markup {

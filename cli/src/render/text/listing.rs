@@ -50,10 +50,7 @@ pub fn write(page: &mut Page, path: &Path, file: &File, source: &Source, is_chan
         } else {
             ""
         };
-        let count = line.map_or(no_count.to_owned(), |line| match line.is_unknown() {
-            true => "?".to_owned(),
-            false => line.count().to_string(),
-        });
+        let count = line.map_or(no_count.to_owned(), |&line| count_text(line));
         row(
             &number.to_string(),
             &count,
@@ -79,10 +76,7 @@ pub fn write(page: &mut Page, path: &Path, file: &File, source: &Source, is_chan
         row("line", "calls", "template", None);
     }
     for (start, function) in templates {
-        let (calls, all) = (
-            function.calls().count(),
-            Vec::from_iter(function.labelled()),
-        );
+        let (calls, all) = (function.calls(), Vec::from_iter(function.labelled()));
         let (name, status) = (function.name(), function.status());
         let name = end_of(&name, room.saturating_sub(status.len() + ": ".len()));
         let text = match &all[..] {
@@ -91,9 +85,9 @@ pub fn write(page: &mut Page, path: &Path, file: &File, source: &Source, is_chan
         };
         row(
             &start.line.to_string(),
-            &calls.to_string(),
+            &count_text(calls),
             &text,
-            (calls == 0).then_some(Colour::Red),
+            (calls.count() == 0).then_some(Colour::Red),
         );
         let mut all = Vec::from_iter(all.iter().filter(|_| all.len() > 1));
         let count = all.len();
@@ -110,7 +104,7 @@ pub fn write(page: &mut Page, path: &Path, file: &File, source: &Source, is_chan
             let label = end_of(label, room.saturating_sub(missed.len() + 2));
             row(
                 "",
-                &calls.to_string(),
+                &count_text(own.calls),
                 &format!("  {label}{missed}"),
                 (calls == 0).then_some(Colour::Red),
             );
@@ -123,6 +117,13 @@ pub fn write(page: &mut Page, path: &Path, file: &File, source: &Source, is_chan
                 None,
             );
         }
+    }
+}
+
+fn count_text(line: Line) -> String {
+    match line.is_unknown() {
+        true => "?".to_owned(),
+        false => line.count().to_string(),
     }
 }
 
